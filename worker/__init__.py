@@ -1,0 +1,1 @@
+"""Usher runs any kind of Kubernetes job under Kueue."""
