@@ -1,0 +1,35 @@
+"""The labels, annotations and other names that Kueue and Usher put on objects."""
+
+KUEUE = "kueue.x-k8s.io/"
+
+QUEUE_NAME = KUEUE + "queue-name"
+PRIORITY_CLASS = KUEUE + "priority-class"
+MAX_EXEC_SECONDS = KUEUE + "max-exec-time-seconds"
+ADMISSION_GATED_BY = KUEUE + "admission-gated-by"
+PREBUILT_WORKLOAD = KUEUE + "prebuilt-workload-name"
+ELASTIC_JOB = KUEUE + "elastic-job"
+STOPPING = KUEUE + "stopping"
+JOB_UID = KUEUE + "job-uid"
+FINALIZER = KUEUE + "resource-in-use"
+MULTIKUEUE_ORIGIN = KUEUE + "multikueue-origin"
+PROVISIONING_PREFIX = "provreq." + KUEUE
+
+# What Kueue itself adds to a pod set.
+WORKLOAD = KUEUE + "workload"
+WORKLOAD_SLICE = KUEUE + "workload-slice-name"
+UNCONSTRAINED_TOPOLOGY = KUEUE + "podset-unconstrained-topology"
+POD_SET = KUEUE + "podset"
+LOCAL_QUEUE = KUEUE + "local-queue-name"
+CLUSTER_QUEUE = KUEUE + "cluster-queue-name"
+MULTIKUEUE_WORKER_POD = KUEUE + "multikueue-worker-workload-pod"
+TOPOLOGY_GATE = KUEUE + "topology"
+
+USHER = "usher/"
+
+FENCE = USHER + "fence"
+SCHEDULING_FAILURE = USHER + "scheduling-failure"
+SEATS = USHER + "seats"
+ADMISSION_GATE = USHER + "admission"
+GATED_QUEUE_NAME = USHER + "queue-name"
+
+SCHEDULING_CLASS = "scheduler.cozystack.io/scheduling-class"

@@ -1,0 +1,91 @@
+"""The fields of a pod template that an admission may change."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+
+class Toleration(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    key: str | None = None
+    operator: str | None = None
+    value: str | None = None
+    effect: str | None = None
+    toleration_seconds: int | None = None
+
+    def __post_init__(self) -> None:
+        # Go drops empty strings on its way through, so the two spellings must compare equal.
+        for field in ("key", "operator", "value", "effect"):
+            if getattr(self, field) == "":
+                msgspec.structs.force_setattr(self, field, None)
+
+    @property
+    def identity(self) -> tuple[str | None, ...]:
+        """What Kueue tells tolerations apart by: not their seconds, and no operator means Equal."""
+        return self.key, self.operator or "Equal", self.value, self.effect
+
+    def __str__(self) -> str:
+        subject = f"{self.key or '*'}" + ("" if self.operator == "Exists" else f"={self.value or ''}")
+        effect = f":{self.effect}" if self.effect else ""
+        return (
+            subject + effect + ("" if self.toleration_seconds is None else f" for {self.toleration_seconds}s")
+        )
+
+
+class Placement(Struct, frozen=True, omit_defaults=True):
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+    gates: tuple[str, ...] = ()
+
+    def as_fields(self) -> dict[str, Any]:
+        """Under Kubernetes' names and in its shapes, empty ones included."""
+        return {
+            "labels": self.labels,
+            "annotations": self.annotations,
+            "nodeSelector": self.node_selector,
+            "tolerations": [msgspec.to_builtins(toleration) for toleration in self.tolerations],
+            "schedulingGates": [{"name": name} for name in self.gates],
+        }
+
+
+class _Metadata(Struct):
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+
+
+class _Gate(Struct):
+    name: str
+
+
+class _Spec(Struct, rename="camel"):
+    node_selector: dict[str, str] | None = None
+    tolerations: tuple[Toleration, ...] | None = None
+    scheduling_gates: tuple[_Gate, ...] | None = None
+
+
+class _Template(Struct):
+    metadata: _Metadata | None = None
+    spec: _Spec | None = None
+
+
+def placement_of(template: object) -> Placement:
+    """Read a pod or a pod template. Raises `msgspec.ValidationError`, which names the field."""
+    typed = msgspec.convert(template, _Template)
+    metadata, spec = typed.metadata or _Metadata(), typed.spec or _Spec()
+    return Placement(
+        labels=metadata.labels or {},
+        annotations=metadata.annotations or {},
+        node_selector=spec.node_selector or {},
+        tolerations=spec.tolerations or (),
+        gates=tuple(gate.name for gate in spec.scheduling_gates or ()),
+    )
+
+
+def with_placement(template: dict[str, Any], placement: Placement) -> dict[str, Any]:
+    """A copy of a template that has just these scheduling fields, and no other metadata."""
+    fields = placement.as_fields()
+    metadata = {name: value for name in ("labels", "annotations") if (value := fields.pop(name))}
+    spec = {name: value for name, value in (template.get("spec") or {}).items() if name not in fields}
+    return {"metadata": metadata, "spec": spec | {name: value for name, value in fields.items() if value}}
