@@ -1,0 +1,20 @@
+from typing import Any
+
+from worker.kinds.draft import Draft
+from worker.kinds.owner import Owner
+
+
+class Adapter:
+    """What YAML cannot say about a kind. A method raises `Refusal`, or ValueError for a malformed object."""
+
+    # Suspend, remove `status.startTime`, restore: three writes, where other kinds take one.
+    staged_stop = False
+    # Whether it makes pod sets of its own, so that the declaration needs none.
+    makes_pod_sets = False
+
+    def drafts(self, obj: dict[str, Any], declared: list[Draft]) -> list[Draft]:
+        return declared
+
+    def refine(self, obj: dict[str, Any], owner: Owner) -> Owner:
+        """Has the last word on an owner that was read without fault."""
+        return owner

@@ -1,0 +1,22 @@
+apiVersion: usher/v1
+kind: JobKind
+resource: jobs.batch
+adapter: job
+podSets:
+  - name: main
+    template: spec.template
+    count: >-
+      cel.bind(parallelism, self.spec.?parallelism.orValue(1),
+        math.least(parallelism, self.spec.?completions.orValue(parallelism)))
+    ranks:
+      podIndexLabel: batch.kubernetes.io/job-completion-index
+hold:
+  suspend: spec.suspend
+active: self.?status.?active.orValue(0) > 0
+ready: >-
+  self.?status.?ready.orValue(0) + self.?status.?succeeded.orValue(0)
+  + size(self.?status.?uncountedTerminatedPods.?succeeded.orValue([])) >= needed.main
+succeeded: self.?status.?conditions.orValue([]).exists(c, c.type == "Complete" && c.status == "True")
+failed: self.?status.?conditions.orValue([]).exists(c, c.type == "Failed" && c.status == "True")
+message: >-
+  self.status.conditions.filter(c, c.type in ["Complete", "Failed"] && c.status == "True")[0].?message.orValue("")

@@ -1,0 +1,80 @@
+"""The form of a `usher/v1` JobKind. Users store these: fields may be added, and never removed or changed."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+Cel = str | int | bool  # YAML reads a bare `1` or `false` as what it is.
+Path = Annotated[str, Meta(pattern=r"^[^.\s]+(\.[^.\s]+)*$")]
+Label = Annotated[str, Meta(pattern=r"^([a-z0-9.-]+/)?[A-Za-z0-9][A-Za-z0-9._-]*$")]
+
+
+class _Form(Struct, forbid_unknown_fields=True, rename="camel", omit_defaults=True):
+    pass
+
+
+class ExtraContainer(_Form):
+    """A container that the operator adds, and that so needs quota though no template shows it."""
+
+    name: str
+    resources: Cel
+    when: Cel = True
+    init: bool = False
+
+
+class Ranks(_Form):
+    """The pod labels by which topology-aware scheduling keeps neighbours together."""
+
+    pod_index_label: Label | None = None
+    sub_group_index_label: Label | None = None
+    sub_group_count: Cel | None = None
+
+
+class PodSetRule(_Form):
+    template: Path  # Within the item, under `forEach`.
+    name: str | None = None
+    name_from: Cel | None = None
+    for_each: Path | None = None
+    when: Cel = True
+    count: Cel = 1  # A list is added up, as CEL has no sum.
+    default_template: Cel | None = None
+    overriding_labels: Cel | None = None  # Labels that reach the pods by another route, and win.
+    extra_containers: tuple[ExtraContainer, ...] = ()
+    ranks: Ranks = field(default_factory=Ranks)
+
+
+class Gate(_Form):
+    frozen: bool = False  # The operator reads the templates once, so later edits never reach pods.
+
+
+class Hold(_Form):
+    suspend: Path | None = None
+    gate: Gate | bool = False
+
+
+class Pods(_Form):
+    owner_label: Label
+    pod_set_label: Label | None = None
+
+
+class Rule(_Form):
+    when: Cel
+    because: str
+
+
+class Declaration(_Form):
+    api_version: Literal["usher/v1"]
+    kind: Literal["JobKind"]
+    resource: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9-]*(\.[a-z0-9][a-z0-9-]*)+$")]
+    hold: Hold
+    pod_sets: tuple[PodSetRule, ...] = ()
+    adapter: str | None = None
+    pods: Pods | None = None
+    active: Cel | None = None
+    ready: Cel | None = None
+    succeeded: Cel = False
+    failed: Cel = False
+    message: Cel | None = None
+    ignore: Cel = False
+    refuse: tuple[Rule, ...] = ()
+    warn: tuple[Rule, ...] = ()

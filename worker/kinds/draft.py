@@ -1,0 +1,54 @@
+"""A pod set on its way from an owner to a Workload."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from worker.kinds.site import Site
+from worker.kinds.topology import topology_request
+from worker.podset import keys
+from worker.podset.placement import placement_of, with_placement
+
+
+class Refusal(Exception):
+    """The owner cannot be queued as it is. The text says why, and what to change."""
+
+
+class Draft(Struct):
+    name: str
+    count: int
+    template: dict[str, Any]  # As the pods will really be. It may share parts with the owner: copy to change.
+    site: Site
+    min_count: int | None = None
+    needed: int | None = None  # For ready, if fewer than `count`.
+    ranks: dict[str, Any] = {}
+    starts_live: bool = False
+
+    def entry(self) -> dict[str, Any]:
+        """The entry of a Workload's `spec.podSets`. Raises ValueError or `Refusal`."""
+        placement = placement_of(self.template)
+        template = with_placement(self.template, placement)
+        spec = template["spec"]
+        for field in ("containers", "initContainers"):
+            if spec.get(field):
+                spec[field] = [_with_distinct_env(container) for container in spec[field]]
+        spec.setdefault("containers", [])
+        if keys.ADMISSION_GATE in placement.gates:
+            spec["schedulingGates"] = [
+                {"name": name} for name in placement.gates if name != keys.ADMISSION_GATE
+            ]
+        entry: dict[str, Any] = {"name": self.name, "count": self.count, "template": template}
+        if self.min_count is not None:
+            entry["minCount"] = self.min_count
+        try:
+            request = topology_request(placement.annotations, self.ranks)
+        except ValueError as error:
+            raise Refusal(f"pod set {self.name}: {error}") from error
+        return entry | {"topologyRequest": request} if request else entry
+
+
+def _with_distinct_env(container: dict[str, Any]) -> dict[str, Any]:
+    """A pod may repeat a name, and the Workload's schema may not: first position, last value."""
+    if not container.get("env"):
+        return container
+    return container | {"env": list({variable["name"]: variable for variable in container["env"]}.values())}

@@ -1,0 +1,71 @@
+"""CEL, behind the one module that knows the library."""
+
+from typing import Any
+
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
+
+_EXTENSIONS = [
+    ext_bindings.ExtBindings(),
+    ext_lists.ExtLists(),
+    ext_math.ExtMath(),
+    ext_optional.ExtOptional(),
+    ext_strings.ExtStrings(),
+]
+_ENVIRONMENTS: dict[tuple[str, ...], Any] = {
+    names: cel.NewEnv(variables=dict.fromkeys(names, cel.Type.DYN), extensions=_EXTENSIONS)
+    for names in (("self",), ("self", "item"), ("self", "needed"))
+}
+_TYPES: dict[type, str] = {bool: "BOOL", int: "INT", str: "STRING", list: "LIST", dict: "MAP"}
+
+
+class ExpressionError(ValueError):
+    """Its text begins with the declaration's field."""
+
+
+class Scope:
+    """Variables, converted for CEL once however many expressions read them."""
+
+    def __init__(self, obj: dict[str, Any], **more: Any) -> None:
+        self.activation = _ENVIRONMENTS[("self", *more)].Activation({"self": obj, **more})
+
+
+class Expression:
+    def __init__(self, field: str, source: str | int, gives: tuple[type, ...], *variables: str) -> None:
+        self.field = field
+        self._gives = gives
+        text = str(source).lower() if isinstance(source, bool) else str(source)
+        try:
+            self._program = _ENVIRONMENTS[("self", *variables)].compile(text)
+        except Exception as error:  # The library has no exception type of its own.
+            raise ExpressionError(f"{field}: {_first_line(str(error))}") from None
+        declared = str(self._program.return_type())
+        if not declared.startswith(("DYN", *(_TYPES[kind] for kind in gives))):
+            raise self._wrong_type(declared)
+
+    def __call__(self, scope: Scope) -> Any:
+        try:
+            result = self._program.eval(scope.activation)
+            value = result.plain_value()
+        except RuntimeError as error:
+            raise ExpressionError(f"{self.field}: {_first_line(str(error))}") from None
+        # The library returns its errors, as non-empty strings that would read as true.
+        if result.type() == cel.Type.ERROR:
+            raise ExpressionError(f"{self.field}: {_first_line(value)}")
+        if type(value) not in self._gives:
+            raise self._wrong_type(str(result.type()))
+        return value
+
+    def _wrong_type(self, found: str) -> ExpressionError:
+        wanted = " or ".join(_TYPES[kind].lower() for kind in self._gives)
+        return ExpressionError(f"{self.field}: gives {found.lower()} where {wanted} is needed")
+
+
+def _first_line(text: str) -> str:
+    # An error in converting an object goes on to quote it, and objects hold secrets.
+    return (
+        text.partition("\n")[0]
+        .partition(" for '")[0]
+        .removeprefix("INVALID_ARGUMENT: ")
+        .removeprefix("ERROR: ")
+    )

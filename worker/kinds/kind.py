@@ -1,0 +1,223 @@
+"""A declaration, compiled: it turns an object of its kind into an `Owner`."""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from worker.kinds import limits
+from worker.kinds.adapters import ADAPTERS
+from worker.kinds.adapters.base import Adapter
+from worker.kinds.annotations import decode_fence, decode_seats
+from worker.kinds.declaration import Declaration, Rule
+from worker.kinds.draft import Draft, Refusal
+from worker.kinds.expression import Expression, ExpressionError, Scope
+from worker.kinds.owner import Details, Outcome, Owner, Pod
+from worker.kinds.podsets import PodSetReader
+from worker.kinds.pointer import dig
+from worker.podset import keys
+from worker.podset.placement import placement_of
+from worker.podset.podset import pod_set_of
+from worker.podset.workload import Metadata
+
+Object = dict[str, Any]
+
+# What code that walks a custom resource trips over when the object has another shape than declared.
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError)
+
+
+class Kind:
+    """Construction raises ValueError, whose text begins with the faulty field."""
+
+    def __init__(self, declaration: Declaration, source: str) -> None:
+        _check_consistency(declaration)
+        self.declaration = declaration
+        self.source = source
+        self.resource = declaration.resource
+        self.adapter = ADAPTERS[declaration.adapter] if declaration.adapter else Adapter()
+        self.gated = declaration.hold.suspend is None
+        self.suspend_path = (declaration.hold.suspend or "").split(".")
+        self.queue_label = keys.GATED_QUEUE_NAME if self.gated else keys.QUEUE_NAME
+
+        def test(field: str, source: str | int | None, *variables: str) -> Expression | None:
+            return (
+                None if source is None or source is False else Expression(field, source, (bool,), *variables)
+            )
+
+        self._pod_sets = [PodSetReader(f"podSets[{i}]", rule) for i, rule in enumerate(declaration.pod_sets)]
+        self._ignore = test("ignore", declaration.ignore)
+        self._active = test("active", declaration.active)
+        self._ready = test("ready", declaration.ready, "needed")
+        self._ready_reads_needed = "needed" in str(declaration.ready)
+        self._succeeded = test("succeeded", declaration.succeeded)
+        self._failed = test("failed", declaration.failed)
+        self._message = (
+            None if declaration.message is None else Expression("message", declaration.message, (str,))
+        )
+        self._refuse = _rules("refuse", declaration.refuse)
+        self._warn = _rules("warn", declaration.warn)
+
+    def read(self, obj: Object) -> Owner:
+        """What cannot be read or queued comes back as `fault` or `refusal`; only bad metadata raises."""
+        metadata = msgspec.convert(obj.get("metadata") or {}, Metadata)
+        owner = self._identity(obj, metadata)
+        scope = Scope(_without_managed_fields(obj))
+        try:
+            if _holds(self._ignore, scope):
+                return replace(owner, ignored=True)
+            outcome = self._outcome(scope)
+            message = self._outcome_message(scope) if outcome else ""
+            owner = replace(owner, outcome=outcome, details=Details(obj, [], message))
+            refusal = limits.unsupported_feature(metadata.labels or {}, metadata.annotations or {})
+            refusal = refusal or next((because for when, because in self._refuse if when(scope)), "")
+            owner = replace(owner, refusal=refusal, active=_holds(self._active, scope))
+        except ExpressionError as error:
+            return replace(owner, fault=self._fault(error))
+        try:
+            return self.adapter.refine(obj, self._sized(obj, scope, owner))
+        except Refusal as error:
+            return replace(owner, refusal=owner.refusal or str(error))
+        except _MALFORMED as error:
+            return owner if owner.refusal else replace(owner, fault=self._fault(error))
+
+    def drafts(self, obj: Object, scope: Scope | None = None) -> list[Draft]:
+        """Raises `Refusal` or ValueError."""
+        scope = scope or Scope(_without_managed_fields(obj))
+        return self.adapter.drafts(
+            obj, [draft for reader in self._pod_sets for draft in reader.drafts(obj, scope)]
+        )
+
+    def warnings(self, obj: Object) -> list[str]:
+        """Raises `ExpressionError`."""
+        scope = Scope(_without_managed_fields(obj))
+        return [because for when, because in self._warn if when(scope)]
+
+    def read_pod(self, obj: Object) -> Pod:
+        metadata, placement = obj["metadata"], placement_of(obj)
+        label = self.declaration.pods.pod_set_label if self.declaration.pods else None
+        conditions = dig(obj, "status", "conditions") or ()
+        return Pod(
+            name=metadata["name"],
+            uid=metadata["uid"],
+            version=metadata["resourceVersion"],
+            pod_set=placement.labels.get(label, "").lower() if label else "",
+            gated=keys.ADMISSION_GATE in placement.gates,
+            exited=dig(obj, "status", "phase") in ("Succeeded", "Failed"),
+            deleting="deletionTimestamp" in metadata,
+            ready=any(
+                condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions
+            ),
+            placement=placement,
+        )
+
+    def _identity(self, obj: Object, metadata: Metadata) -> Owner:
+        labels, annotations = metadata.labels or {}, metadata.annotations or {}
+        seconds = labels.get(keys.MAX_EXEC_SECONDS, "")
+        return Owner(
+            namespace=metadata.namespace or "",
+            name=metadata.name,
+            uid=metadata.uid,
+            version=metadata.resource_version,
+            queue=labels.get(self.queue_label) or None,
+            controller=metadata.controller,
+            deleting=metadata.deletion_timestamp is not None,
+            suspended=not self.gated and dig(obj, *self.suspend_path) is True,
+            priority_class=labels.get(keys.PRIORITY_CLASS, ""),
+            max_seconds=int(seconds) if seconds.isdecimal() and 0 < int(seconds) < 2**31 else None,
+            gated_by=annotations.get(keys.ADMISSION_GATED_BY, ""),
+            fence=decode_fence(annotations.get(keys.FENCE)),
+            failure=annotations.get(keys.SCHEDULING_FAILURE),
+            seats=decode_seats(annotations.get(keys.SEATS)),
+            details=Details(obj, []),
+        )
+
+    def _outcome(self, scope: Scope) -> Outcome | None:
+        if _holds(self._succeeded, scope):
+            return "Succeeded"
+        return "Failed" if _holds(self._failed, scope) else None
+
+    def _outcome_message(self, scope: Scope) -> str:
+        try:
+            return str(self._message(scope)) if self._message else ""
+        except ExpressionError as error:
+            return f"({error})"  # Mere wording must not keep a finished job's quota.
+
+    def _sized(self, obj: Object, scope: Scope, owner: Owner) -> Owner:
+        drafts = self.drafts(obj, scope)
+        limits.check_pod_sets(drafts, seated=self.gated)
+        entries = [draft.entry() for draft in drafts]
+        needed = {draft.name: draft.count if draft.needed is None else draft.needed for draft in drafts}
+        if self._ready_reads_needed:
+            scope = Scope(_without_managed_fields(obj), needed=needed)
+        return replace(
+            owner,
+            refusal=owner.refusal or (_missing_gate(drafts) if self.gated else ""),
+            pod_sets=tuple(pod_set_of(entry) for entry in entries),
+            sites=tuple(draft.site for draft in drafts),
+            needed=needed,
+            starts_live=any(draft.starts_live for draft in drafts),
+            ready=self._ready(scope) if self._ready else None,
+            details=Details(obj, entries, owner.details.message if owner.details else ""),
+        )
+
+    def _fault(self, error: Exception) -> str:
+        cause = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
+        return f"it does not fit the declaration of {self.resource} ({cause}). Mend one or the other"
+
+
+def _check_consistency(declaration: Declaration) -> None:
+    hold, pods = declaration.hold, declaration.pods
+    if (hold.suspend is None) == (hold.gate is False):
+        raise ValueError("hold: give one of suspend and gate")
+    if declaration.adapter and declaration.adapter not in ADAPTERS:
+        raise ValueError(f"adapter: {declaration.adapter!r} is none of {', '.join(ADAPTERS)}")
+    if not declaration.pod_sets and not (
+        declaration.adapter and ADAPTERS[declaration.adapter].makes_pod_sets
+    ):
+        raise ValueError("podSets: give at least one")
+    names = [rule.name.lower() for rule in declaration.pod_sets if rule.name and rule.when is True]
+    if len(set(names)) < len(names):
+        raise ValueError("podSets: two have the same name")
+    if hold.suspend is None and pods is None:
+        raise ValueError("pods: a kind that is held by a gate must say how its pods are found")
+    if pods is None and (declaration.active is None or declaration.ready is None):
+        missing = "active" if declaration.active is None else "ready"
+        raise ValueError(f"{missing}: give an expression, or `pods` so that the pods can tell")
+    one_set = len(declaration.pod_sets) == 1 and not declaration.pod_sets[0].for_each
+    if (
+        pods
+        and not pods.pod_set_label
+        and not one_set
+        and (hold.suspend is None or declaration.ready is None)
+    ):
+        raise ValueError("pods.podSetLabel: it is needed to tell which pod set a pod is in")
+
+
+def _rules(field: str, rules: tuple[Rule, ...]) -> list[tuple[Expression, str]]:
+    return [
+        (Expression(f"{field}[{i}].when", rule.when, (bool,)), rule.because) for i, rule in enumerate(rules)
+    ]
+
+
+def _holds(test: Expression | None, scope: Scope) -> bool:
+    return test is not None and bool(test(scope))
+
+
+def _missing_gate(drafts: list[Draft]) -> str:
+    for draft in drafts:
+        if draft.count and keys.ADMISSION_GATE not in placement_of(draft.template).gates:
+            return (
+                f"the template of pod set {draft.name} lacks the scheduling gate {keys.ADMISSION_GATE}, "
+                "so its pods cannot be held. Create the job again while Usher's webhook is running, "
+                "or with the gate in place"
+            )
+    return ""
+
+
+def _without_managed_fields(obj: Object) -> Object:
+    """They are often half of an object, and converting it is most of what an expression costs."""
+    return obj | {
+        "metadata": {
+            key: value for key, value in (obj.get("metadata") or {}).items() if key != "managedFields"
+        }
+    }

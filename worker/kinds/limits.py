@@ -1,0 +1,35 @@
+"""What no kind can queue, whatever its declaration says."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from worker.kinds.draft import Draft, Refusal
+from worker.podset import keys
+from worker.podset.resolve import DNS_LABEL
+
+MOST_POD_SETS = 18
+MOST_PODS = 2**31 - 1
+MOST_SEATS = 5000  # At 37 bytes each, within the 256 KiB that an object's annotations may take.
+
+
+def unsupported_feature(labels: dict[str, str], annotations: dict[str, str]) -> str:
+    if keys.PREBUILT_WORKLOAD in annotations or keys.PREBUILT_WORKLOAD in labels:
+        return f"prebuilt Workloads are not supported. Remove {keys.PREBUILT_WORKLOAD}, and Usher makes one"
+    if annotations.get(keys.ELASTIC_JOB) == "true":
+        return f"elastic jobs are not supported. Remove the annotation {keys.ELASTIC_JOB}"
+    return ""
+
+
+def check_pod_sets(drafts: Sequence[Draft], *, seated: bool) -> None:
+    if not 1 <= len(drafts) <= MOST_POD_SETS:
+        raise Refusal(f"it has {len(drafts)} pod sets, and a Workload takes 1 to {MOST_POD_SETS}")
+    for name, times in Counter(draft.name for draft in drafts).items():
+        if not DNS_LABEL.fullmatch(name):
+            raise Refusal(
+                f"the pod set name {name!r} is not a DNS label. Use at most 63 letters, digits and -"
+            )
+        if times > 1:
+            raise Refusal(f"{times} of its pod sets would be named {name}. Rename one")
+    most = MOST_SEATS if seated else MOST_PODS
+    if (total := sum(draft.count for draft in drafts)) > most:
+        raise Refusal(f"it has {total} pods, and one job of this kind may have {most}. Ask for fewer")

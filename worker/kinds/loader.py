@@ -1,0 +1,49 @@
+"""From declarations to kinds."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib.resources import files
+
+import msgspec
+
+from worker.errors import UsherError
+from worker.kinds.declaration import Declaration
+from worker.kinds.kind import Kind
+
+BUILT_IN = "built in"
+
+
+def load_kind(document: object, source: str) -> Kind:
+    try:
+        return Kind(msgspec.convert(document, Declaration), source)
+    except ValueError as error:
+        raise UsherError(
+            f"{source}: faulty kind declaration: {error}. docs/kinds.md gives the form."
+        ) from error
+
+
+@cache
+def builtin_kinds() -> dict[str, Kind]:
+    declarations = sorted((files("worker.kinds") / "builtin").iterdir(), key=lambda file: file.name)
+    kinds = (load_kind(msgspec.yaml.decode(file.read_bytes()), BUILT_IN) for file in declarations)
+    return {kind.resource: kind for kind in kinds}
+
+
+def known_kinds(declared: Iterable[Kind] = ()) -> dict[str, Kind]:
+    """A user's declaration replaces a built-in one of the same resource."""
+    own: dict[str, Kind] = {}
+    for kind in declared:
+        if (other := own.setdefault(kind.resource, kind)).declaration != kind.declaration:
+            raise UsherError(
+                f"{kind.source}: resource: {kind.resource} is also declared in {other.source}. Keep one."
+            )
+    return builtin_kinds() | own
+
+
+def choose_kinds(known: dict[str, Kind], names: Sequence[str]) -> list[Kind]:
+    for name in names:
+        if name not in known:
+            raise UsherError(
+                f"unknown kind {name!r}. Choose from {', '.join(known)}, or declare it with --kind-file."
+            )
+    return [known[name] for name in names]

@@ -1,0 +1,111 @@
+"""A declaration's `podSets`, applied to an object."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from worker.kinds.declaration import PodSetRule
+from worker.kinds.draft import Draft
+from worker.kinds.expression import Expression, Scope
+from worker.kinds.pointer import Steps, dig, pointer
+from worker.kinds.site import Site
+from worker.podset.placement import Placement, placement_of
+from worker.podset.resolve import DNS_LABEL
+
+
+class PodSetReader:
+    """Raises ValueError: at construction for a faulty rule, and later for an object that does not fit."""
+
+    def __init__(self, field: str, rule: PodSetRule) -> None:
+        if (rule.name is None) == (rule.name_from is None):
+            raise ValueError(f"{field}: give one of name and nameFrom")
+        if rule.for_each and rule.name is not None:
+            raise ValueError(f"{field}.name: under forEach each set needs its own name; use nameFrom")
+        if rule.name is not None and not DNS_LABEL.fullmatch(rule.name.lower()):
+            raise ValueError(
+                f"{field}.name: {rule.name!r} is not a DNS label (letters, digits and -, at most 63)"
+            )
+
+        def compiled(name: str, source: str | int, *gives: type) -> Expression:
+            return Expression(f"{field}.{name}", source, gives, *(["item"] if rule.for_each else []))
+
+        def optional(name: str, source: str | int | None, gives: type) -> Expression | None:
+            return None if source is None else compiled(name, source, gives)
+
+        self._field, self._rule = field, rule
+        self._when = compiled("when", rule.when, bool)
+        self._count = compiled("count", rule.count, int, list)
+        self._name = optional("nameFrom", rule.name_from, str)
+        self._default_template = optional("defaultTemplate", rule.default_template, dict)
+        self._overriding_labels = optional("overridingLabels", rule.overriding_labels, dict)
+        self._sub_group_count = optional("ranks.subGroupCount", rule.ranks.sub_group_count, int)
+        self._extras = [
+            (
+                extra,
+                compiled(f"extraContainers[{index}].when", extra.when, bool),
+                compiled(f"extraContainers[{index}].resources", extra.resources, dict),
+            )
+            for index, extra in enumerate(rule.extra_containers)
+        ]
+
+    def drafts(self, obj: dict[str, Any], scope: Scope) -> Iterator[Draft]:
+        for base, item_scope in self._items(obj, scope):
+            if self._rule.when is True or self._when(item_scope):
+                yield self._draft(obj, [*base, *self._rule.template.split(".")], item_scope)
+
+    def _items(self, obj: dict[str, Any], scope: Scope) -> list[tuple[Steps, Scope]]:
+        if not self._rule.for_each:
+            return [((), scope)]
+        steps = self._rule.for_each.split(".")
+        items = dig(obj, *steps) or []
+        if not isinstance(items, list):
+            raise ValueError(f"{self._field}.forEach: {self._rule.for_each} is not a list")
+        return [([*steps, index], Scope(obj, item=item)) for index, item in enumerate(items)]
+
+    def _draft(self, obj: dict[str, Any], steps: Steps, scope: Scope) -> Draft:
+        template, site = dig(obj, *steps), Site.of_template(obj, steps)
+        defaulted = template is None and self._default_template is not None
+        if template is None and self._default_template:
+            template = {"metadata": {}, "spec": {}} | self._default_template(scope)
+            above = {path: value for path, value in site.absent.items() if len(path) < len(site.root)}
+            site = replace(site, absent=above | {site.root: template})
+        if not isinstance(template, dict):
+            raise ValueError(f"{self._field}.template: the object has no pod template at {pointer(steps)}")
+        if self._overriding_labels and (labels := self._overriding_labels(scope)):
+            metadata = (template.get("metadata") or {}) | {"labels": placement_of(template).labels | labels}
+            template, site = (
+                template | {"metadata": metadata},
+                replace(site, inherited=Placement(labels=labels)),
+            )
+        return Draft(
+            name=(self._name(scope) if self._name else self._rule.name or "").lower(),
+            count=self._total(scope),
+            template=self._with_extras(template, scope),
+            site=site,
+            ranks=self._ranks(scope),
+            starts_live=defaulted,
+        )
+
+    def _total(self, scope: Scope) -> int:
+        value = self._count(scope)
+        counts = value if isinstance(value, list) else [value]
+        if not all(type(count) is int and count >= 0 for count in counts):
+            raise ValueError(f"{self._field}.count: gives something other than whole numbers from 0")
+        return sum(counts)
+
+    def _with_extras(self, template: dict[str, Any], scope: Scope) -> dict[str, Any]:
+        spec = dict(template.get("spec") or {})
+        for extra, when, resources in self._extras:
+            if when(scope):
+                field = "initContainers" if extra.init else "containers"
+                spec[field] = [*(spec.get(field) or ()), {"name": extra.name, "resources": resources(scope)}]
+        return template | {"spec": spec}
+
+    def _ranks(self, scope: Scope) -> dict[str, Any]:
+        ranks = {
+            "podIndexLabel": self._rule.ranks.pod_index_label,
+            "subGroupIndexLabel": self._rule.ranks.sub_group_index_label,
+            "subGroupCount": self._sub_group_count(scope) if self._sub_group_count else None,
+        }
+        return {name: value for name, value in ranks.items() if value is not None}

@@ -1,0 +1,68 @@
+"""Where a pod set's scheduling fields are written in its owner."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from worker.kinds.pointer import Op, Steps, absent_maps, pointer, put, remove
+from worker.podset.placement import Placement
+
+_IN_A_TEMPLATE = {
+    "labels": "/metadata/labels",
+    "annotations": "/metadata/annotations",
+    "nodeSelector": "/spec/nodeSelector",
+    "tolerations": "/spec/tolerations",
+    "schedulingGates": "/spec/schedulingGates",
+}
+
+
+class Site(Struct, frozen=True, omit_defaults=True):
+    """Enough to patch the owner without having it at hand, which is what makes a start one request."""
+
+    root: str  # A JSON pointer.
+    layout: dict[str, str] = {}  # Each field's pointer under `root`, where it is not as in a pod template.
+    absent: dict[
+        str, Any
+    ] = {}  # What to create first, by pointer and outermost first, when writing below it.
+    inherited: Placement = Placement()  # Values that reach the pods by another route, and are not written.
+    kept_labels: dict[str, str] = {}  # Labels that are not part of the pod set, and must stay.
+    count_pointers: tuple[str, ...] = ()  # Where partial admission writes the count.
+
+    @classmethod
+    def of_template(cls, obj: dict[str, Any], steps: Steps) -> "Site":
+        absent = absent_maps(obj, [*steps, "metadata"]) | absent_maps(obj, [*steps, "spec"])
+        return cls(pointer(steps), absent=absent)
+
+    def writes(self, current: Placement, wanted: Placement) -> list[Op]:
+        held, ops = self._own(current), []
+        for field, value in self._own(wanted).items():
+            if value != held[field]:
+                path = self.root + (self.layout.get(field) or _IN_A_TEMPLATE[field])
+                ops.append(put(path, value) if value else remove(path))
+        return ops
+
+    def _own(self, placement: Placement) -> dict[str, Any]:
+        inherited = self.inherited
+        return Placement(
+            _without(placement.labels, inherited.labels) | self.kept_labels,
+            _without(placement.annotations, inherited.annotations),
+            _without(placement.node_selector, inherited.node_selector),
+            tuple(
+                toleration for toleration in placement.tolerations if toleration not in inherited.tolerations
+            ),
+            tuple(gate for gate in placement.gates if gate not in inherited.gates),
+        ).as_fields()
+
+
+def with_parents(sites: Iterable[Site], ops: list[Op]) -> list[Op]:
+    """Put in front of `ops` the creation of each absent parent that they need."""
+    absent: dict[str, Any] = {}
+    for site in sites:
+        absent |= site.absent
+    needed = (path for path in absent if any(op["path"].startswith(path + "/") for op in ops))
+    return [*(put(path, absent[path]) for path in needed), *ops]
+
+
+def _without(values: dict[str, str], inherited: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in values.items() if inherited.get(key) != value}
