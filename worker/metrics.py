@@ -1,0 +1,36 @@
+"""Every metric that Usher exports. No label holds a job's name, a namespace or a user's key."""
+
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Counter, Gauge, Histogram, generate_latest
+
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+
+ADMISSION_TO_START = Histogram(
+    "usher_admission_to_start_seconds",
+    "From a watcher first seeing an admission to the API server accepting the start.",
+    ["kind"],
+    buckets=_SECONDS,
+)
+CONFLICTS = Counter("usher_conflicts_total", "SchedulingFailure Events created.", ["kind", "field"])
+STEPS = Counter("usher_steps_total", "Steps taken.", ["kind", "step", "result"])
+STEP_SECONDS = Histogram(
+    "usher_step_seconds", "Time that a step's requests took.", ["kind", "step", "result"], buckets=_SECONDS
+)
+KUBE_REQUESTS = Counter(
+    "usher_kube_requests_total", "Requests sent to the API server.", ["verb", "resource", "code"]
+)
+RETRIES = Counter("usher_retries_total", "Requests and passes tried again.", ["target"])
+CLAIMED = Counter("usher_claimed_total", "Entries taken over from a silent worker.", ["stream"])
+RELISTS = Counter("usher_relists_total", "Listings after the first.", ["reason"])
+EVENTS_DROPPED = Counter("usher_events_dropped_total", "Events, other than SchedulingFailure, not stored.")
+QUEUE_DEPTH = Gauge("usher_queue_depth", "Entries not yet acknowledged. Shared by all replicas.", ["stream"])
+QUEUE_OLDEST = Gauge(
+    "usher_queue_oldest_seconds", "Age of the oldest such entry. Shared by all replicas.", ["stream"]
+)
+STUCK_OWNERS = Gauge("usher_stuck_owners", "Owners that keep failing. Shared by all replicas.", ["kind"])
+WATCH_AGE = Gauge("usher_watch_age_seconds", "Time since a watch last showed life.", ["resource"])
+ROLE_READY = Gauge("usher_ready", "1 while this process can do a role's work.", ["role"])
+
+
+def exposition() -> tuple[bytes, str]:
+    """The body and content type of `/metrics`."""
+    return generate_latest(REGISTRY), CONTENT_TYPE_LATEST
