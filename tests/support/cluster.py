@@ -1,0 +1,88 @@
+"""A control plane with Kueue's CRDs, and ways to wait on it."""
+
+import ast
+import asyncio
+import inspect
+import textwrap
+import time
+from contextlib import asynccontextmanager
+from functools import cache
+
+from tests.support import SHARED
+from worker.kube.client import connect
+from worker.kube.resources import EVENTS, Resource
+from worker.kube.transport import Request
+from worker.manifests import read_objects
+from worker.sandbox.crds import install_crds, minimal_kueue_crds
+from worker.sandbox.plane import control_plane
+
+SERVICE_ACCOUNTS = Resource("", "v1", "serviceaccounts", "ServiceAccount")
+
+
+@asynccontextmanager
+async def private_plane(*api_server_flags, **options):
+    """With Kueue's real CRDs where the test data is at hand, and the minimal ones otherwise."""
+    async with control_plane(*api_server_flags, **options) as plane:
+        async with connect(str(plane.kubeconfig)) as kube:
+            await install_crds(kube, shared_crds("kueue") or minimal_kueue_crds())
+        yield plane
+
+
+def shared_crds(project):
+    return [crd for file in sorted((SHARED / "crds" / project).glob("*.yaml")) for crd in read_objects(file)]
+
+
+async def install_shared_crds(kube, *projects):
+    for project in projects:
+        crds = shared_crds(project)
+        assert crds, f"there are no CRDs for {project}"
+        await install_crds(kube, crds)
+
+
+async def eventually(check, timeout=60, every=0.05):
+    """Call `check`, plain or async, until it passes, and return what it returned.
+
+    It must raise no AssertionError, KeyError or IndexError.
+    A lambda, or a function that has a `return`, must also return something true.
+    """
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            value = check()
+            if inspect.isawaitable(value):
+                value = await value
+            assert value or (value is None and _only_asserts(check)), f"{check} still gives {value!r}"
+            return value
+        except (AssertionError, LookupError):
+            if time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(every)
+
+
+def _only_asserts(check):
+    """Tells a check that has no result from one whose result is None so far, such as a missing object."""
+    code = getattr(check, "__code__", None)
+    return code is not None and code.co_name != "<lambda>" and _has_no_return(code)
+
+
+@cache
+def _has_no_return(code):
+    nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(code))))
+    return not any(isinstance(node, ast.Return) for node in nodes)
+
+
+async def refreshed(kube, resource, stale):
+    """The object as it is now, or None."""
+    return await kube.get(resource, stale["metadata"].get("namespace", ""), stale["metadata"]["name"])
+
+
+async def events_of(kube, owner, reason=None):
+    fields = f"involvedObject.uid={owner['metadata']['uid']}" + (f",reason={reason}" if reason else "")
+    return await kube.items(EVENTS, owner["metadata"]["namespace"], fields=fields)
+
+
+async def service_account_token(kube, namespace, name):
+    """For an account that exists. Give it to `plane.write_kubeconfig(name, {"token": token})`."""
+    path = SERVICE_ACCOUNTS.path(namespace, name, "token")
+    request = Request("POST", path, {}, {"Content-Type": "application/json"}, b"{}")
+    return (await kube.call("create", "tokens", request))["status"]["token"]

@@ -1,0 +1,72 @@
+"""Find a program on PATH, or else install it from conda-forge into the user's cache."""
+
+import fcntl
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import IO
+
+from worker.errors import UsherError
+from worker.sandbox.waiting import until
+
+# No upper bounds: conda-forge builds only the newer versions for Arm.
+PACKAGES = {
+    "etcd": "etcd",
+    "kube-apiserver": "kubernetes-server>=1.34",
+    "kubectl": "kubernetes-client>=1.34",
+    "redis-server": "redis-server>=7",
+}
+INSTALL_SECONDS = 1800
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "usher"
+
+
+async def find_program(program: str, package: str | None = None) -> Path:
+    """`package` is a conda spec, needed when it is not named like the program."""
+    if found := shutil.which(program):
+        return Path(found)
+    package = package or PACKAGES.get(program, program)
+    prefix = cache_folder() / "programs" / program
+    try:
+        await _install_once(package, prefix)
+    except Exception as error:  # rattler's errors share no base class.
+        raise UsherError(
+            f"{program} is not on PATH, and installing {package} from conda-forge into {prefix} failed: "
+            f"{' '.join(str(error).split())}. Put {program} on PATH, or try again once that is mended."
+        ) from error
+    return prefix / "bin" / program
+
+
+async def _install_once(package: str, prefix: Path) -> None:
+    # Written last, so that an interrupted installation is never taken for a whole one.
+    receipt = prefix / ".installed"
+    if receipt.exists():
+        return
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with (cache_folder() / "lock").open("w") as lock:
+        await until(lambda: _try_lock(lock), "another process to finish installing", INSTALL_SECONDS)
+        if not receipt.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            await _install(package, prefix)
+            receipt.write_text(package)
+
+
+def _try_lock(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+async def _install(package: str, prefix: Path) -> None:
+    import rattler
+
+    print(f"Installing {package} from conda-forge into {prefix}", file=sys.stderr, flush=True)
+    gateway = rattler.Gateway(cache_dir=cache_folder() / "index", show_progress=True)
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], [package], gateway=gateway, virtual_packages=machine)
+    await rattler.install(records, prefix, cache_dir=cache_folder() / "packages", show_progress=True)
