@@ -9,6 +9,7 @@ from worker.kinds.declaration import PodSetRule
 from worker.kinds.draft import Draft
 from worker.kinds.expression import Expression, Scope
 from worker.kinds.pointer import Steps, dig, pointer
+from worker.kinds.requests import covered
 from worker.kinds.site import Site
 from worker.podset.placement import Placement, placement_of
 from worker.podset.resolve import DNS_LABEL
@@ -97,9 +98,13 @@ class PodSetReader:
     def _with_extras(self, template: dict[str, Any], scope: Scope) -> dict[str, Any]:
         spec = dict(template.get("spec") or {})
         for extra, when, resources in self._extras:
-            if when(scope):
+            if not when(scope):
+                continue
+            container = {"name": extra.name, "resources": resources(scope)}
+            # An init container that needs no more quota is left out, as Kueue's own integrations do.
+            if not (extra.init and covered(container, spec.get("containers") or [])):
                 field = "initContainers" if extra.init else "containers"
-                spec[field] = [*(spec.get(field) or ()), {"name": extra.name, "resources": resources(scope)}]
+                spec[field] = [*(spec.get(field) or ()), container]
         return template | {"spec": spec}
 
     def _ranks(self, scope: Scope) -> dict[str, Any]:

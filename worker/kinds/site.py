@@ -22,9 +22,7 @@ class Site(Struct, frozen=True, omit_defaults=True):
 
     root: str  # A JSON pointer.
     layout: dict[str, str] = {}  # Each field's pointer under `root`, where it is not as in a pod template.
-    absent: dict[
-        str, Any
-    ] = {}  # What to create first, by pointer and outermost first, when writing below it.
+    absent: dict[str, Any] = {}  # What to create before writing below it, by pointer and outermost first.
     inherited: Placement = Placement()  # Values that reach the pods by another route, and are not written.
     kept_labels: dict[str, str] = {}  # Labels that are not part of the pod set, and must stay.
     count_pointers: tuple[str, ...] = ()  # Where partial admission writes the count.
@@ -35,19 +33,20 @@ class Site(Struct, frozen=True, omit_defaults=True):
         return cls(pointer(steps), absent=absent)
 
     def writes(self, current: Placement, wanted: Placement) -> list[Op]:
-        held, ops = self._own(current), []
-        for field, value in self._own(wanted).items():
+        held, ops = self.own(current), []
+        for field, value in self.own(wanted).items():
             if value != held[field]:
                 path = self.root + (self.layout.get(field) or _IN_A_TEMPLATE[field])
                 ops.append(put(path, value) if value else remove(path))
         return ops
 
-    def _own(self, placement: Placement) -> dict[str, Any]:
+    def own(self, placement: Placement) -> dict[str, Any]:
+        """What the fields here must hold for the pods to get `placement`."""
         inherited = self.inherited
         return Placement(
-            _without(placement.labels, inherited.labels) | self.kept_labels,
-            _without(placement.annotations, inherited.annotations),
-            _without(placement.node_selector, inherited.node_selector),
+            without(placement.labels, inherited.labels) | self.kept_labels,
+            without(placement.annotations, inherited.annotations),
+            without(placement.node_selector, inherited.node_selector),
             tuple(
                 toleration for toleration in placement.tolerations if toleration not in inherited.tolerations
             ),
@@ -64,5 +63,5 @@ def with_parents(sites: Iterable[Site], ops: list[Op]) -> list[Op]:
     return [*(put(path, absent[path]) for path in needed), *ops]
 
 
-def _without(values: dict[str, str], inherited: dict[str, str]) -> dict[str, str]:
-    return {key: value for key, value in values.items() if inherited.get(key) != value}
+def without(values: dict[str, str], others: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in values.items() if key not in others}

@@ -1,8 +1,13 @@
 """The adapters that a declaration can pick by name."""
 
+from worker.kinds.adapters.apache_spark import ApacheApplicationAdapter, ApacheClusterAdapter
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.adapters.job import JobAdapter
+from worker.kinds.adapters.kubeflow_spark import KubeflowSparkAdapter
 
 ADAPTERS: dict[str, Adapter] = {
     "job": JobAdapter(),
+    "kubeflow-spark": KubeflowSparkAdapter(),
+    "apache-spark-application": ApacheApplicationAdapter(),
+    "apache-spark-cluster": ApacheClusterAdapter(),
 }

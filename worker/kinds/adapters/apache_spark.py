@@ -1,0 +1,84 @@
+"""The Apache operator's SparkApplication and SparkCluster, whose templates are optional."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from worker.kinds.adapters.base import Adapter
+from worker.kinds.draft import Draft
+from worker.kinds.pointer import dig
+from worker.kinds.site import Site
+from worker.kinds.spark.conf import Conf
+from worker.kinds.spark.executors import NO_EXECUTORS, Executors, executors
+from worker.kinds.spark.pod import conf_placement, settled, with_resources
+from worker.kinds.spark.sizing import Language, Role, resources
+from worker.podset.placement import with_placement
+
+Object = dict[str, Any]
+Count = Annotated[int, Meta(ge=0)]
+
+
+class ApacheApplicationAdapter(Adapter):
+    makes_pod_sets = True
+
+    def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
+        conf = Conf(obj["spec"].get("sparkConf"))
+        elsewhere = conf.text("spark.master").startswith(("local", "spark://"))
+        return [
+            _application_draft(obj, conf, "driver", Executors(1, 1)),
+            _application_draft(obj, conf, "executor", NO_EXECUTORS if elsewhere else executors(conf)),
+        ]
+
+
+def _application_draft(obj: Object, conf: Conf, role: Role, count: Executors) -> Draft:
+    steps = ["spec", f"{role}Spec", "podTemplateSpec"]
+    template = dig(obj, *steps) or {}
+    container = conf.text(f"spark.kubernetes.{role}.podTemplateContainerName")
+    spec = with_resources(
+        template.get("spec") or {}, role, resources(conf, role, _language(obj["spec"])), named=container
+    )
+    placement = conf_placement(conf, role, template)
+    return Draft(
+        name=role,
+        count=count.most,
+        needed=count.needed,
+        template=with_placement({"spec": spec}, replace(placement, labels=settled(placement.labels))),
+        site=Site.of_template(obj, steps),
+    )
+
+
+def _language(spec: Object) -> Language:
+    if spec.get("jars"):
+        return "JVM"
+    if spec.get("pyFiles"):
+        return "Python"
+    return "R" if spec.get("sparkRFiles") else "JVM"
+
+
+class _Workers(Struct, rename="camel"):
+    init_workers: Count = 0
+    min_workers: Count = 0
+    max_workers: Count = 0
+
+
+class ApacheClusterAdapter(Adapter):
+    makes_pod_sets = True
+
+    def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
+        workers = msgspec.convert(dig(obj, "spec", "clusterTolerations", "instanceConfig") or {}, _Workers)
+        most = needed = workers.init_workers
+        if workers.min_workers < workers.max_workers:  # The operator adds an autoscaler over that range.
+            most, needed = max(most, workers.max_workers), workers.min_workers
+        return [_cluster_draft(obj, "master", 1, 1), _cluster_draft(obj, "worker", most, needed)]
+
+
+def _cluster_draft(obj: Object, role: str, count: int, needed: int) -> Draft:
+    steps = ["spec", f"{role}Spec", "statefulSetSpec", "template"]
+    template = dig(obj, *steps) or {}
+    containers = dig(template, "spec", "containers") or []
+    if not any(container.get("name") == role for container in containers):
+        containers = [*containers, {"name": role}]
+    spec = (template.get("spec") or {}) | {"containers": containers}
+    return Draft(role, count, template | {"spec": spec}, Site.of_template(obj, steps), needed=needed)

@@ -1,0 +1,12 @@
+apiVersion: usher/v1
+kind: JobKind
+resource: sparkclusters.spark.apache.org
+adapter: apache-spark-cluster
+hold:
+  # The operator makes its StatefulSets once.
+  gate: {frozen: true}
+pods:
+  ownerLabel: spark.operator/spark-cluster-name
+  podSetLabel: spark-role
+failed: self.?status.?currentState.?currentStateSummary.orValue("") in ["Failed", "ResourceReleased"]
+message: self.status.currentState.?message.orValue("")

@@ -1,0 +1,1 @@
+"""What Spark makes of its conf, whichever operator submits it."""
