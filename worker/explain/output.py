@@ -1,0 +1,26 @@
+"""Standard output and standard error, for the commands that answer and exit."""
+
+import json
+import sys
+from collections.abc import Iterable
+
+import msgspec
+
+from worker.text import printable
+
+
+def print_json(value: object) -> None:
+    """In ASCII, so that no control character reaches a terminal."""
+    print(json.dumps(value, indent=2, default=msgspec.to_builtins))
+
+
+def print_blocks(blocks: Iterable[Iterable[str]]) -> None:
+    encoding = sys.stdout.encoding
+    for index, lines in enumerate(blocks):
+        text = "\n" * bool(index) + "\n".join(lines)
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def print_faults(faults: Iterable[object]) -> None:
+    for fault in faults:
+        print(f"usher: {printable(str(fault))}", file=sys.stderr)
