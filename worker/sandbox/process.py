@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from worker.errors import UsherError
 from worker.sandbox.waiting import GaveUp, until
@@ -92,12 +92,10 @@ class Process:
     async def ready(self) -> bool:
         return True
 
-    async def until(
-        self, check: Callable[[], Awaitable[T | None] | T | None], what: str, timeout: float = 60
-    ) -> T:
+    async def until(self, check: Callable[[], object], what: str, timeout: float = 60) -> Any:
         """Wait for something that this process should do. Its death ends the wait, with its last words."""
 
-        def check_while_alive() -> Awaitable[T | None] | T | None:
+        def check_while_alive() -> object:
             if self.returncode is not None:
                 raise GaveUp(f"{self.name} exited with {self.returncode} where it should {what}")
             return check()

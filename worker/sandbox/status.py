@@ -123,7 +123,7 @@ def _resources(pod_set: Object) -> list[str]:
 
 
 def _check(name: str, state: str, updates: Sequence[Object] = ()) -> Object:
-    check = {"name": name, "state": state, "message": "", "lastTransitionTime": _now()}
+    check = {"name": name, "state": state, "message": "", "lastTransitionTime": now()}
     return {**check, "podSetUpdates": list(updates)} if updates else check
 
 
@@ -138,10 +138,10 @@ def _with_conditions(workload: Object, changes: Sequence[tuple[str, bool, str, s
             "reason": reason,
             "message": message,
             "observedGeneration": workload["metadata"].get("generation", 1),
-            "lastTransitionTime": old["lastTransitionTime"] if old.get("status") == str(holds) else _now(),
+            "lastTransitionTime": old["lastTransitionTime"] if old.get("status") == str(holds) else now(),
         }
     return {**status, "conditions": list(conditions.values())}
 
 
-def _now() -> str:
+def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

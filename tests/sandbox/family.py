@@ -1,0 +1,17 @@
+import psutil
+
+from tests.support.cluster import eventually
+
+
+def _alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+async def all_gone(processes):
+    def check():
+        assert [process for process in processes if _alive(process)] == []
+
+    await eventually(check, timeout=20)

@@ -1,0 +1,167 @@
+"""A real Kueue manager, outside the cluster, against a sandbox control plane."""
+
+import base64
+import json
+import os
+import shutil
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import yaml
+
+from worker.errors import UsherError
+from worker.kube.errors import ApiError
+from worker.kube.resources import KUEUE_GROUP, KUEUE_VERSION, LOCAL_QUEUES, WORKLOADS, Resource
+from worker.kube.transport import Request
+from worker.sandbox.objects import QUEUE, a_job, an_object
+from worker.sandbox.plane import HttpServer
+from worker.sandbox.process import LOOPBACK, free_port
+from worker.sandbox.status import is_true, now
+from worker.sandbox.waiting import until
+
+KUEUE_BIN = os.environ.get("KUEUE_BIN")
+
+CLUSTER_QUEUES = Resource(KUEUE_GROUP, KUEUE_VERSION, "clusterqueues", "ClusterQueue")
+ADMISSION_CHECKS = Resource(KUEUE_GROUP, KUEUE_VERSION, "admissionchecks", "AdmissionCheck")
+
+# An empty list of frameworks would mean batch/job, so it names one that is not installed.
+JOBS_LEFT_TO_USHER = {"frameworks": ["jobset.x-k8s.io/jobset"], "externalFrameworks": ["Job.v1.batch"]}
+JOBS_RUN_BY_KUEUE = {"frameworks": ["batch/job"]}
+SHIPPED_CONCURRENCY = {
+    "Job.batch": 5,
+    f"Workload.{KUEUE_GROUP}": 10,
+    f"LocalQueue.{KUEUE_GROUP}": 5,
+    f"ClusterQueue.{KUEUE_GROUP}": 5,
+}
+METRICS_CERTIFICATES = Path("/etc/kueue/metrics/certs")
+
+
+@asynccontextmanager
+async def kueue_manager(
+    plane,
+    kube,
+    integrations=JOBS_LEFT_TO_USHER,
+    *,
+    concurrency=None,
+    qps=300,
+    gates=None,
+    webhooks=True,
+    **more,
+):
+    """The process, once it is ready. The defaults are those that Kueue ships with.
+
+    `concurrency` is by Kind.group, `gates` by name, and `more` is further keys of its Configuration.
+    With `webhooks`, Kueue's own validation judges every write to a Workload.
+    """
+    _require_metrics_certificates()
+    with TemporaryDirectory(prefix="usher-kueue-") as name:
+        folder, health, webhook_port = Path(name), f"{LOOPBACK}:{free_port()}", free_port()
+        serving = plane.authority.issue("kueue", LOOPBACK)
+        shutil.copy(serving.cert, folder / "tls.crt")
+        shutil.copy(serving.key, folder / "tls.key")
+        config = {
+            "apiVersion": f"config.{WORKLOADS.api_version}",
+            "kind": "Configuration",
+            "namespace": "kueue-system",
+            "health": {"healthProbeBindAddress": health},
+            "metrics": {"bindAddress": "0"},
+            "webhook": {"host": LOOPBACK, "port": webhook_port, "certDir": name},
+            "leaderElection": {"leaderElect": False},
+            "internalCertManagement": {"enable": False},
+            "controller": {"groupKindConcurrency": SHIPPED_CONCURRENCY | (concurrency or {})},
+            "clientConnection": {"qps": qps, "burst": qps * 5 // 3},
+            "integrations": integrations,
+            "featureGates": {"VisibilityOnDemand": False, **(gates or {})},
+            **more,
+        }
+        (folder / "config.yaml").write_text(yaml.safe_dump(config))
+        command = [KUEUE_BIN, "--kubeconfig", plane.kubeconfig, "--config", folder / "config.yaml"]
+        manager = HttpServer("kueue", command, folder / "kueue.log")
+        manager.ready_url = f"http://{health}/readyz"
+        async with manager, AsyncExitStack() as stack:
+            if webhooks:
+                await _register_webhooks(stack, plane, kube, webhook_port)
+                await manager.until(lambda: _refuses_a_bad_workload(kube), "validate Workloads")
+            yield manager
+
+
+def _require_metrics_certificates():
+    if not all((METRICS_CERTIFICATES / name).exists() for name in ("tls.crt", "tls.key")):
+        raise UsherError(
+            f"Kueue does not start without a certificate in {METRICS_CERTIFICATES}. "
+            "Make that folder, and in it run: "
+            "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=kueue -keyout tls.key -out tls.crt"
+        )
+
+
+async def _register_webhooks(stack, plane, kube, port):
+    for kind, verb, operations, resources in (
+        ("Mutating", "mutate", ["CREATE"], ["workloads"]),
+        ("Validating", "validate", ["CREATE", "UPDATE"], ["workloads", "workloads/status"]),
+    ):
+        kind += "WebhookConfiguration"
+        resource = Resource("admissionregistration.k8s.io", "v1", f"{kind.lower()}s", kind)
+        rule = {"apiGroups": [KUEUE_GROUP], "apiVersions": [KUEUE_VERSION]}
+        webhook = {
+            "name": f"{verb}.{WORKLOADS.name}",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "rules": [{**rule, "operations": operations, "resources": resources}],
+            "clientConfig": {
+                "url": f"https://{LOOPBACK}:{port}/{verb}-kueue-x-k8s-io-{KUEUE_VERSION}-workload",
+                "caBundle": base64.b64encode(plane.authority.cert.read_bytes()).decode(),
+            },
+        }
+        await kube.create(resource, "", an_object(resource, "kueue", webhooks=[webhook]))
+        stack.push_async_callback(kube.delete, resource, "", "kueue")
+
+
+async def _refuses_a_bad_workload(kube):
+    template = a_job(requests={"pods": "1"})["spec"]["template"]
+    body = json.dumps(an_object(WORKLOADS, "probe", spec={"podSets": [{"template": template}]})).encode()
+    headers = {"Content-Type": "application/json"}
+    try:
+        await kube.call(
+            "create", "probe", Request("POST", WORKLOADS.path("default"), {"dryRun": "All"}, headers, body)
+        )
+    except ApiError as error:
+        return "denied the request" in error.message
+    return False
+
+
+async def make_queue(kube, namespace, cpus, checks=()):
+    """A ClusterQueue named like the namespace, and its LocalQueue. `cpus` is the quota by flavor."""
+    for name in checks:
+        await kube.create(
+            ADMISSION_CHECKS,
+            "",
+            an_object(ADMISSION_CHECKS, name, spec={"controllerName": "example.com/check"}),
+        )
+        active = {
+            "type": "Active",
+            "status": "True",
+            "reason": "Active",
+            "message": "",
+            "lastTransitionTime": now(),
+        }
+        await kube.patch(
+            ADMISSION_CHECKS, "", name, {"status": {"conditions": [active]}}, subresource="status"
+        )
+    quotas = [{"name": name, "resources": [{"name": "cpu", "nominalQuota": n}]} for name, n in cpus.items()]
+    spec = {
+        "namespaceSelector": {},
+        "preemption": {"withinClusterQueue": "LowerPriority"},
+        "resourceGroups": [{"coveredResources": ["cpu"], "flavors": quotas}],
+    }
+    if checks:
+        spec["admissionChecksStrategy"] = {"admissionChecks": [{"name": name} for name in checks]}
+    await kube.create(CLUSTER_QUEUES, "", an_object(CLUSTER_QUEUES, namespace, spec=spec))
+    await kube.create(
+        LOCAL_QUEUES, namespace, an_object(LOCAL_QUEUES, QUEUE, spec={"clusterQueue": namespace})
+    )
+
+    async def active():
+        return is_true(await kube.get(LOCAL_QUEUES, namespace, QUEUE), "Active")
+
+    await until(active, "Kueue to activate the queue")
