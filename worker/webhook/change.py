@@ -1,0 +1,90 @@
+"""A write to an owner: the object before and after it, as its kind reads them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from worker.kinds.draft import Draft, Refusal
+from worker.kinds.kind import Kind
+from worker.kinds.owner import Owner
+from worker.podset import keys
+from worker.podset.placement import placement_of
+from worker.podset.podset import pod_set_of
+from worker.webhook.review import Object, metadata_of
+
+
+class Version:
+    """One state of an owner. Each reading is made once, and only if a rule asks for it."""
+
+    def __init__(self, kind: Kind, obj: Object) -> None:
+        self.kind, self.obj = kind, obj
+        self.metadata = metadata_of(obj)
+        self.labels = self.metadata.labels or {}
+        self.annotations = self.metadata.annotations or {}
+        self.queue = self.labels.get(kind.queue_label, "")
+
+    @cached_property
+    def owner(self) -> Owner:
+        return self.kind.read(self.obj)
+
+    @cached_property
+    def drafts(self) -> list[Draft]:
+        """None at all if it cannot be sized; `owner` then says why."""
+        try:
+            drafts = self.kind.drafts(self.obj)
+            for draft in drafts:
+                pod_set_of(draft.entry())
+        except (Refusal, ValueError, TypeError, LookupError, AttributeError):
+            return []
+        return drafts
+
+    @property
+    def queued(self) -> bool:
+        return bool(self.queue) and not self.owner.ignored
+
+    @cached_property
+    def gates(self) -> dict[str, bool]:
+        """Whether each pod set's template has Usher's gate. Empty for a kind that is suspended instead."""
+        drafts = self.drafts if self.kind.gated else []
+        return {draft.name: keys.ADMISSION_GATE in placement_of(draft.template).gates for draft in drafts}
+
+    def ungated_since(self, old: "Version") -> list[str]:
+        return [name for name, gated in self.gates.items() if old.gates.get(name) and not gated]
+
+    @property
+    def waiting(self) -> bool:
+        """Whether it is held, so that none of its pods may start."""
+        if self.kind.gated:
+            return set(self.gates.values()) == {True} and not (self.queued and self.owner.seats)
+        return self.owner.suspended
+
+    @property
+    def records(self) -> dict[str, str]:
+        """The annotations in which the workers keep their state."""
+        return {
+            key: value
+            for key, value in self.annotations.items()
+            if key.startswith(keys.USHER) or key == keys.STOPPING
+        }
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Kind
+    new: Version
+    old: Version | None = None
+    trusted: bool = False
+
+    @classmethod
+    def of(cls, kind: Kind, new: Object, old: Object | None = None, *, trusted: bool = False) -> "Change":
+        return cls(kind, Version(kind, new), None if old is None else Version(kind, old), trusted)
+
+    @property
+    def queued_before(self) -> Version | None:
+        """The old version, if that was in a queue already."""
+        return self.old if self.old and self.old.queued else None
+
+    @property
+    def rightful_records(self) -> dict[str, str]:
+        """The records that the workers may have written. Nobody guards an owner's seats outside a queue."""
+        records = self.old.records if self.old else {}
+        return {key: value for key, value in records.items() if self.queued_before or key != keys.SEATS}

@@ -1,0 +1,109 @@
+"""What a verdict needs to know of the cluster. It only reads.
+
+The reads are live, because a namespace, its queue and its first job often come in one `kubectl apply`.
+"""
+
+import asyncio
+from collections.abc import Coroutine, Sequence
+from typing import NoReturn
+
+import structlog
+
+from worker.kinds.kind import Kind
+from worker.kinds.pointer import dig
+from worker.kube.ancestry import has_queued_ancestor
+from worker.kube.catalog import Catalog
+from worker.kube.client import Kube
+from worker.kube.errors import KubeError
+from worker.kube.resources import LOCAL_QUEUES, NAMESPACES, SCHEDULING_CLASSES
+from worker.kube.scope import NamespaceScope
+from worker.podset import keys
+from worker.podset.workload import OwnerReference
+from worker.webhook.hold import DEFAULT_QUEUE
+
+log = structlog.get_logger()
+
+PROBE_SECONDS = 2
+PATIENCE_SECONDS = 3
+
+
+class Cluster:
+    """Its questions raise `KubeError`."""
+
+    def __init__(self, kube: Kube, kinds: Sequence[Kind], names: Sequence[str], selector: str) -> None:
+        self.catalog = Catalog(kube, kinds)
+        self._kube = kube
+        self._named = NamespaceScope(kube, names)
+        self._scope = NamespaceScope(kube, names, selector)
+        self._selector = selector
+        self._probed_namespace = names[0] if names else kube.default_namespace
+        self._obstacle = ""
+
+    async def load(self) -> None:
+        await self.catalog.refresh()
+        if self._scope.mirror:
+            await self._scope.mirror.load()
+        await self._probe()
+
+    def upkeep(self) -> list[Coroutine[None, None, NoReturn]]:
+        mirrors = [self._scope.mirror.keep_current()] if self._scope.mirror else []
+        return [self.catalog.keep_current(), self._keep_probing(), *mirrors]
+
+    def obstacles(self) -> list[str]:
+        failure = self._scope.mirror.failure if self._scope.mirror else None
+        return [str(obstacle) for obstacle in (self._obstacle, failure) if obstacle]
+
+    async def manages(self, namespace: str) -> bool:
+        if namespace in self._scope:
+            return True
+        # The mirror may not have seen it yet.
+        return namespace in self._named and bool(
+            await self._kube.items(NAMESPACES, labels=self._selector, fields=f"metadata.name={namespace}")
+        )
+
+    async def has_default_queue(self, namespace: str) -> bool:
+        return await self._kube.get(LOCAL_QUEUES, namespace, DEFAULT_QUEUE) is not None
+
+    async def is_managed_kind(self, controller: OwnerReference | None) -> bool:
+        if controller is None:
+            return False
+        await self._discover(controller.group)
+        return (controller.group, controller.kind) in self.catalog.by_group_kind
+
+    async def has_queued_ancestor(self, namespace: str, controller: OwnerReference | None) -> bool:
+        if controller is None:
+            return False
+        await self._discover(controller.group)
+        return await has_queued_ancestor(self._kube, self.catalog.by_group_kind, namespace, controller)
+
+    async def scheduling_class(self, namespace: str) -> str | None:
+        """The class that a namespace names, if that class can be read."""
+        labels = dig(await self._kube.get(NAMESPACES, "", namespace), "metadata", "labels") or {}
+        if not (name := labels.get(keys.SCHEDULING_CLASS)):
+            return None
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                return str(name) if await self._kube.get(SCHEDULING_CLASSES, "", name) else None
+        except (KubeError, TimeoutError) as error:
+            log.warning("cannot read a scheduling class", name=name, error=str(error) or "timeout")
+            return None
+
+    async def _discover(self, group: str) -> None:
+        """A controller's CRD may be newer than the catalog's last look."""
+        for name in self.catalog.kinds.keys() - self.catalog.served.keys():
+            if name.partition(".")[2] == group:
+                await self.catalog.rediscover(name)
+
+    async def _keep_probing(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(PROBE_SECONDS)
+            await self._probe()
+
+    async def _probe(self) -> None:
+        """Ask what reviews ask most, which tests the connection, the credentials and a permission."""
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await self.has_default_queue(self._probed_namespace)
+            self._obstacle = ""
+        except (KubeError, TimeoutError) as error:
+            self._obstacle = str(error) or f"the API server gave no answer in {PATIENCE_SECONDS} s"

@@ -1,0 +1,33 @@
+"""The verdicts on pods."""
+
+from worker.kinds.pointer import assign, dig
+from worker.podset import keys
+from worker.webhook.edits import assign_if_maps
+from worker.webhook.review import Object, Verdict
+
+SCHEDULER = "cozystack-scheduler"
+
+
+def apply_class(pod: Object, name: str) -> Verdict:
+    """The scheduler finds the class by the annotation; the label is for affinity terms to select on."""
+    return (
+        Verdict(assign(pod, ["metadata", "labels"], {keys.SCHEDULING_CLASS: name}))
+        + Verdict(assign(pod, ["metadata", "annotations"], {keys.SCHEDULING_CLASS: name}))
+        + Verdict(assign_if_maps(pod, ["spec"], {"schedulerName": SCHEDULER}))
+    )
+
+
+def guard_gate(new: Object, old: Object) -> Verdict:
+    if _gated(new) or not _gated(old):
+        return Verdict()
+    return Verdict(
+        refusals=[
+            f"only Usher may remove the scheduling gate {keys.ADMISSION_GATE}, once Kueue admits the job. "
+            "`usher explain` says what the job waits for"
+        ]
+    )
+
+
+def _gated(pod: Object) -> bool:
+    gates = dig(pod, "spec", "schedulingGates")
+    return isinstance(gates, list) and {"name": keys.ADMISSION_GATE} in gates

@@ -1,0 +1,94 @@
+"""Each route's verdict: the pure rules, and the facts about the cluster that they turn out to need.
+
+Most reviews change nothing whatever those facts are, and so cost no request. A start is one of them.
+"""
+
+from collections.abc import Iterable
+
+from worker.kube.resources import PODS
+from worker.webhook.change import Change
+from worker.webhook.cluster import Cluster
+from worker.webhook.hold import hold, takes_default_queue
+from worker.webhook.pods import apply_class, guard_gate
+from worker.webhook.quirks import quirks_of
+from worker.webhook.review import Request, Verdict, metadata_of
+from worker.webhook.validate import validate
+
+
+class Reviewer:
+    """Its methods raise `KubeError`."""
+
+    def __init__(self, cluster: Cluster, trusted_users: Iterable[str]) -> None:
+        self._cluster = cluster
+        self._trusted_users = frozenset(trusted_users)
+
+    async def mutate_owner(self, request: Request) -> Verdict:
+        if (change := self._change(request)) is None:
+            return Verdict()
+        verdict = quirks_of(change.kind).always(change.new.obj, request.old)
+        held = hold(change, default_queue=await self._gets_default_queue(request, change))
+        if held and not await self._is_child(request, change):
+            verdict += held
+        return await self._if_managed(request, verdict)
+
+    async def validate_owner(self, request: Request) -> Verdict:
+        if request.written == PODS.name:
+            return await self._validate_pod(request)
+        if (change := self._change(request)) is None:
+            return Verdict()
+        old, new = change.queued_before, change.new
+        adopted = (
+            old is not None
+            and new.metadata.controller != old.metadata.controller
+            and await self._cluster.has_queued_ancestor(request.namespace, new.metadata.controller)
+        )
+        leaves = old is not None and (adopted or not new.queued)
+        default_queue = leaves and await self._cluster.has_default_queue(request.namespace)
+        verdict = validate(change, adopted=adopted, default_queue=default_queue)
+        if verdict and await self._is_child(request, change):
+            return Verdict()
+        return await self._if_managed(request, verdict)
+
+    async def mutate_pod(self, request: Request) -> Verdict:
+        pod, namespace = request.new or {}, request.namespace
+        # `schedulerName` cannot change on a pod that exists.
+        if request.written != PODS.name or request.operation != "CREATE" or pod.get("kind", "Pod") != "Pod":
+            return Verdict()
+        name = await self._cluster.scheduling_class(namespace)
+        return await self._if_managed(request, apply_class(pod, name) if name else Verdict())
+
+    async def _validate_pod(self, request: Request) -> Verdict:
+        if self._trusts(request) or _being_deleted(request):
+            return Verdict()
+        return await self._if_managed(request, guard_gate(request.new or {}, request.old or {}))
+
+    def _change(self, request: Request) -> Change | None:
+        kind = self._cluster.catalog.kinds.get(request.written or "")
+        if kind is None or _being_deleted(request):
+            return None
+        return Change.of(kind, request.new or {}, request.old, trusted=self._trusts(request))
+
+    def _trusts(self, request: Request) -> bool:
+        return request.user_info.username in self._trusted_users
+
+    async def _gets_default_queue(self, request: Request, change: Change) -> bool:
+        """As in Kueue, the child of a managed kind gets none, whether or not its parent is queued."""
+        return (
+            takes_default_queue(change)
+            and await self._cluster.manages(request.namespace)
+            and not await self._cluster.is_managed_kind(change.new.metadata.controller)
+            and await self._cluster.has_default_queue(request.namespace)
+        )
+
+    async def _is_child(self, request: Request, change: Change) -> bool:
+        """By the stored object, so that one write cannot both claim a parent and profit from it."""
+        controller = (change.old or change.new).metadata.controller
+        return await self._cluster.has_queued_ancestor(request.namespace, controller)
+
+    async def _if_managed(self, request: Request, verdict: Verdict) -> Verdict:
+        return verdict if verdict and await self._cluster.manages(request.namespace) else Verdict()
+
+
+def _being_deleted(request: Request) -> bool:
+    """By the stored object, since a manifest can say anything."""
+    return metadata_of(request.old or {}).deletion_timestamp is not None

@@ -1,0 +1,99 @@
+"""The routes, and the life of the process that serves them."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+import structlog
+from aiohttp import web
+
+from worker import metrics
+from worker.health import health_routes, serving
+from worker.kube.errors import KubeError
+from worker.webhook.certificates import Certificates
+from worker.webhook.cluster import Cluster
+from worker.webhook.review import Malformed, Request, Verdict, decode_request, encode_response
+from worker.webhook.reviewer import Reviewer
+
+log = structlog.get_logger()
+
+LARGEST_REVIEW = 8 * 2**20  # An object and its old version, at the API server's own 3 MiB each.
+REVIEW_SECONDS = 5  # Within the API server's patience, and the time that a shutdown gives a review.
+QUIET_SECONDS = 1
+LONGEST_DRAIN_SECONDS = 10
+
+Judge = Callable[[Request], Awaitable[Verdict]]
+
+
+class Server:
+    def __init__(self, cluster: Cluster, reviewer: Reviewer) -> None:
+        self._cluster = cluster
+        self._stopping = asyncio.Event()
+        self._called = asyncio.Event()
+        judges = {
+            "/mutate-owner": reviewer.mutate_owner,
+            "/validate-owner": reviewer.validate_owner,
+            "/mutate-pod": reviewer.mutate_pod,
+        }
+        self.app = web.Application(client_max_size=LARGEST_REVIEW)
+        self.app.add_routes(health_routes(self._obstacles))
+        self.app.add_routes([web.post(path, partial(self._handle, judge)) for path, judge in judges.items()])
+
+    async def run(self, listen: str, certificates: Certificates) -> None:
+        """Returns after SIGTERM or SIGINT."""
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
+        metrics.ROLE_READY.labels("webhook").set_function(lambda: not self._obstacles())
+        await self._cluster.load()
+        async with serving(self.app, listen, certificates.context), asyncio.TaskGroup() as group:
+            upkeep = [
+                group.create_task(each) for each in (certificates.keep_current(), *self._cluster.upkeep())
+            ]
+            await self._stopping.wait()
+            await self._drain()
+            for task in upkeep:
+                task.cancel()
+
+    def _obstacles(self) -> list[str]:
+        return ["shutting down"] if self._stopping.is_set() else self._cluster.obstacles()
+
+    async def _drain(self) -> None:
+        """The API server goes on calling until it learns that this pod is going."""
+        log.info("draining")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LONGEST_DRAIN_SECONDS):
+                while True:
+                    self._called.clear()
+                    await asyncio.wait_for(self._called.wait(), QUIET_SECONDS)
+
+    async def _handle(self, judge: Judge, http: web.Request) -> web.Response:
+        self._called.set()
+        _, response = await _answer(judge, http)
+        if self._stopping.is_set():
+            response.force_close()  # The next review then goes to another replica.
+        return response
+
+
+async def _answer(judge: Judge, http: web.Request) -> tuple[str, web.Response]:
+    try:
+        request = decode_request(await http.read())
+    except web.HTTPRequestEntityTooLarge:
+        return "malformed", web.Response(status=413, text=f"a review may have {LARGEST_REVIEW} bytes\n")
+    except (Malformed, web.RequestPayloadError, ConnectionError) as error:
+        return "malformed", web.Response(status=400, text=f"not an admission.k8s.io/v1 review: {error}\n")
+    try:
+        async with asyncio.timeout(REVIEW_SECONDS):
+            verdict = await judge(request)
+    except (KubeError, TimeoutError) as error:
+        # Not a refusal, so that the registration's failurePolicy decides.
+        cause = str(error) or f"the API server gave no answer in {REVIEW_SECONDS} s"
+        log.warning("review failed", route=http.path, namespace=request.namespace, error=cause)
+        return "error", web.Response(status=500, text=cause)
+    if verdict.refusals:
+        user = request.user_info.username
+        log.info("refused", resource=request.written, namespace=request.namespace, user=user)
+    return verdict.result, web.Response(
+        body=encode_response(request, verdict), content_type="application/json"
+    )

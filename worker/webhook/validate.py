@@ -1,0 +1,56 @@
+"""The verdict on a write to an owner. A write is refused only for what it changes."""
+
+from worker.kinds.declaration import Gate
+from worker.kinds.expression import ExpressionError
+from worker.webhook.change import Change, Version
+from worker.webhook.flaws import flaws
+from worker.webhook.guards import trespasses
+from worker.webhook.review import Verdict
+
+
+def validate(change: Change, *, adopted: bool = False, default_queue: bool = False) -> Verdict:
+    """`adopted` says that this write makes it the child of a queued owner."""
+    old, new = change.queued_before, change.new
+    queued = new.queued and not adopted
+    if not (queued or old) or (change.trusted and old and _hold_moves(old, new)):
+        return Verdict()
+    refusals = (
+        [] if change.trusted else list(trespasses(change, leaves=not queued, default_queue=default_queue))
+    )
+    if not queued:
+        return Verdict(refusals=refusals)
+    refusals = refusals or _fresh(flaws(new), flaws(old) if old else []) or _frozen_resize(old, new)
+    warnings = [] if refusals else _fresh(_warnings(new), _warnings(old) if old else [])
+    return Verdict(refusals=refusals, warnings=warnings)
+
+
+def _hold_moves(old: Version, new: Version) -> bool:
+    """A start, a stop or an uninstall, which nothing may stand in the way of."""
+    return bool(new.ungated_since(old)) or old.owner.suspended != new.owner.suspended
+
+
+def _fresh(now: list[str], before: list[str]) -> list[str]:
+    return [each for each in now if each not in before]
+
+
+def _frozen_resize(old: Version | None, new: Version) -> list[str]:
+    gate = new.kind.declaration.hold.gate
+    if old and isinstance(gate, Gate) and gate.frozen and _sizes(old) and _sizes(old) != _sizes(new):
+        return [
+            "its operator reads counts and resources only once, so the edit would change its quota "
+            "and not its pods. Delete it and create it again"
+        ]
+    return []
+
+
+def _sizes(version: Version) -> list[tuple[str, int, str]]:
+    return [(pod_set.name, pod_set.count, pod_set.size) for pod_set in version.owner.pod_sets]
+
+
+def _warnings(version: Version) -> list[str]:
+    if version.owner.fault:
+        return [f"it will not start while {version.owner.fault}"]
+    try:
+        return version.kind.warnings(version.obj)
+    except ExpressionError as error:
+        return [f"the declaration of {version.kind.resource} failed on it ({error})"]
