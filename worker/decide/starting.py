@@ -1,0 +1,47 @@
+"""From an admission to a start, or to the reason why there can be none."""
+
+from worker.decide import freeing, gate, suspend
+from worker.decide.matching import merged_with
+from worker.decide.observed import Case
+from worker.decide.steps import Notice, ReadReferences, ReadSchedulingClass, Step, Stuck
+from worker.podset.info import Conflict
+from worker.podset.problems import MissingFlavor, Problem, describe
+from worker.podset.resolve import resolve
+from worker.podset.workload import Workload
+
+
+def start(case: Case, workload: Workload) -> Step | None:
+    """For a Workload that may run. None if all that can be started has been."""
+    owner, references, gated = case.owner, case.seen.references, case.seen.kind.gated
+    pods = gate.entering(case, workload) if gated else []
+    if (not pods and gate.seated(case)) if gated else not owner.suspended:
+        return None
+    if merged_with(
+        case
+    ):  # Its user suspended it. Kueue starts it again, and so does Usher, from clean templates.
+        return suspend.stop(case, Notice("Stopped", "Suspended while admitted"))
+    if references.unread_class:
+        return ReadSchedulingClass(references.unread_class)
+
+    resolution = resolve(workload, references.flavors, owner.pod_sets, references.scheduling_class)
+    if problems := resolution.problems or gate.conflicts(pods, resolution):
+        return _cannot_start(case, workload, problems[0])
+    if case.seen.rejection:
+        message = f"the API server keeps refusing the start: {case.seen.rejection}"
+        return freeing.fail(case, workload, "rejected", message)
+
+    assert workload.admission
+    started = Notice("Started", f"Admitted by clusterQueue {workload.admission.cluster_queue}")
+    if gated:
+        return gate.start(case, pods, resolution, started) if pods else None
+    return suspend.start(case, resolution, started)
+
+
+def _cannot_start(case: Case, workload: Workload, problem: Problem) -> Step:
+    if not case.seen.references.confirmed:
+        assignments = workload.admission.assignments if workload.admission else ()
+        return ReadReferences(flavors=tuple(sorted({name for each in assignments for name in each.flavors})))
+    if isinstance(problem, MissingFlavor):
+        return Stuck("ResourceFlavorNotFound", describe(problem))
+    field = problem.field if isinstance(problem, Conflict) else "podSets"
+    return freeing.fail(case, workload, field, describe(problem))

@@ -1,0 +1,118 @@
+"""Writes to a Workload's status."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from worker.decide.steps import PODS_READY, PatchWorkload
+from worker.kinds.pointer import put, remove
+from worker.podset.workload import Condition, Workload
+from worker.text import cut
+
+MESSAGE_BYTES = 32768
+FAILED_TO_START = "FailedToStart"
+
+_REQUEUED_AT_ONCE = ("Preempted", "NodeFailures")
+_NOT_READY = "Not all pods are ready or succeeded"
+_READY = "All pods reached readiness and the workload is running"
+
+
+def finish(workload: Workload, reason: str, message: str, now: datetime) -> PatchWorkload:
+    name = "fail" if reason == FAILED_TO_START else "finish"
+    return _write(name, workload, now, [Condition("Finished", "True", reason, message)])
+
+
+def release(workload: Workload, now: datetime) -> PatchWorkload:
+    """Give back an evicted Workload's quota, in the one write that a preemptor waits for."""
+    evicted = workload.holding("Evicted") or Condition("Evicted", "True", "Evicted")
+    # Kueue reactivates only on the bare reason.
+    reason = "Deactivated" if evicted.reason.startswith("Deactivated") else evicted.reason
+    conditions = [
+        Condition("Requeued", str(reason in _REQUEUED_AT_ONCE), reason, evicted.message),
+        Condition("QuotaReserved", "False", "Pending", evicted.message),
+    ]
+    fields: dict[str, Any] = {"admission": None} if workload.admission else {}
+    if admitted := workload.holding("Admitted"):
+        checks_ready = all(check.state == "Ready" for check in workload.checks)
+        reason = "NoReservation" if checks_ready else "NoReservationUnsatisfiedChecks"
+        conditions.append(Condition("Admitted", "False", reason, "The workload has no reservation"))
+        fields["accumulatedPastExecutionTimeSeconds"] = _seconds_run(workload, admitted, evicted, now)
+    if reset := _pods_ready_change(workload, admitted=False, ready=False):
+        conditions.append(reset)
+    return _write("release", workload, now, conditions, fields)
+
+
+def pods_ready(workload: Workload, now: datetime, *, ready: bool) -> PatchWorkload | None:
+    change = _pods_ready_change(workload, admitted=workload.admitted, ready=ready)
+    return _write(PODS_READY, workload, now, [change]) if change else None
+
+
+def reclaim(workload: Workload, freed: dict[str, int], now: datetime) -> PatchWorkload | None:
+    counts = {each.name: min(freed.get(each.name, 0), each.count) for each in workload.pod_sets}
+    if workload.reserved:  # Kueue may have given the freed quota away, and refuses a count that shrinks.
+        counts = {name: max(count, workload.reclaimable.get(name, 0)) for name, count in counts.items()}
+    if all(count == workload.reclaimable.get(name, 0) for name, count in counts.items()):
+        return None
+    entries = [{"name": name, "count": count} for name, count in counts.items() if count]
+    return _write("reclaim", workload, now, [], {"reclaimablePods": entries})
+
+
+def _seconds_run(workload: Workload, admitted: Condition, evicted: Condition, now: datetime) -> int:
+    # At the limit Kueue means to reset the count, but cannot clear a value that Usher wrote.
+    before = 0 if evicted.reason == "DeactivatedDueToMaximumExecutionTimeExceeded" else workload.past_seconds
+    since = datetime.fromisoformat(admitted.last_transition_time) if admitted.last_transition_time else now
+    return before + max(int((now - since).total_seconds()), 0)
+
+
+def _pods_ready_change(workload: Workload, *, admitted: bool, ready: bool) -> Condition | None:
+    old = workload.condition("PodsReady")
+    if old is None and not (admitted and ready):
+        return None  # Kueue reads a missing condition as not ready, which saves a write for each waiting job.
+    was_ready, reason = (old.status == "True", old.reason) if old else (False, "")
+    if admitted and ready:
+        new = Condition("PodsReady", "True", "Recovered" if "Recover" in reason else "Started", _READY)
+    elif admitted and (was_ready or reason == "WaitForRecovery"):
+        new = Condition("PodsReady", "False", "WaitForRecovery", "At least one pod has failed")
+    else:
+        new = Condition("PodsReady", "False", "WaitForStart", _NOT_READY)
+    return None if old and (old.status, old.reason) == (new.status, new.reason) else new
+
+
+def _write(
+    name: str,
+    workload: Workload,
+    now: datetime,
+    conditions: Sequence[Condition],
+    fields: dict[str, Any] | None = None,
+) -> PatchWorkload:
+    """Conditions are set by position, so the others need not be known in full, and stay as they are."""
+    fields = fields or {}
+    stamped = [_stamped(condition, workload, now) for condition in conditions]
+    if not workload.conditions:  # There may be no status yet for a JSON Patch to add to.
+        status = fields | ({"conditions": stamped} if stamped else {})
+        return PatchWorkload(workload, {"status": status}, "status", name=name)
+    positions = {condition.type: index for index, condition in enumerate(workload.conditions)}
+    ops = [
+        {"op": "replace", "path": f"/status/conditions/{positions[each['type']]}", "value": each}
+        if each["type"] in positions
+        else put("/status/conditions/-", each)
+        for each in stamped
+    ]
+    ops += [
+        remove(f"/status/{key}") if value is None else put(f"/status/{key}", value)
+        for key, value in fields.items()
+    ]
+    return PatchWorkload(workload, ops, "status", name=name)
+
+
+def _stamped(condition: Condition, workload: Workload, now: datetime) -> dict[str, Any]:
+    old = workload.condition(condition.type)
+    unchanged_since = old.last_transition_time if old and old.status == condition.status else None
+    return {
+        "type": condition.type,
+        "status": condition.status,
+        "reason": condition.reason,
+        "message": cut(condition.message, MESSAGE_BYTES),
+        "lastTransitionTime": unchanged_since or f"{now:%Y-%m-%dT%H:%M:%SZ}",
+        "observedGeneration": workload.generation,
+    }
