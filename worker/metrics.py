@@ -28,6 +28,10 @@ QUEUE_OLDEST = Gauge(
 )
 STUCK_OWNERS = Gauge("usher_stuck_owners", "Owners that keep failing. Shared by all replicas.", ["kind"])
 WATCH_AGE = Gauge("usher_watch_age_seconds", "Time since a watch last showed life.", ["resource"])
+WEBHOOK_REVIEWS = Counter("usher_webhook_reviews_total", "Admission reviews answered.", ["route", "result"])
+WEBHOOK_SECONDS = Histogram(
+    "usher_webhook_seconds", "Time to answer an admission review.", ["route"], buckets=_SECONDS
+)
 ROLE_READY = Gauge("usher_ready", "1 while this process can do a role's work.", ["role"])
 
 

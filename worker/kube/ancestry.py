@@ -31,7 +31,7 @@ async def has_queued_ancestor(
         served = by_group_kind.get((controller.group, controller.kind))
         if served is None:
             return await kube.get(WORKLOADS, namespace, workload_name(controller)) is not None
-        parent = await kube.get(served.resource, namespace, controller.name)
+        parent = await kube.get_served(served.resource, namespace, controller.name)
         # A child whose parent is gone is about to be collected, or orphaned and looked at again.
         if parent is None or dig(parent, "metadata", "labels", served.kind.queue_label):
             return True

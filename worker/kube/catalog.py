@@ -30,16 +30,22 @@ class Catalog:
         self.changed = asyncio.Event()
         self._kube = kube
         self._announced: set[str] = set()
+        self._doubted: set[str] = set()
 
     async def refresh(self) -> None:
-        """Look for the kinds that are still missing."""
-        for name in [name for name in self.kinds if name not in self.served]:
+        """Look for the kinds that are still missing, or in doubt."""
+        for name in [name for name in self.kinds if name not in self.served or name in self._doubted]:
             if not await self.rediscover(name) and name not in self._announced:
                 self._announced.add(name)
                 log.warning("waiting for a CRD; the other kinds go on", kind=name)
 
+    def doubt(self, name: str) -> None:
+        """After a 404: the version that was found may be served no more."""
+        self._doubted.add(name)
+
     async def rediscover(self, name: str) -> Served | None:
         resource = await discover(self._kube, name)
+        self._doubted.discard(name)
         served = Served(self.kinds[name], resource) if resource else None
         if served != self.served.get(name):
             others = {key: value for key, value in self.served.items() if key != name}

@@ -34,6 +34,17 @@ class Kube:
     async def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
         return await self.get_path(resource.path(namespace, name), resource.name)
 
+    async def get_served(self, resource: Resource, namespace: str, name: str) -> Object | None:
+        """None only if the object is gone. The 404 of a version that is not served just now is raised."""
+        try:
+            return await self.call(
+                "get", resource.name, Request("GET", resource.path(namespace, name), {}, {})
+            )
+        except ApiError as error:
+            if error.code == 404 and error.names_an_object:
+                return None
+            raise
+
     async def get_path(self, path: str, label: str = "discovery") -> Object | None:
         try:
             return await self.call("get", label, Request("GET", path, {}, {}))

@@ -1,8 +1,10 @@
 """What can go wrong with a request."""
 
+import re
 from typing import Any
 
 from worker.errors import UsherError
+from worker.text import cut
 
 
 class KubeError(UsherError):
@@ -22,7 +24,8 @@ class ApiError(KubeError):
     def __init__(self, code: int, status: dict[str, Any], retry_after: float = 0.0) -> None:
         details = status.get("details") or {}
         self.code = code
-        self.message: str = status.get("message") or f"HTTP {code}"
+        self.message = _without_specs(status) or f"HTTP {code}"
+        self.names_an_object = bool(details.get("name"))
         self.causes = {cause.get("reason") for cause in details.get("causes") or ()}
         self.retry_after = retry_after or float(details.get("retryAfterSeconds") or 0)
         super().__init__(f"the API server answered {code}: {self.message}{_REMEDIES.get(code, '')}")
@@ -41,3 +44,21 @@ _REMEDIES = {
     401: ". Renew the credentials in the kubeconfig or the service account's token.",
     403: ". Grant that permission; `usher doctor` lists all that are missing.",
 }
+
+_SCHEDULING_FIELD = re.compile(r"\.(labels|annotations|nodeSelector|tolerations|schedulingGates)\b")
+_QUOTED_VALUE = re.compile(r'^(\w+ value): (?:"(?:[^"\\]|\\.)*"|.*[}\]])(?=: |$)', re.DOTALL)
+
+
+def _without_specs(status: dict[str, Any]) -> str:
+    """A validation error quotes the value at fault, which can be a whole pod spec with its env."""
+    causes = (status.get("details") or {}).get("causes")
+    if status.get("reason") != "Invalid" or not causes:
+        return cut(str(status.get("message") or ""), 1024)
+    parts = []
+    for cause in causes:
+        field, message = cause.get("field", ""), cause.get("message", "")
+        if not _SCHEDULING_FIELD.search(field):
+            message = _QUOTED_VALUE.sub(r"\1", message)
+        first_line = message.partition("\n")[0]  # A diff of the spec may follow.
+        parts.append(f"{field}: {first_line}" if field else first_line)
+    return cut("; ".join(parts), 1024)

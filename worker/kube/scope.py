@@ -14,6 +14,6 @@ class NamespaceScope:
         self._names = frozenset(names)
         self.mirror = Mirror(kube, NAMESPACES, lambda _: None, labels=selector) if selector else None
 
-    def __contains__(self, namespace: str) -> bool:
+    def __contains__(self, namespace: object) -> bool:
         named = not self._names or namespace in self._names
         return named and (self.mirror is None or namespace in self.mirror.items)

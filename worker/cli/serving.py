@@ -1,0 +1,108 @@
+"""Wiring for the long-running roles."""
+
+import asyncio
+import secrets
+import signal
+import socket
+import sys
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+import structlog
+import uvloop
+from aiohttp import web
+
+from worker.cli.logs import configure_logging
+from worker.health import health_routes, serving
+from worker.kinds.kind import Kind
+from worker.kube import client
+from worker.kube.catalog import Catalog
+from worker.kube.discovery import cluster_identity, require_kueue
+from worker.kube.scope import NamespaceScope
+from worker.stream import connection
+from worker.stream.space import Space, prefix_for
+from worker.watch.watcher import Watcher
+from worker.work.context import Settings
+from worker.work.worker import Worker
+
+log = structlog.get_logger()
+
+DEEPEST_OBJECT = 10_000  # The API server's limit. Decoding one that deep must not end a watch.
+
+
+@dataclass(frozen=True)
+class Server:
+    watches: bool
+    works: bool
+    kinds: Sequence[Kind]
+    redis_url: str | None
+    listen: str
+    kubeconfig: str | None
+    context: str | None
+    namespaces: Sequence[str]
+    namespace_selector: str
+    settings: Settings
+
+
+def serve(server: Server) -> None:
+    configure_logging()
+    sys.setrecursionlimit(DEEPEST_OBJECT + 1000)
+    uvloop.run(_serve(server))
+
+
+async def _serve(server: Server) -> None:
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+
+    async with AsyncExitStack() as stack:
+        redis = await stack.enter_async_context(connection.connect(server.redis_url))
+        kube = await stack.enter_async_context(client.connect(server.kubeconfig, server.context))
+        await require_kueue(kube)
+        cluster = await cluster_identity(kube)
+        prefix = prefix_for(
+            cluster, server.kinds, server.namespaces, server.namespace_selector, server.settings.dry_run
+        )
+        space = Space(redis, prefix, server.kinds)
+        catalog, scope = (
+            Catalog(kube, server.kinds),
+            NamespaceScope(kube, server.namespaces, server.namespace_selector),
+        )
+        if scope.mirror:
+            await scope.mirror.load()
+        await catalog.refresh()
+
+        name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+        roles: list[Watcher | Worker] = []
+        roles += [Watcher(kube, catalog, scope, space, name)] if server.watches else []
+        roles += [Worker(kube, catalog, scope, space, name, server.settings)] if server.works else []
+        for role in roles:
+            await role.prepare()
+
+        def obstacles() -> list[str]:
+            return (
+                ["shutting down"]
+                if stopping.is_set()
+                else [each for role in roles for each in role.obstacles()]
+            )
+
+        app = web.Application()
+        app.add_routes(health_routes(obstacles))
+        await stack.enter_async_context(serving(app, server.listen))
+        if server.redis_url is None:
+            log.info("no --redis-url: using an embedded queue (fakeredis), which serves this process alone")
+        log.info("started", name=name, kinds=space.resources, prefix=prefix, dry_run=server.settings.dry_run)
+        await _run(roles, catalog, scope, stopping)
+    log.info("stopped")
+
+
+async def _run(
+    roles: list[Watcher | Worker], catalog: Catalog, scope: NamespaceScope, stopping: asyncio.Event
+) -> None:
+    """All in one group: a task that dies takes the process with it, and so cannot go unnoticed."""
+    async with asyncio.TaskGroup() as tasks:
+        shared = [tasks.create_task(each.keep_current()) for each in (catalog, scope.mirror) if each]
+        await asyncio.wait([tasks.create_task(role.run(stopping)) for role in roles])
+        for task in shared:
+            task.cancel()

@@ -1,0 +1,105 @@
+"""From `--redis-url` to a client. No error repeats the URL, which may hold a password."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+from redis.asyncio import ConnectionPool, Redis, Sentinel
+from redis.asyncio.connection import parse_url
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import RedisError
+
+from worker.errors import UsherError
+
+SOCKET_SECONDS = 5  # It applies to blocking reads too, so it must outlast them.
+SENTINEL_PORT = 26379
+
+_FORMS = (
+    "redis://[user:password@]host:port[/db], rediss://…, unix://… or redis+sentinel://host:port,…/name[/db]"
+)
+_SENTINEL_TLS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs", "ssl_check_hostname")
+
+
+class StreamError(UsherError):
+    """Redis did not answer, or refused."""
+
+
+@asynccontextmanager
+async def connect(url: str | None) -> AsyncIterator[Redis]:
+    """With no URL, a queue inside this process."""
+    clients = [_embedded()] if url is None else _clients(url)
+    try:
+        try:
+            await clients[0].ping()
+        except (RedisError, OSError, TypeError) as error:  # A TypeError is an unknown option in the URL.
+            cause = str(error).partition(" : ")[0].rstrip(".")  # Sentinel goes on to print its clients.
+            raise StreamError(
+                f"cannot use Redis: {cause}. Check --redis-url, and that Redis is up."
+            ) from None
+        yield clients[0]
+    finally:
+        for client in clients:
+            await client.aclose()
+
+
+async def eviction_policy(client: Redis) -> str | None:
+    """None where the server does not tell."""
+    try:
+        policy: str | None = (await client.info("memory")).get("maxmemory_policy")
+    except RedisError:
+        return None
+    return policy
+
+
+def _embedded() -> Redis:
+    from fakeredis import FakeAsyncRedis, FakeServer  # Only `usher run` with no Redis pays for this import.
+
+    return FakeAsyncRedis(server=FakeServer())
+
+
+def _clients(url: str) -> list[Redis]:
+    """The one to use, then any that it depends on."""
+    try:
+        if urlsplit(url).scheme in ("redis+sentinel", "rediss+sentinel"):
+            return _through_sentinel(url)
+        return [Redis.from_pool(ConnectionPool(**_options(url)))]
+    except (ValueError, TypeError):
+        raise StreamError(f"--redis-url is not a Redis URL. Write it as {_FORMS}.") from None
+
+
+def _options(url: str) -> dict[str, Any]:
+    options: dict[str, Any] = dict(parse_url(url))
+    for shapes_replies in ("protocol", "legacy_responses", "decode_responses"):
+        options.pop(shapes_replies, None)
+    # Retries are tenacity's, where they are counted.
+    return options | {
+        "socket_timeout": SOCKET_SECONDS,
+        "socket_connect_timeout": SOCKET_SECONDS,
+        "retry": Retry(NoBackoff(), 0),
+    }
+
+
+def _through_sentinel(url: str) -> list[Redis]:
+    parts = urlsplit(url)
+    login, at, hosts = parts.netloc.rpartition("@")
+    service, _, database = parts.path.strip("/").partition("/")
+    addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
+    if not service or not all(address.hostname for address in addresses):
+        raise ValueError
+    options = _options(f"redis://{login}{at}primary/{database}?{parts.query}")
+    del options["host"]
+    options["ssl"] = parts.scheme.startswith("rediss")
+    to_sentinels = {
+        "username": options.pop("sentinel_username", None),
+        "password": options.pop("sentinel_password", None),
+        "socket_timeout": 1,
+        "retry": options["retry"],
+        **{name: options[name] for name in ("ssl", *_SENTINEL_TLS) if name in options},
+    }
+    sentinel: Any = Sentinel(
+        [(address.hostname or "", address.port or SENTINEL_PORT) for address in addresses],
+        sentinel_kwargs=to_sentinels,
+    )
+    return [sentinel.master_for(service, **options), *sentinel.sentinels]

@@ -1,0 +1,14 @@
+-- A watcher starts over. ARGV: watcher, and "wipe" if etcd was restored, which makes every version wrong.
+if ARGV[2] == 'wipe' then
+  redis.call('DEL', bodies, index, counters, state)
+  for i = 12, #KEYS do
+    redis.call('DEL', KEYS[i])
+  end
+end
+if create_groups() then
+  force_listing()
+end
+redis.call('HSET', counters, ARGV[1], '0')
+redis.call('ZADD', heartbeats, 'NX', whole(now_ms()), 'starting ' .. ARGV[1])
+keep({ counters, heartbeats })
+return 1

@@ -1,0 +1,48 @@
+-- Store or remove snapshots of one feed, unless newer ones are there, and queue the keys that changed.
+-- ARGV: watcher, count, milliseconds since the changes were seen;
+-- then for each: id, stamp, version, standing, key, snapshot (empty to remove).
+if not count_call(ARGV[1], tonumber(ARGV[2])) then
+  return false
+end
+if #ARGV == 3 then
+  return 1
+end
+local stamps = KEYS[12]
+local swept = tonumber(redis.call('HGET', state, stamps)) or 0
+local seen_at = whole(now_ms() - tonumber(ARGV[3]))
+local changed = {}
+
+local function store(id, version, standing, key, snapshot)
+  local old = redis.call('HGET', bodies, id)
+  local old_standing, since, old_version, old_key = header(old or '')
+  if old_version == version and old_standing ~= OUTDATED then
+    return
+  end
+  if old_key ~= key then
+    changed[#changed + 1] = forget(id)
+    redis.call('ZADD', index, 0, key .. ' ' .. id)
+  end
+  if standing ~= 'a' then
+    since = ''
+  elseif old_standing ~= 'a' then
+    since = seen_at
+  end
+  redis.call('HSET', bodies, id, standing .. since .. ' ' .. version .. ' ' .. key .. '\n' .. snapshot)
+  changed[#changed + 1] = key
+end
+
+for i = 4, #ARGV, 6 do
+  local id, stamp = ARGV[i], ARGV[i + 1]
+  -- A removed snapshot's stamp stays until the next sweep, so a slower watcher cannot bring it back.
+  if tonumber(stamp) >= math.max(swept, tonumber(redis.call('ZSCORE', stamps, id)) or 0) then
+    redis.call('ZADD', stamps, stamp, id)
+    if ARGV[i + 5] == '' then
+      changed[#changed + 1] = forget(id)
+    else
+      store(id, ARGV[i + 2], ARGV[i + 3], ARGV[i + 4], ARGV[i + 5])
+    end
+  end
+end
+keep({ bodies, index, stamps })
+enqueue_changed(changed)
+return 1

@@ -1,0 +1,22 @@
+-- A worker's chores: renew its entries, queue the keys that are due, and notice lost entries.
+-- ARGV: worker, "1" to make stuck keys due now, then for each entry held: stream letter, entry.
+for i = 3, #ARGV, 2 do
+  redis.pcall('XCLAIM', streams[ARGV[i]], GROUP, ARGV[1], 0, ARGV[i + 1], 'JUSTID')
+end
+if redis.call('HLEN', marks) > redis.call('XLEN', streams.u) + redis.call('XLEN', streams.b) then
+  force_listing()
+end
+if ARGV[2] == '1' then
+  for _, key in ipairs(redis.call('ZRANGE', stuck, 0, -1)) do
+    redis.call('ZADD', delayed, 'XX', 0, key)
+  end
+end
+local due = redis.call('ZRANGEBYSCORE', delayed, '-inf', whole(now_ms()), 'LIMIT', 0, 500)
+for _, key in ipairs(due) do
+  enqueue(key, ids_of(key, 'z'))
+  redis.call('ZREM', delayed, key)
+end
+if #due > 0 then
+  keep({ marks })
+end
+return #due

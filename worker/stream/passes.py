@@ -1,0 +1,64 @@
+"""What a pass is given, and what it leaves behind."""
+
+from enum import Enum
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from worker.decide.snapshots import Snapshot
+from worker.kinds.key import Key
+from worker.kinds.owner import Owner, Pod
+from worker.podset.workload import Workload
+
+_decode_snapshot = msgspec.msgpack.Decoder(Snapshot).decode
+
+
+class Lane(Enum):
+    urgent = "u"
+    bulk = "b"
+
+
+class Entry(NamedTuple):
+    lane: Lane
+    id: bytes
+    key: Key
+
+
+class Trouble(Struct, frozen=True):
+    """Why a key is in the delay set. The reason is one of a few words, never a message."""
+
+    reason: str
+    attempts: int
+    since: float  # On Redis's clock, as `View.now` is.
+    delay: float
+    stuck: bool
+
+
+class View(Struct):
+    now: float
+    trouble: Trouble | None = None
+    due: bool = False  # The trouble's delay is over.
+    owner: Owner | None = None
+    outdated: bool = False  # A start has written a newer owner than this snapshot.
+    workloads: list[Workload] = []
+    pods: list[Pod] = []
+    admitted_at: dict[str, int] = {}  # By Workload name, in milliseconds, for those not yet timed.
+
+    def add(self, body: bytes) -> None:
+        header, _, encoded = body.partition(b"\n")
+        snapshot = _decode_snapshot(encoded)
+        if isinstance(snapshot, Owner):
+            self.owner, self.outdated = snapshot, header.startswith(b"x")
+        elif isinstance(snapshot, Workload):
+            self.workloads.append(snapshot)
+            if since := header[1 : header.index(b" ")]:
+                self.admitted_at[snapshot.name] = int(since)
+        else:
+            self.pods.append(snapshot)
+
+
+class Verdict(Struct, frozen=True):
+    trouble: Trouble | None = None
+    started_version: str = ""  # The owner's, after a start.
+    timed: str = ""  # A Workload in `admitted_at` whose owner runs now.

@@ -1,0 +1,102 @@
+"""The Redis keys of one installation, and the scripts that work on them. `lua/common.lua` has the layout."""
+
+import hashlib
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from importlib.resources import files
+from typing import Any, TypeVar
+
+import msgspec
+import tenacity
+from redis.asyncio import Redis
+from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import ReadOnlyError, RedisError
+from redis.exceptions import TimeoutError as RedisTimeoutError
+
+from worker import metrics
+from worker.decide.snapshots import FORMAT
+from worker.kinds.kind import Kind
+from worker.stream.connection import StreamError
+
+T = TypeVar("T")
+
+WORKLOAD_FEED = "workloads"
+
+_KEYS = (
+    "bodies",
+    "index",
+    "urgent",
+    "bulk",
+    "marks",
+    "delayed",
+    "troubles",
+    "stuck",
+    "counters",
+    "heartbeats",
+    "state",
+)
+_PASSING = (RedisConnectionError, RedisTimeoutError, ReadOnlyError, OSError)
+
+
+def pod_feed(resource: str) -> str:
+    return f"pods:{resource}"
+
+
+def prefix_for(
+    cluster: str,
+    kinds: Iterable[Kind],
+    namespaces: Iterable[str] = (),
+    namespace_selector: str = "",
+    dry_run: bool = False,
+) -> str:
+    """Processes share state exactly when they would store the same snapshots and act on them alike."""
+    declarations = {kind.resource: kind.declaration for kind in kinds}
+    identity = [FORMAT, cluster, declarations, sorted(namespaces), namespace_selector, dry_run]
+    digest = hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()
+    return f"usher:{{{digest[:12]}}}"  # The braces keep a script's keys in one slot.
+
+
+class Space:
+    def __init__(self, redis: Redis, prefix: str, kinds: Sequence[Kind]) -> None:
+        self.redis = redis
+        self.prefix = prefix
+        self.resources = [kind.resource for kind in kinds]
+        self.feeds = [
+            WORKLOAD_FEED,
+            *self.resources,
+            *(pod_feed(kind.resource) for kind in kinds if kind.declaration.pods),
+        ]
+        self._keys = [self.key(name).encode() for name in _KEYS]
+        folder = files("worker.stream") / "lua"
+        common = (folder / "common.lua").read_bytes()
+        self._scripts = {
+            file.name.removesuffix(".lua"): redis.register_script(common + file.read_bytes())
+            for file in folder.iterdir()
+        }
+
+    def key(self, name: str) -> str:
+        return f"{self.prefix}:{name}"
+
+    async def run(self, script: str, args: Sequence[Any], feeds: Iterable[str] = ()) -> Any:
+        keys = [*self._keys, *(self.key(f"stamps:{feed}").encode() for feed in feeds)]
+        return await self.ask(lambda: self._scripts[script](keys, args))
+
+    async def ask(self, command: Callable[[], Awaitable[T]]) -> T:
+        """Raises `StreamError`, after a few quick retries if the fault is one that passes."""
+        try:
+            try:
+                return await command()
+            except _PASSING:
+                return await _retried(command)
+        except (RedisError, OSError) as error:
+            raise StreamError(f"Redis: {str(error).partition(' : ')[0]}") from error
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(_PASSING),
+    stop=tenacity.stop_after_attempt(2),
+    wait=tenacity.wait_random(0.05, 0.2),
+    before=lambda _: metrics.RETRIES.labels("redis").inc(),
+    reraise=True,
+)
+async def _retried(command: Callable[[], Awaitable[T]]) -> T:
+    return await command()

@@ -1,0 +1,84 @@
+"""A watcher's side of Redis: snapshots in, keys queued.
+
+Invariant: every call compares and raises this watcher's counter, in the script that does the work. So if
+Redis has lost any of its writes, the next call fails with `LostWrites` and the watcher lists again.
+"""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from worker.decide.snapshots import Snapshot, standing, trimmed
+from worker.kinds.key import Key
+from worker.stream.space import Space
+
+
+class LostWrites(Exception):
+    pass
+
+
+def owner_id(key: Key) -> str:
+    return f"o{key}"
+
+
+def workload_id(namespace: str, name: str) -> str:
+    return f"w{namespace}/{name}"
+
+
+def pod_id(resource: str, namespace: str, name: str) -> str:
+    return f"z{resource}/{namespace}/{name}"
+
+
+class Change(NamedTuple):
+    id: str
+    stamp: str  # The version at which this was true: the event's, or the listing's.
+    version: str = ""
+    standing: str = ""
+    key: str = ""
+    snapshot: bytes = b""  # Empty removes it.
+
+    @classmethod
+    def storing(cls, id_: str, stamp: str, key: Key, observed: Snapshot, *, gated: bool = False) -> "Change":
+        body = msgspec.msgpack.encode(trimmed(observed))
+        return cls(id_, stamp, observed.version, standing(observed, gated=gated).value, str(key), body)
+
+
+class Store:
+    """Every method raises `StreamError`, and may then be called again."""
+
+    def __init__(self, space: Space, watcher: str) -> None:
+        self._space = space
+        self._watcher = watcher
+        self._count = 0
+        self._in_order = asyncio.Lock()
+
+    async def begin(self, *, wipe: bool = False) -> None:
+        await self._space.run("begin", [self._watcher, "wipe" if wipe else ""], self._space.feeds)
+        self._count = 0
+
+    async def publish(self, feed: str, changes: Iterable[Change], waited: float = 0) -> None:
+        await self._counted(
+            "publish", feed, [int(waited * 1000), *(field for change in changes for field in change)]
+        )
+
+    async def newest(self, feed: str) -> int:
+        return int(await self._counted("newest", feed, []))
+
+    async def sweep(self, feed: str, version: str) -> None:
+        while await self._counted("sweep", feed, [version]):
+            pass
+
+    async def queue_every_key(self) -> None:
+        after = b""
+        while after := await self._counted("queue_all", self._space.feeds[0], [after]):
+            pass
+
+    async def _counted(self, script: str, feed: str, args: Sequence[Any]) -> Any:
+        async with self._in_order:
+            reply = await self._space.run(script, [self._watcher, self._count, *args], [feed])
+            if reply is None or reply is False:
+                raise LostWrites
+            self._count += 1
+            return reply

@@ -1,0 +1,86 @@
+"""The collections that a watcher follows, and how an object in each becomes a change to the store."""
+
+from collections.abc import Callable, Container
+from functools import partial
+from typing import NamedTuple
+
+import structlog
+
+from worker.kinds.key import OBJECT_NAME, Key
+from worker.kinds.kind import Kind
+from worker.kube.catalog import Catalog
+from worker.kube.client import Object
+from worker.kube.resources import PODS, WORKLOADS, Resource
+from worker.podset.workload import workload_of
+from worker.stream.space import WORKLOAD_FEED, pod_feed
+from worker.stream.store import Change, owner_id, pod_id, workload_id
+
+log = structlog.get_logger()
+
+Translate = Callable[[Object, str, bool], Change | None]
+
+
+class Feed(NamedTuple):
+    name: str
+    resource: Resource
+    labels: str
+    translate: Translate
+
+    def change(self, obj: Object, stamp: str, scope: Container[str], *, gone: bool = False) -> Change | None:
+        metadata = obj["metadata"]
+        if metadata.get("namespace", "") not in scope:
+            return None
+        try:
+            return self.translate(obj, stamp, gone)
+        except Exception:
+            # Its old snapshot goes, so whatever needs it is decided on live reads, where the fault shows.
+            log.exception(
+                "cannot read an object", feed=self.name, name=f"{metadata['namespace']}/{metadata['name']}"
+            )
+            return self.translate(obj, stamp, True)
+
+
+def feeds_of(catalog: Catalog) -> list[Feed]:
+    resources = {pair: served.kind.resource for pair, served in catalog.by_group_kind.items()}
+    feeds = [Feed(WORKLOAD_FEED, WORKLOADS, "", partial(_workload, resources))]
+    for kind, resource in catalog.served.values():
+        feeds.append(Feed(kind.resource, resource, kind.queue_label, partial(_owner, kind)))
+        if pods := kind.declaration.pods:
+            feeds.append(
+                Feed(pod_feed(kind.resource), PODS, pods.owner_label, partial(_pod, kind, pods.owner_label))
+            )
+    return feeds
+
+
+def _owner(kind: Kind, obj: Object, stamp: str, gone: bool) -> Change:
+    key = Key(kind.resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
+    if gone:
+        return Change(owner_id(key), stamp)
+    return Change.storing(owner_id(key), stamp, key, kind.read(obj), gated=kind.gated)
+
+
+def _workload(resources: dict[tuple[str, str], str], obj: Object, stamp: str, gone: bool) -> Change | None:
+    metadata = obj["metadata"]
+    snapshot_id = workload_id(metadata["namespace"], metadata["name"])
+    owner = next((each for each in metadata.get("ownerReferences") or () if each.get("controller")), None)
+    if owner is None:  # It may have had one until now.
+        return Change(snapshot_id, stamp)
+    resource = resources.get((owner["apiVersion"].rpartition("/")[0], owner["kind"]))
+    if resource is None or not OBJECT_NAME.fullmatch(owner["name"]):
+        return None
+    if gone:
+        return Change(snapshot_id, stamp)
+    return Change.storing(
+        snapshot_id, stamp, Key(resource, metadata["namespace"], owner["name"]), workload_of(obj)
+    )
+
+
+def _pod(kind: Kind, owner_label: str, obj: Object, stamp: str, gone: bool) -> Change:
+    metadata = obj["metadata"]
+    snapshot_id = pod_id(kind.resource, metadata["namespace"], metadata["name"])
+    owner = (metadata.get("labels") or {}).get(owner_label, "")
+    if gone or not OBJECT_NAME.fullmatch(owner):
+        return Change(snapshot_id, stamp)
+    return Change.storing(
+        snapshot_id, stamp, Key(kind.resource, metadata["namespace"], owner), kind.read_pod(obj)
+    )

@@ -1,0 +1,62 @@
+"""Watch events on their way to Redis, in batches. A full buffer holds the watches back, and loses nothing."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from typing import NoReturn, TypeVar
+
+import structlog
+
+from worker.kube.follow import pause
+from worker.stream.connection import StreamError
+from worker.stream.space import WORKLOAD_FEED
+from worker.stream.store import Change, Store
+
+log = structlog.get_logger()
+T = TypeVar("T")
+
+BUFFER = 256
+IDLE_SECONDS = 1  # So that lost writes are noticed even when nothing changes.
+
+
+class Publisher:
+    def __init__(self, store: Store) -> None:
+        self.failure: StreamError | None = None
+        self._store = store
+        self._buffer: asyncio.Queue[tuple[str, Change, float]] = asyncio.Queue(BUFFER)
+        self._clock = asyncio.get_running_loop().time
+
+    async def put(self, feed: str, change: Change) -> None:
+        await self._buffer.put((feed, change, self._clock()))
+
+    async def keep_publishing(self) -> NoReturn:
+        while True:
+            waiting = [await self._buffer.get()]
+            waiting += [self._buffer.get_nowait() for _ in range(self._buffer.qsize())]
+            batches: dict[str, list[Change]] = defaultdict(list)
+            for feed, change, _ in waiting:
+                batches[feed].append(change)
+            for feed, changes in batches.items():
+                await self.publish(feed, changes, seen_at=waiting[0][2])
+
+    async def keep_counting(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(IDLE_SECONDS)
+            await self.publish(WORKLOAD_FEED, [], self._clock())
+
+    async def publish(self, feed: str, changes: list[Change], seen_at: float) -> None:
+        await self.persist(lambda: self._store.publish(feed, changes, self._clock() - seen_at))
+
+    async def persist(self, call: Callable[[], Awaitable[T]]) -> T:
+        """Wait for Redis for as long as it takes."""
+        failures = 0
+        while True:
+            try:
+                result = await call()
+            except StreamError as error:
+                self.failure, failures = error, failures + 1
+                log.warning("waiting for Redis", error=str(error))
+                await asyncio.sleep(min(pause(failures), IDLE_SECONDS))
+            else:
+                self.failure = None
+                return result

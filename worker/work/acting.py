@@ -1,0 +1,158 @@
+"""Carry one step to the API server.
+
+Invariant: every patch and delete names the resourceVersion that its decision saw, and every create has a name
+derived from what it is for. Of two racing workers one wins; the other gets a 409 and observes again.
+No step is resent with a newer version.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from worker import metrics
+from worker.decide.observed import Observed
+from worker.decide.steps import (
+    START,
+    CreateWorkload,
+    DeletePods,
+    DeleteWorkload,
+    Notice,
+    PatchOwner,
+    PatchPods,
+    PatchWorkload,
+    ReportFailure,
+    Write,
+)
+from worker.errors import UsherError
+from worker.kinds.key import Key
+from worker.kinds.owner import Pod
+from worker.kinds.pointer import Op
+from worker.kube.catalog import Served
+from worker.kube.client import Kube, Object
+from worker.kube.resources import PODS, WORKLOADS
+from worker.podset.workload import Workload, workload_of
+from worker.work.events import Event, create_event
+
+T = TypeVar("T")
+
+PODS_AT_ONCE = 16
+
+
+class NoEffect(UsherError):
+    def __init__(self, step: Write) -> None:
+        super().__init__(
+            f"the API server accepted the step {step.name!r} and changed nothing. "
+            "Look for a mutating webhook or a schema that drops the fields written."
+        )
+
+
+def conditional(patch: list[Op] | Object, version: str) -> list[Op] | Object:
+    if isinstance(patch, list):
+        return [{"op": "replace", "path": "/metadata/resourceVersion", "value": version}, *patch]
+    return patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}}
+
+
+def preconditions(observed: Workload | Pod) -> dict[str, str]:
+    return {"uid": observed.uid, "resourceVersion": observed.version}
+
+
+def failure_event_name(workload: Workload) -> str:
+    return f"scheduling-failure.{workload.uid}"
+
+
+class Actor:
+    def __init__(self, kube: Kube, served: Served, key: Key) -> None:
+        self._kube, self._served, self._key = kube, served, key
+
+    async def act(self, step: Write, seen: Observed) -> Observed | None:
+        """What was observed, with the reply in its place; or None where only a new reading can tell."""
+        kube, namespace = self._kube, self._key.namespace
+        match step:
+            case PatchOwner():
+                return await self._patch_owner(step, seen)
+            case CreateWorkload():
+                return _with_workload(seen, None, await kube.create(WORKLOADS, namespace, step.body))
+            case PatchWorkload():
+                return await self._patch_workload(step, seen)
+            case DeleteWorkload(workload=workload):
+                reply = await kube.delete(
+                    WORKLOADS, namespace, workload.name, preconditions=preconditions(workload)
+                )
+                return _with_workload(seen, workload, reply if workload.finalizers else None)
+            case ReportFailure():
+                await self._report(step, seen)
+                return await self._patch_workload(step.then, seen)
+            case PatchPods():
+                await _for_each(step.patches, self._patch_pod)
+                return seen
+            case DeletePods():
+                await _for_each(step.pods, self._delete_pod)
+                return None
+        raise TypeError(step.name)
+
+    async def _patch_owner(self, step: PatchOwner, seen: Observed) -> Observed:
+        owner, starting = step.owner, step.name == START
+        reply = await self._kube.patch(
+            self._served.resource,
+            owner.namespace,
+            owner.name,
+            conditional(step.ops, owner.version),
+            subresource=step.subresource,
+            metadata_only=starting,
+        )
+        version = reply["metadata"]["resourceVersion"]
+        if version == owner.version:
+            raise NoEffect(step)
+        return replace(
+            seen, owner=replace(owner, version=version) if starting else self._served.kind.read(reply)
+        )
+
+    async def _patch_workload(self, step: PatchWorkload, seen: Observed) -> Observed:
+        workload = step.workload
+        patch = conditional(step.patch, workload.version)
+        reply = await self._kube.patch(
+            WORKLOADS, workload.namespace, workload.name, patch, subresource=step.subresource
+        )
+        # The write that takes the last finalizer off is not stored, and its reply can still show it.
+        if workload.deleting and step.name == "remove_finalizer" and len(workload.finalizers) == 1:
+            return _with_workload(seen, workload, None)
+        if reply["metadata"]["resourceVersion"] == workload.version:
+            raise NoEffect(step)
+        return _with_workload(seen, workload, reply)
+
+    async def _report(self, step: ReportFailure, seen: Observed) -> None:
+        workload = step.then.workload
+        assert workload.owner
+        notice = Notice("SchedulingFailure", step.message, warning=True)
+        event = Event(failure_event_name(workload), workload.namespace, workload.owner, notice, seen.now)
+        if await create_event(self._kube, event):
+            metrics.CONFLICTS.labels(self._key.resource, step.field).inc()
+
+    async def _patch_pod(self, patch: tuple[Pod, list[Op]]) -> None:
+        pod, ops = patch
+        await self._kube.patch(
+            PODS, self._key.namespace, pod.name, conditional(ops, pod.version), metadata_only=True
+        )
+
+    async def _delete_pod(self, pod: Pod) -> None:
+        await self._kube.delete(PODS, self._key.namespace, pod.name, preconditions=preconditions(pod))
+
+
+def _with_workload(seen: Observed, old: Workload | None, reply: Object | None) -> Observed:
+    new = [workload_of(reply)] if reply else []
+    return replace(seen, workloads=(*(each for each in seen.workloads if each is not old), *new))
+
+
+async def _for_each(items: Iterable[T], write: Callable[[T], Awaitable[None]]) -> None:
+    """One pod's failure keeps no other from being written."""
+    room = asyncio.Semaphore(PODS_AT_ONCE)
+
+    async def in_turn(item: T) -> None:
+        async with room:
+            await write(item)
+
+    for result in await asyncio.gather(*map(in_turn, items), return_exceptions=True):
+        if result is not None:
+            raise result

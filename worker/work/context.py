@@ -1,0 +1,32 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from worker.kube.catalog import Catalog
+from worker.kube.client import Kube
+from worker.kube.scope import NamespaceScope
+from worker.stream.queue import Queue
+from worker.work.events import EventQueue
+from worker.work.references import ReferenceSource
+
+
+@dataclass(frozen=True)
+class Settings:
+    claim_after: float = 5
+    concurrency: int = 64  # Urgent passes at once. Bulk ones get a quarter as many, beside them.
+    dry_run: bool = False
+    copied_labels: tuple[str, ...] = ()
+    now: Callable[[], datetime] = lambda: datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all of a worker's passes share."""
+
+    settings: Settings
+    kube: Kube
+    catalog: Catalog
+    scope: NamespaceScope
+    queue: Queue
+    references: ReferenceSource
+    events: EventQueue

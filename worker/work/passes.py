@@ -1,0 +1,231 @@
+"""One pass over one key: observe, then decide and act until the owner is started or must wait.
+
+Another worker may be in a pass over the same key. A pass never raises: a fault delays its key alone.
+"""
+
+import asyncio
+
+import structlog
+from msgspec.structs import replace
+
+from worker import metrics
+from worker.decide.lifecycle import decide
+from worker.decide.observed import Observed
+from worker.decide.steps import (
+    RESTORE,
+    RUNNING,
+    START,
+    Notice,
+    ReadLive,
+    ReadReferences,
+    ReadSchedulingClass,
+    Step,
+    Stuck,
+    Wait,
+    Write,
+)
+from worker.errors import UsherError
+from worker.kinds.key import Key
+from worker.kube.catalog import Served
+from worker.kube.errors import ApiError, KubeError
+from worker.podset.workload import OwnerReference
+from worker.stream.passes import Verdict, View
+from worker.work import troubles
+from worker.work.acting import Actor
+from worker.work.context import Context
+from worker.work.observing import observe_live
+
+log = structlog.get_logger()
+
+MOST_STEPS = 40  # The longest path takes about 12; the rest is room for 409s.
+# A JSON Patch is applied before its version is compared, so a stale one can also be a 422.
+_MAYBE_STALE = (404, 409, 422)
+_QUIET_ATTEMPTS = 3  # A fault that passes is not worth a Warning Event until it has lasted.
+
+
+async def run_pass(context: Context, key: Key, view: View) -> Verdict:
+    if key.resource not in context.catalog.kinds:
+        return Verdict()
+    if key.namespace not in context.scope:
+        # While snapshots are there, a watcher thinks otherwise, and either of us may be behind.
+        return Verdict(troubles.recheck(view, "namespace") if view.owner or view.workloads else None)
+    try:
+        served = context.catalog.served.get(key.resource) or await context.catalog.rediscover(key.resource)
+    except KubeError as error:
+        return Verdict(troubles.stuck(view, "request", error.retry_after))
+    return await _Pass(context, served, key, view).run() if served else Verdict()
+
+
+class _Pass:
+    def __init__(self, context: Context, served: Served, key: Key, view: View) -> None:
+        self._context, self._served, self._key, self._view = context, served, key, view
+        self._clock = asyncio.get_running_loop().time
+        self._began = self._clock()
+        self._seen = Observed(
+            kind=served.kind,
+            api_version=served.resource.api_version,
+            kind_name=served.resource.kind,
+            now=context.settings.now(),
+            live=False,
+            owner=view.owner,
+            workloads=tuple(view.workloads),
+            pods=tuple(view.pods),
+            references=context.references.mirrored(key.namespace),
+            copied_labels=context.settings.copied_labels,
+        )
+
+    async def run(self) -> Verdict:
+        try:
+            return await self._converge()
+        except UsherError as error:
+            return self._failed(error)
+        except Exception as error:
+            log.exception("pass failed", key=str(self._key))
+            return self._stuck(
+                "InternalError", f"Usher failed with {type(error).__name__}; its log has more."
+            )
+
+    async def _converge(self) -> Verdict:
+        if self._view.due:
+            await self._read_live()
+        elif self._view.outdated:
+            return Verdict(troubles.recheck(self._view, "outdated"))
+        elif await self._parent_has_snapshot():
+            self._seen = replace(self._seen, is_child=True)
+        for _ in range(MOST_STEPS):
+            if verdict := await self._take(decide(self._seen)):
+                return verdict
+        return self._stuck("Contended", "Something else keeps changing the job or its Workload.")
+
+    async def _take(self, step: Step) -> Verdict | None:
+        source, references = self._context.references, self._seen.references
+        match step:
+            case Write():
+                return await self._write(step)
+            case Wait():
+                return self._wait(step)
+            case Stuck():
+                return self._stuck(step.reason, step.message)
+            case ReadLive():
+                await self._read_live()
+            case ReadReferences():
+                self._seen = replace(self._seen, references=await source.confirmed(references, step))
+            case ReadSchedulingClass():
+                self._seen = replace(self._seen, references=await source.with_class(references, step.name))
+        return None
+
+    async def _write(self, step: Write) -> Verdict | None:
+        before, began = self._seen, self._clock()
+        if self._context.settings.dry_run:
+            self._record(step, "dry_run", began)
+            return Verdict()
+        try:
+            after = await Actor(self._context.kube, self._served, self._key).act(step, before)
+        except UsherError as error:
+            maybe_stale = isinstance(error, ApiError) and error.code in _MAYBE_STALE
+            self._record(
+                step, "stale" if isinstance(error, ApiError) and error.code in (404, 409) else "error", began
+            )
+            if not (isinstance(error, ApiError) and maybe_stale):
+                raise
+            await self._read_live()
+            unchanged = before.live and _versions(before) == _versions(self._seen)
+            return self._refused(step, error) if unchanged else None
+        self._record(step, "ok", began)
+        for notice in step.notices:
+            self._say(notice, occasion=str(_versions(before)))
+        if after is None:
+            await self._read_live()
+            return None
+        self._seen = replace(after, references=replace(after.references, confirmed=False))
+        return self._started() if step.name == START else None
+
+    def _refused(self, step: Write, error: ApiError) -> Verdict | None:
+        """The write was current, so the server meant its answer."""
+        owner = self._seen.owner
+        if error.code == 422 and step.name == RESTORE and owner and owner.active:
+            # From Kubernetes 1.36, a Job's template is frozen until its pods are gone.
+            return self._wait(Wait("pods stopping", recheck=True))
+        if error.code != 422 or step.name != START or "admission webhook" in error.message:
+            raise error
+        if not troubles.rejected_for_long(self._view):
+            return self._stuck("StartRejected", str(error), troubles.REJECTED)
+        self._seen = replace(self._seen, rejection=error.message)
+        return None
+
+    def _started(self) -> Verdict:
+        owner, name = self._seen.owner, self._running_workload()
+        elapsed = self._clock() - self._began
+        if since := self._view.admitted_at.get(name):
+            metrics.ADMISSION_TO_START.labels(self._key.resource).observe(
+                self._view.now - since / 1000 + elapsed
+            )
+        elif not any(workload.may_run for workload in self._view.workloads):  # No watcher had seen it yet.
+            metrics.ADMISSION_TO_START.labels(self._key.resource).observe(elapsed)
+        return Verdict(
+            started_version=owner.version if owner and not self._served.kind.gated else "", timed=name
+        )
+
+    def _wait(self, step: Wait) -> Verdict:
+        if step.notice:
+            self._say(step.notice)
+        if step.recheck:
+            return Verdict(troubles.recheck(self._view, step.reason))
+        return Verdict(timed=self._running_workload() if step.reason == RUNNING else "")
+
+    def _failed(self, error: UsherError) -> Verdict:
+        if isinstance(error, ApiError) and error.code == 404:
+            self._context.catalog.doubt(self._key.resource)
+        passing = isinstance(error, KubeError) and error.transient
+        trouble = troubles.stuck(
+            self._view, "request", error.retry_after if isinstance(error, KubeError) else 0
+        )
+        if not passing or trouble.attempts > _QUIET_ATTEMPTS:
+            self._say(Notice("RequestFailed", f"Usher keeps trying: {error}", warning=True))
+        log.warning(
+            "stuck", key=str(self._key), reason="RequestFailed", error=str(error), attempts=trouble.attempts
+        )
+        metrics.RETRIES.labels("pass").inc()
+        return Verdict(trouble)
+
+    def _stuck(self, reason: str, message: str, trouble_reason: str = "") -> Verdict:
+        trouble = troubles.stuck(self._view, trouble_reason or reason)
+        self._say(Notice(reason, message, warning=True))
+        log.warning("stuck", key=str(self._key), reason=reason, error=message, attempts=trouble.attempts)
+        metrics.RETRIES.labels("pass").inc()
+        return Verdict(trouble)
+
+    async def _read_live(self) -> None:
+        context = self._context
+        seen = await observe_live(context.kube, context.catalog, self._served, self._key, self._seen)
+        self._seen = replace(
+            seen, now=context.settings.now(), references=replace(seen.references, confirmed=False)
+        )
+
+    async def _parent_has_snapshot(self) -> bool:
+        """So that a queued JobSet's many Jobs cost no reads."""
+        parent = self._view.owner.controller if self._view.owner else None
+        served = self._context.catalog.by_group_kind.get((parent.group, parent.kind)) if parent else None
+        if parent is None or served is None:
+            return False
+        key = Key(served.kind.resource, self._key.namespace, parent.name)
+        return await self._context.queue.owner_uid(key) == parent.uid
+
+    def _running_workload(self) -> str:
+        return next((workload.name for workload in self._seen.workloads if workload.may_run), "")
+
+    def _say(self, notice: Notice, occasion: str = "") -> None:
+        seen = self._seen
+        if seen.owner and not self._context.settings.dry_run:
+            about = OwnerReference(seen.api_version, seen.kind_name, seen.owner.name, seen.owner.uid)
+            self._context.events.add(self._key.namespace, about, notice, seen.now, occasion)
+
+    def _record(self, step: Write, result: str, began: float) -> None:
+        seconds, labels = self._clock() - began, (self._key.resource, step.name, result)
+        metrics.STEPS.labels(*labels).inc()
+        metrics.STEP_SECONDS.labels(*labels).observe(seconds)
+        log.info("step", key=str(self._key), step=step.name, result=result, seconds=round(seconds, 4))
+
+
+def _versions(seen: Observed) -> list[str]:
+    return sorted(each.version for each in (seen.owner, *seen.workloads, *seen.pods) if each)

@@ -1,0 +1,174 @@
+"""The worker role: take entries, run a pass for each, and only then acknowledge it.
+
+Each stream has its own reader and its own room, so bulk work neither delays urgent work nor starves.
+An entry whose pass cannot be acknowledged is let go, and is claimed like a dead worker's.
+"""
+
+import asyncio
+from contextlib import suppress
+from typing import NoReturn
+from weakref import WeakValueDictionary
+
+import structlog
+
+from worker import metrics
+from worker.decide.freeing import FAILURE_FIELDS
+from worker.decide.steps import START
+from worker.kinds.key import Key
+from worker.kube.catalog import Catalog
+from worker.kube.client import Kube
+from worker.kube.follow import pause
+from worker.kube.scope import NamespaceScope
+from worker.stream.connection import StreamError
+from worker.stream.passes import Entry, Lane
+from worker.stream.pulse import Pulse
+from worker.stream.queue import BLOCK_SECONDS, Queue
+from worker.stream.space import Space
+from worker.work.batching import Batcher
+from worker.work.context import Context, Settings
+from worker.work.events import EventQueue
+from worker.work.passes import run_pass
+from worker.work.references import ReferenceSource
+
+log = structlog.get_logger()
+
+TEND_SECONDS = 0.25
+DISMISS_SECONDS = 5
+DRAIN_SECONDS = 20  # Within a pod's default 30 s of grace.
+
+
+class Worker:
+    def __init__(
+        self, kube: Kube, catalog: Catalog, scope: NamespaceScope, space: Space, name: str, settings: Settings
+    ) -> None:
+        self._urgent_idle = asyncio.Event()
+        self._urgent_idle.set()
+        self._queue = Queue(space, name, settings.claim_after)
+        self._context = Context(
+            settings,
+            kube,
+            catalog,
+            scope,
+            self._queue,
+            ReferenceSource(kube),
+            EventQueue(kube, self._urgent_idle),
+        )
+        self._pulse = Pulse(space, name)
+        self._observe = Batcher(self._queue.observe)
+        self._acknowledge = Batcher(self._queue.acknowledge)
+        self._room = {Lane.urgent: settings.concurrency, Lane.bulk: max(settings.concurrency // 4, 1)}
+        self._held: dict[Lane, dict[Entry, asyncio.Task[None]]] = {lane: {} for lane in Lane}
+        self._freed = {lane: asyncio.Event() for lane in Lane}
+        self._turns: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
+        self._clock = asyncio.get_running_loop().time
+        _start_counters_at_zero(space.resources)
+
+    async def prepare(self) -> None:
+        await self._context.references.load()
+
+    def obstacles(self) -> list[str]:
+        failures = (self._pulse.failure, *(mirror.failure for mirror in self._context.references.mirrors))
+        unserved = (
+            "no watcher serves this prefix: run one with the same version, kinds, namespaces and --dry-run"
+        )
+        return sorted({str(failure) for failure in failures if failure}) or (
+            [] if self._pulse.watchers else [unserved]
+        )
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            chores = [
+                tasks.create_task(chore)
+                for chore in (
+                    self._observe.keep_calling(),
+                    self._acknowledge.keep_calling(),
+                    self._context.events.keep_sending(),
+                    self._pulse.keep_beating(self._report),
+                    self._keep_tending(),
+                    *(mirror.keep_current() for mirror in self._context.references.mirrors),
+                )
+            ]
+            readers = [tasks.create_task(self._keep_reading(lane, stopping)) for lane in Lane]
+            await stopping.wait()
+            with suppress(TimeoutError, StreamError):
+                async with asyncio.timeout(DRAIN_SECONDS):
+                    await asyncio.wait(readers)
+                    await self._context.events.drain()
+                    await self._queue.leave()
+            for task in (*readers, *chores):
+                task.cancel()
+
+    def _report(self) -> str:
+        metrics.ROLE_READY.labels("worker").set(not self.obstacles())
+        return "worker"
+
+    async def _keep_reading(self, lane: Lane, stopping: asyncio.Event) -> None:
+        """Returns once the passes that it began have ended."""
+        held, claim_at, failures = self._held[lane], 0.0, 0
+        async with asyncio.TaskGroup() as passes:
+            while not stopping.is_set():
+                if not (room := self._room[lane] - len(held)):
+                    self._freed[lane].clear()
+                    await self._freed[lane].wait()
+                    continue
+                try:
+                    entries, claim_at = await self._take(lane, room, claim_at)
+                except StreamError as error:
+                    failures += 1
+                    log.warning("waiting for Redis", error=str(error))
+                    await asyncio.sleep(min(pause(failures), 1))
+                    continue
+                failures = 0
+                for entry in entries:
+                    if entry not in held:
+                        held[entry] = passes.create_task(self._handle(entry))
+                if lane is Lane.urgent and held:
+                    self._urgent_idle.clear()
+
+    async def _take(self, lane: Lane, room: int, claim_at: float) -> tuple[list[Entry], float]:
+        """Entries, and when to look for a dead worker's next."""
+        if self._clock() < claim_at:
+            return await self._queue.read(lane, room), claim_at
+        entries, more = await self._queue.claim(lane, room)
+        # Half a read's block, so that the two waits together stay well under a second.
+        return entries, 0 if more else self._clock() + BLOCK_SECONDS / 2
+
+    async def _handle(self, entry: Entry) -> None:
+        try:
+            # Not for safety, which needs no lock: it spares the API server a race that one pass must lose.
+            async with self._turns.setdefault(entry.key, asyncio.Lock()):
+                view = await self._observe(entry)
+                verdict = await run_pass(self._context, entry.key, view)
+                await self._acknowledge((entry, view, verdict))
+        except StreamError as error:
+            log.warning("entry left to be claimed", key=str(entry.key), error=str(error))
+        finally:
+            del self._held[entry.lane][entry]
+            self._freed[entry.lane].set()
+            if not self._held[Lane.urgent]:
+                self._urgent_idle.set()
+
+    async def _keep_tending(self) -> NoReturn:
+        dismiss_at = self._clock() + DISMISS_SECONDS
+        while True:
+            await asyncio.sleep(min(TEND_SECONDS, self._context.settings.claim_after / 4))
+            held = [entry for entries in self._held.values() for entry in entries]
+            with suppress(StreamError):  # The readers and the pulse report it.
+                await self._queue.tend(held, wake_stuck=self._context.references.take_news())
+                if self._clock() >= dismiss_at:
+                    dismiss_at = self._clock() + DISMISS_SECONDS
+                    await self._queue.dismiss_dead_consumers()
+
+
+def _start_counters_at_zero(resources: list[str]) -> None:
+    """`increase()` misses a series' first event unless a zero was scraped before it."""
+    for resource in resources:
+        metrics.ADMISSION_TO_START.labels(resource)
+        for field in (*FAILURE_FIELDS, "other"):
+            metrics.CONFLICTS.labels(resource, field)
+        for step in (START, "create", "stop", "release", "finish", "fail"):
+            metrics.STEPS.labels(resource, step, "ok")
+    for lane in Lane:
+        metrics.CLAIMED.labels(lane.name)
+    for target in ("kube", "redis", "watch", "pass"):
+        metrics.RETRIES.labels(target)
