@@ -1,5 +1,6 @@
 """The objects in some files, sorted by what they are."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -12,6 +13,7 @@ from worker.podset.workload import Flavor, Workload, flavor_of, workload_of
 
 T = TypeVar("T")
 
+_KIND = re.compile(r"(?:[A-Z][a-z]+)+")
 _STRING_MAPS = ("labels", "annotations", "nodeSelector", "nodeLabels")
 
 
@@ -45,9 +47,9 @@ class Files:
     """An unreadable Workload goes in `faults`. An unreadable flavor raises: others' results depend on it."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self.workloads: list[tuple[Workload, Saved]] = []
+        self.workloads: list[Workload] = []
         self.flavors: dict[str, Flavor] = {}
-        self.others: list[Saved] = []
+        self.readable: list[Saved] = []
         self.faults: list[UsherError] = []
         self._flavor_sources: dict[str, str] = {}
         for path in dict.fromkeys(paths):
@@ -55,19 +57,19 @@ class Files:
                 self._add(Saved(obj, source_name(path), number))
 
     def _add(self, saved: Saved) -> None:
-        if not (saved.obj.get("apiVersion") and saved.obj.get("kind")):
-            self.faults.append(
-                saved.fault("it lacks apiVersion or kind. Give objects as kubectl prints them")
-            )
-        elif saved.group_kind == (KUEUE_GROUP, FLAVORS.kind):
+        if saved.group_kind == (KUEUE_GROUP, FLAVORS.kind):
             self._add_flavor(saved)
-        elif saved.group_kind == (KUEUE_GROUP, WORKLOADS.kind):
-            try:
-                self.workloads.append((_workload(saved), saved))
-            except UsherError as error:
-                self.faults.append(error)
-        else:
-            self.others.append(saved)
+        try:
+            if not (saved.obj.get("apiVersion") and saved.obj.get("kind")):
+                raise saved.fault("it lacks apiVersion or kind. Give objects as kubectl prints them")
+            group, kind = saved.group_kind
+            if group == KUEUE_GROUP and not _KIND.fullmatch(kind):
+                raise saved.fault("Kueue has no such kind. Spell it as in Workload or ResourceFlavor")
+            if (group, kind) == (KUEUE_GROUP, WORKLOADS.kind):
+                self.workloads.append(_workload(saved))
+            self.readable.append(saved)
+        except UsherError as error:
+            self.faults.append(error)
 
     def _add_flavor(self, saved: Saved) -> None:
         name, flavor = _checked_name(saved, FLAVORS), saved.read(flavor_of)

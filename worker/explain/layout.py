@@ -55,7 +55,7 @@ class Layout(NamedTuple):
         pods = "pod" if pod_set.count == 1 else "pods"
         yield from self.text(f"{pod_set.name} ({pod_set.count} {pods})", 2, bold=True)
         rows = [
-            Row((value.field, value.origin, pair(value) + "  <- conflict"), "red")
+            Row((value.field, value.origin, pair(value) + "  (conflict)"), "red")
             if value.conflict
             else Row((value.field, value.origin, pair(value)))
             for value in pod_set.values

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
@@ -21,6 +21,6 @@ def print_blocks(blocks: Iterable[Iterable[str]]) -> None:
         print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def print_faults(faults: Iterable[object]) -> None:
-    for fault in faults:
+def print_faults(faults: Sequence[object], *, found: bool) -> None:
+    for fault in faults if faults or found else ["the files hold no Workload."]:
         print(f"usher: {printable(str(fault))}", file=sys.stderr)

@@ -57,5 +57,6 @@ def _described(problem: Problem) -> str:
 
 def _pod_set_entry(info: PodSetInfo) -> dict[str, Any]:
     fields = info.placement.as_fields()
+    fields |= {name: dict(sorted(fields[name].items())) for name in info.maps}
     fields["tolerations"].sort(key=lambda toleration: json.dumps(toleration, sort_keys=True))
     return {"name": info.name, "count": info.count} | fields

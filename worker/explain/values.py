@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from worker.podset.info import Conflict, PodSetInfo, Sourced
+from worker.podset.info import Conflict, Origin, PodSetInfo, Sourced
 from worker.podset.resolve import Resolution
+from worker.podset.workload import PodSetUpdate
 
 
 class Value(Struct, frozen=True):
@@ -43,3 +44,7 @@ def values_of(info: PodSetInfo, conflicts: list[Conflict]) -> Iterator[Value]:
         yield Value("tolerations", str(toleration), None, str(origin))
     for gate, origin in info.gates.items():
         yield Value("schedulingGates", gate, None, str(origin))
+
+
+def update_values(update: PodSetUpdate) -> list[Value]:
+    return list(values_of(PodSetInfo.of(update.name, 0, update.placement, Origin("check")), []))

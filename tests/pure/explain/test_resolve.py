@@ -62,8 +62,8 @@ def test_the_table_gives_origins_and_both_sides(usher, save):
     assert {
         'labels check budget paid=""',
         "labels Kueue kueue.x-k8s.io/podset=main",
-        "nodeSelector template zone=b <- conflict",
-        "nodeSelector flavor a zone=a <- conflict",
+        "nodeSelector template zone=b (conflict)",
+        "nodeSelector flavor a zone=a (conflict)",
     } <= set(rows)
 
 
@@ -96,6 +96,7 @@ UNREADABLE = {
     "no quantity": (resized(limits={"cpu": "lots"}), "'lots' is not a quantity"),
     "no spec": (a_workload() | {"spec": {}}, "missing required field `podSets`"),
     "no name": (a_workload() | {"metadata": {}}, "object 2: a Workload needs a string in metadata.name"),
+    "a misspelt kind": (a_workload() | {"kind": "workload"}, "Kueue has no such kind"),
     "no kind": ({"spec": {}}, "object 2: it lacks apiVersion or kind"),
     "more assignments than pod sets": (a_workload(podSets=[]), "assigns 1 pod sets, but the job has 0"),
     "one flavor in two forms": (a_flavor("a"), "ResourceFlavor a: it differs"),

@@ -38,11 +38,11 @@ def resolve(paths: Annotated[list[Path], FILES], output: Output = "table") -> No
     from worker.podset.resolve import resolve as merge
 
     files = Files(paths)
-    results = [Resolved(workload, merge(workload, files.flavors)) for workload, _ in files.workloads]
+    results = [Resolved(workload, merge(workload, files.flavors)) for workload in files.workloads]
     if output == "table":
         layout = Layout.of_stdout()
         print_blocks(result.lines(layout) for result in results)
     elif results or not files.faults:
         print_json([result.entry() for result in results])
-    print_faults(files.faults or ([] if results else ["the files hold no Workload."]))
+    print_faults(files.faults, found=bool(results))
     raise typer.Exit(2 if files.faults else int(any(result.outcome != "resolved" for result in results)))

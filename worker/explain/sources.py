@@ -1,0 +1,122 @@
+"""Where facts come from: the API server, or files."""
+
+from collections import defaultdict
+from typing import NamedTuple, Protocol
+
+from worker.explain.files import Files
+from worker.kinds.pointer import dig
+from worker.kube.client import Kube
+from worker.kube.resources import EVENTS, WORKLOADS, Resource
+from worker.kube.transport import Request
+from worker.manifests import Object
+from worker.podset import keys
+
+_DISCOVERY = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
+
+
+class Type(NamedTuple):
+    resource: Resource
+    other_names: tuple[str, ...] = ()
+
+    def answers_to(self, spelling: str) -> bool:
+        """As for kubectl: job, Jobs, jobs.batch, jobs.v1.batch, or a short name."""
+        name, _, group = spelling.lower().partition(".")
+        resource = self.resource
+        named = name in (resource.plural, resource.kind.lower(), *self.other_names)
+        return named and resource.group.startswith(group.removeprefix(f"{resource.version}."))
+
+
+class Source(Protocol):
+    """Each method may raise `KubeError`."""
+
+    complete: bool  # What it lacks does not exist.
+
+    async def types(self, *, afresh: bool = False) -> list[Type]:
+        """Those that live in namespaces, each in its preferred version first."""
+
+    async def get(self, resource: Resource, namespace: str, name: str) -> Object | None: ...
+
+    async def workloads(self, namespace: str, owner_uid: str = "") -> list[Object]:
+        """At least those of that owner."""
+
+    async def events(self, namespace: str, uid: str) -> list[Object]: ...
+
+
+class ClusterSource:
+    complete = True
+
+    def __init__(self, kube: Kube) -> None:
+        self._kube = kube
+        self._types: list[Type] = []
+
+    async def types(self, *, afresh: bool = False) -> list[Type]:
+        if afresh or not self._types:
+            lists = [
+                await self._kube.call("get", "discovery", Request("GET", path, {}, _DISCOVERY))
+                for path in ("/api", "/apis")
+            ]
+            self._types = [
+                each for found in lists for group in found.get("items") or () for each in _types(group)
+            ]
+        return self._types
+
+    async def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
+        return await self._kube.get(resource, namespace, name)
+
+    async def workloads(self, namespace: str, owner_uid: str = "") -> list[Object]:
+        if not owner_uid:
+            return await self._kube.items(WORKLOADS, namespace)
+        labelled = await self._kube.items(WORKLOADS, namespace, labels=f"{keys.JOB_UID}={owner_uid}")
+        # The Workload of a group of pods has many owners, and no such label.
+        return labelled or await self._kube.items(WORKLOADS, namespace, labels=f"!{keys.JOB_UID}")
+
+    async def events(self, namespace: str, uid: str) -> list[Object]:
+        return await self._kube.items(EVENTS, namespace, fields=f"involvedObject.uid={uid}")
+
+
+def _types(group: Object) -> list[Type]:
+    return [
+        Type(
+            Resource(group["metadata"].get("name", ""), version["version"], entry["resource"], kind),
+            (entry.get("singularResource", ""), *entry.get("shortNames", ())),
+        )
+        for version in group.get("versions") or ()
+        for entry in version.get("resources") or ()
+        if entry["scope"] == "Namespaced" and (kind := dig(entry, "responseKind", "kind"))
+    ]
+
+
+class FileSource:
+    complete = False
+
+    def __init__(self, files: Files) -> None:
+        self.objects: dict[tuple[str, str, str, str], Object] = {}
+        self._types: dict[Type, None] = {}
+        self._events: dict[str, list[Object]] = defaultdict(list)
+        for saved in files.readable:
+            (group, kind), obj = saved.group_kind, saved.obj
+            namespace, name = (str(dig(obj, "metadata", field) or "") for field in ("namespace", "name"))
+            self.objects[group, kind, namespace, name] = obj
+            version = str(obj["apiVersion"]).rpartition("/")[2]
+            self._types[Type(Resource(group, version, _plural(kind), kind))] = None
+            if kind == EVENTS.kind and (uid := dig(obj, "involvedObject", "uid")):
+                self._events[str(uid)].append(obj)
+
+    async def types(self, *, afresh: bool = False) -> list[Type]:
+        return list(self._types)
+
+    async def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
+        return self.objects.get((resource.group, resource.kind, namespace, name))
+
+    async def workloads(self, namespace: str, owner_uid: str = "") -> list[Object]:
+        wanted = (WORKLOADS.group, WORKLOADS.kind, namespace)
+        return [obj for key, obj in self.objects.items() if key[:3] == wanted]
+
+    async def events(self, namespace: str, uid: str) -> list[Object]:
+        return self._events.get(uid, [])
+
+
+def _plural(kind: str) -> str:
+    """The guess that Kubernetes' own clients make when they have no server to ask."""
+    name = kind.lower()
+    return name[:-1] + "ies" if name.endswith("y") else name + ("es" if name.endswith("s") else "s")

@@ -1,0 +1,74 @@
+"""Conditions and Events, in the order in which they happened."""
+
+import msgspec
+from msgspec import Struct
+
+from worker.decide.status import FAILED_TO_START
+from worker.explain.facts import Facts, Found, Moment
+from worker.kinds.pointer import dig
+from worker.manifests import Object
+from worker.podset.workload import Condition
+
+MOST_MOMENTS = 15
+# Times have whole seconds, and much of a job's life happens within one.
+_USUAL_ORDER = (
+    "Created",
+    "CreatedWorkload",
+    "QuotaReserved",
+    "Admitted",
+    "Started",
+    "PodsReady",
+    "Evicted",
+    "Stopped",
+)
+
+
+class _Event(Struct, rename="camel"):
+    type: str = ""
+    reason: str = ""
+    message: str = ""
+    last_timestamp: str | None = None
+    event_time: str | None = None
+
+
+def moment_of(event: Object, kind: str) -> Moment:
+    typed = msgspec.convert(event, _Event)
+    time = (
+        dig(event, "series", "lastObservedTime")
+        or typed.last_timestamp
+        or typed.event_time
+        or dig(event, "metadata", "creationTimestamp")
+    )
+    return Moment(_to_the_second(time), f"{kind} event", typed.reason, typed.message, typed.type == "Warning")
+
+
+def creation_of(found: Found) -> list[Moment]:
+    time = dig(found.obj, "metadata", "creationTimestamp")
+    return [Moment(_to_the_second(time), found.resource.kind, "Created")] if time else []
+
+
+def timeline_of(facts: Facts) -> list[Moment]:
+    conditions = facts.workload.conditions if facts.workload else ()
+    moments = [*facts.creations, *map(_condition, conditions), *facts.events]
+    return sorted(moments, key=_order)[-MOST_MOMENTS:]
+
+
+def _condition(condition: Condition) -> Moment:
+    holds = condition.status == "True"
+    reason = "" if condition.reason == condition.type else condition.reason
+    return Moment(
+        _to_the_second(condition.last_transition_time),
+        "Workload",
+        condition.type if holds else f"{condition.type}={condition.status}",
+        ": ".join(filter(None, (reason, condition.message))),
+        holds and (condition.type == "Evicted" or reason in (FAILED_TO_START, "Failed")),
+    )
+
+
+def _order(moment: Moment) -> tuple[str, int]:
+    return moment.time, (*_USUAL_ORDER, moment.reason).index(moment.reason)
+
+
+def _to_the_second(time: object) -> str:
+    whole, dot, _ = str(time or "").partition(".")
+    return whole + "Z" if dot else whole
