@@ -5,8 +5,19 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 Cel = str | int | bool  # YAML reads a bare `1` or `false` as what it is.
-Path = Annotated[str, Meta(pattern=r"^[^.\s]+(\.[^.\s]+)*$")]
-Label = Annotated[str, Meta(pattern=r"^([a-z0-9.-]+/)?[A-Za-z0-9][A-Za-z0-9._-]*$")]
+
+_PATH = r"^(?!self\.)[\w/-]+(\.[\w/-]+)*\Z"
+_LABEL = r"^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?\Z"
+_RESOURCE = r"^[a-z][a-z0-9-]*(\.[a-z0-9][a-z0-9-]*)+\Z"
+PATTERNS_IN_WORDS = {
+    _PATH: "field names with dots between them, such as spec.template (no `self.`, no index)",
+    _LABEL: "a label's key, such as example.com/job-name",
+    _RESOURCE: "plural.group in lower case, such as trainings.example.com",
+}
+
+Path = Annotated[str, Meta(pattern=_PATH)]
+Label = Annotated[str, Meta(pattern=_LABEL)]
+Text = Annotated[str, Meta(min_length=1)]
 
 
 class _Form(Struct, forbid_unknown_fields=True, rename="camel", omit_defaults=True):
@@ -16,7 +27,7 @@ class _Form(Struct, forbid_unknown_fields=True, rename="camel", omit_defaults=Tr
 class ExtraContainer(_Form):
     """A container that the operator adds, and that so needs quota though no template shows it."""
 
-    name: str
+    name: Text
     resources: Cel
     when: Cel = True
     init: bool = False
@@ -59,13 +70,13 @@ class Pods(_Form):
 
 class Rule(_Form):
     when: Cel
-    because: str
+    because: Text
 
 
 class Declaration(_Form):
     api_version: Literal["usher/v1"]
     kind: Literal["JobKind"]
-    resource: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9-]*(\.[a-z0-9][a-z0-9-]*)+$")]
+    resource: Annotated[str, Meta(pattern=_RESOURCE)]
     hold: Hold
     pod_sets: tuple[PodSetRule, ...] = ()
     adapter: str | None = None

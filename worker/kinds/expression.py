@@ -1,5 +1,6 @@
 """CEL, behind the one module that knows the library."""
 
+import re
 from typing import Any
 
 from cel_expr_python import cel
@@ -16,6 +17,7 @@ _ENVIRONMENTS: dict[tuple[str, ...], Any] = {
     names: cel.NewEnv(variables=dict.fromkeys(names, cel.Type.DYN), extensions=_EXTENSIONS)
     for names in (("self",), ("self", "item"), ("self", "needed"))
 }
+_QUOTED = re.compile(r'"(.*?)"?$')
 _TYPES: dict[type, str] = {bool: "BOOL", int: "INT", str: "STRING", list: "LIST", dict: "MAP"}
 
 
@@ -34,9 +36,9 @@ class Expression:
     def __init__(self, field: str, source: str | int, gives: tuple[type, ...], *variables: str) -> None:
         self.field = field
         self._gives = gives
-        text = str(source).lower() if isinstance(source, bool) else str(source)
+        self._text = str(source).lower() if isinstance(source, bool) else str(source)
         try:
-            self._program = _ENVIRONMENTS[("self", *variables)].compile(text)
+            self._program = _ENVIRONMENTS[("self", *variables)].compile(self._text)
         except Exception as error:  # The library has no exception type of its own.
             raise ExpressionError(f"{field}: {_first_line(str(error))}") from None
         declared = str(self._program.return_type())
@@ -48,13 +50,18 @@ class Expression:
             result = self._program.eval(scope.activation)
             value = result.plain_value()
         except RuntimeError as error:
-            raise ExpressionError(f"{self.field}: {_first_line(str(error))}") from None
+            raise self._failure(str(error)) from None
         # The library returns its errors, as non-empty strings that would read as true.
         if result.type() == cel.Type.ERROR:
-            raise ExpressionError(f"{self.field}: {_first_line(value)}")
+            raise self._failure(value)
         if type(value) not in self._gives:
             raise self._wrong_type(str(result.type()))
         return value
+
+    def _failure(self, message: str) -> ExpressionError:
+        """A quoted key that the expression does not spell came from the object, which may hold secrets."""
+        cause = _QUOTED.sub(lambda key: key[0] if key[1] in self._text else '"…"', _first_line(message))
+        return ExpressionError(f"{self.field}: {cause}")
 
     def _wrong_type(self, found: str) -> ExpressionError:
         wanted = " or ".join(_TYPES[kind].lower() for kind in self._gives)
@@ -67,5 +74,7 @@ def _first_line(text: str) -> str:
         text.partition("\n")[0]
         .partition(" for '")[0]
         .removeprefix("INVALID_ARGUMENT: ")
+        .removeprefix("NOT_FOUND: ")
         .removeprefix("ERROR: ")
+        .removesuffix(" [INVALID_ARGUMENT]")
     )

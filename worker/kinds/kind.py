@@ -9,6 +9,7 @@ from worker.kinds import limits
 from worker.kinds.adapters import ADAPTERS
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.annotations import decode_fence, decode_seats
+from worker.kinds.consistency import check_consistency
 from worker.kinds.declaration import Declaration, Rule
 from worker.kinds.draft import Draft, Refusal
 from worker.kinds.expression import Expression, ExpressionError, Scope
@@ -30,7 +31,7 @@ class Kind:
     """Construction raises ValueError, whose text begins with the faulty field."""
 
     def __init__(self, declaration: Declaration, source: str) -> None:
-        _check_consistency(declaration)
+        check_consistency(declaration)
         self.declaration = declaration
         self.source = source
         self.resource = declaration.resource
@@ -40,9 +41,7 @@ class Kind:
         self.queue_label = keys.GATED_QUEUE_NAME if self.gated else keys.QUEUE_NAME
 
         def test(field: str, source: str | int | None, *variables: str) -> Expression | None:
-            return (
-                None if source is None or source is False else Expression(field, source, (bool,), *variables)
-            )
+            return None if source is None else Expression(field, source, (bool,), *variables)
 
         self._pod_sets = [PodSetReader(f"podSets[{i}]", rule) for i, rule in enumerate(declaration.pod_sets)]
         self._ignore = test("ignore", declaration.ignore)
@@ -151,7 +150,7 @@ class Kind:
             scope = Scope(_without_managed_fields(obj), needed=needed)
         return replace(
             owner,
-            refusal=owner.refusal or (_missing_gate(drafts) if self.gated else ""),
+            refusal=owner.refusal or (limits.missing_gate(drafts) if self.gated else ""),
             pod_sets=tuple(pod_set_of(entry) for entry in entries),
             sites=tuple(draft.site for draft in drafts),
             needed=needed,
@@ -165,34 +164,6 @@ class Kind:
         return f"it does not fit the declaration of {self.resource} ({cause}). Mend one or the other"
 
 
-def _check_consistency(declaration: Declaration) -> None:
-    hold, pods = declaration.hold, declaration.pods
-    if (hold.suspend is None) == (hold.gate is False):
-        raise ValueError("hold: give one of suspend and gate")
-    if declaration.adapter and declaration.adapter not in ADAPTERS:
-        raise ValueError(f"adapter: {declaration.adapter!r} is none of {', '.join(ADAPTERS)}")
-    if not declaration.pod_sets and not (
-        declaration.adapter and ADAPTERS[declaration.adapter].makes_pod_sets
-    ):
-        raise ValueError("podSets: give at least one")
-    names = [rule.name.lower() for rule in declaration.pod_sets if rule.name and rule.when is True]
-    if len(set(names)) < len(names):
-        raise ValueError("podSets: two have the same name")
-    if hold.suspend is None and pods is None:
-        raise ValueError("pods: a kind that is held by a gate must say how its pods are found")
-    if pods is None and (declaration.active is None or declaration.ready is None):
-        missing = "active" if declaration.active is None else "ready"
-        raise ValueError(f"{missing}: give an expression, or `pods` so that the pods can tell")
-    one_set = len(declaration.pod_sets) == 1 and not declaration.pod_sets[0].for_each
-    if (
-        pods
-        and not pods.pod_set_label
-        and not one_set
-        and (hold.suspend is None or declaration.ready is None)
-    ):
-        raise ValueError("pods.podSetLabel: it is needed to tell which pod set a pod is in")
-
-
 def _rules(field: str, rules: tuple[Rule, ...]) -> list[tuple[Expression, str]]:
     return [
         (Expression(f"{field}[{i}].when", rule.when, (bool,)), rule.because) for i, rule in enumerate(rules)
@@ -201,17 +172,6 @@ def _rules(field: str, rules: tuple[Rule, ...]) -> list[tuple[Expression, str]]:
 
 def _holds(test: Expression | None, scope: Scope) -> bool:
     return test is not None and bool(test(scope))
-
-
-def _missing_gate(drafts: list[Draft]) -> str:
-    for draft in drafts:
-        if draft.count and keys.ADMISSION_GATE not in placement_of(draft.template).gates:
-            return (
-                f"the template of pod set {draft.name} lacks the scheduling gate {keys.ADMISSION_GATE}, "
-                "so its pods cannot be held. Create the job again while Usher's webhook is running, "
-                "or with the gate in place"
-            )
-    return ""
 
 
 def _without_managed_fields(obj: Object) -> Object:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from worker.kinds.draft import Draft, Refusal
 from worker.podset import keys
+from worker.podset.placement import placement_of
 from worker.podset.resolve import DNS_LABEL
 
 MOST_POD_SETS = 18
@@ -33,3 +34,14 @@ def check_pod_sets(drafts: Sequence[Draft], *, seated: bool) -> None:
     most = MOST_SEATS if seated else MOST_PODS
     if (total := sum(draft.count for draft in drafts)) > most:
         raise Refusal(f"it has {total} pods, and one job of this kind may have {most}. Ask for fewer")
+
+
+def missing_gate(drafts: Sequence[Draft]) -> str:
+    for draft in drafts:
+        if draft.count and keys.ADMISSION_GATE not in placement_of(draft.template).gates:
+            return (
+                f"the template of pod set {draft.name} lacks the scheduling gate {keys.ADMISSION_GATE}, "
+                "so its pods cannot be held. Create the job again while Usher's webhook is running, "
+                "or with the gate in place"
+            )
+    return ""

@@ -7,8 +7,10 @@ from importlib.resources import files
 import msgspec
 
 from worker.errors import UsherError
-from worker.kinds.declaration import Declaration
+from worker.kinds.declaration import PATTERNS_IN_WORDS, Declaration
 from worker.kinds.kind import Kind
+from worker.kinds.pointer import dig
+from worker.text import cut
 
 BUILT_IN = "built in"
 
@@ -17,9 +19,19 @@ def load_kind(document: object, source: str) -> Kind:
     try:
         return Kind(msgspec.convert(document, Declaration), source)
     except ValueError as error:
+        resource = dig(document, "resource")
+        which = f"declaration of {cut(resource, 253)}" if isinstance(resource, str) else "kind declaration"
         raise UsherError(
-            f"{source}: faulty kind declaration: {error}. docs/kinds.md gives the form."
+            f"{source}: faulty {which}: {_cause(error)}. docs/kinds.md gives the form."
         ) from error
+
+
+def _cause(error: ValueError) -> str:
+    """The field, then what is wrong with it."""
+    cause, _, place = str(error).partition(" - at `$.")
+    for pattern, words in PATTERNS_IN_WORDS.items():
+        cause = cause.replace(f"`str` matching regex {pattern!r}", words)
+    return f"{place.removesuffix('`')}: {cause}" if place else cause
 
 
 @cache

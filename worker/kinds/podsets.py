@@ -27,6 +27,8 @@ class PodSetReader:
             raise ValueError(
                 f"{field}.name: {rule.name!r} is not a DNS label (letters, digits and -, at most 63)"
             )
+        if isinstance(rule.count, int) and rule.count < 0:
+            raise ValueError(f"{field}.count: it is below 0")
 
         def compiled(name: str, source: str | int, *gives: type) -> Expression:
             return Expression(f"{field}.{name}", source, gives, *(["item"] if rule.for_each else []))

@@ -21,8 +21,6 @@ Count = Annotated[int, Meta(ge=0)]
 
 
 class ApacheApplicationAdapter(Adapter):
-    makes_pod_sets = True
-
     def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
         conf = Conf(obj["spec"].get("sparkConf"))
         elsewhere = conf.text("spark.master").startswith(("local", "spark://"))
@@ -64,8 +62,6 @@ class _Workers(Struct, rename="camel"):
 
 
 class ApacheClusterAdapter(Adapter):
-    makes_pod_sets = True
-
     def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
         workers = msgspec.convert(dig(obj, "spec", "clusterTolerations", "instanceConfig") or {}, _Workers)
         most = needed = workers.init_workers

@@ -9,8 +9,8 @@ class Adapter:
 
     # Suspend, remove `status.startTime`, restore: three writes, where other kinds take one.
     staged_stop = False
-    # Whether it makes pod sets of its own, so that the declaration needs none.
-    makes_pod_sets = False
+    # How many pod sets a declaration gives it. With none, it makes its own.
+    declared_pod_sets = 0
 
     def drafts(self, obj: dict[str, Any], declared: list[Draft]) -> list[Draft]:
         return declared

@@ -19,6 +19,7 @@ _CONTROLLER_LABELS = ("job-name", "controller-uid", "batch.kubernetes.io/control
 
 class JobAdapter(Adapter):
     staged_stop = True
+    declared_pod_sets = 1
 
     def drafts(self, obj: dict[str, Any], declared: list[Draft]) -> list[Draft]:
         (draft,) = declared
@@ -60,7 +61,9 @@ def _reclaimable(spec: dict[str, Any], status: dict[str, Any]) -> int:
             completions, f"{status.get('completedIndexes', '')},{status.get('failedIndexes', '')}"
         )
     left = max(completions - done, 0)
-    return parallelism - left if parallelism > 1 and done > 0 and left < parallelism else 0
+    # Kueue counts down from `parallelism`, which frees running pods' quota where `completions` is smaller.
+    count = min(parallelism, completions)
+    return count - left if parallelism > 1 and done > 0 and left < count else 0
 
 
 def _indexes_below(limit: int, ranges: str) -> int:

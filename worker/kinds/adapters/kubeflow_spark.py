@@ -38,8 +38,6 @@ _LAYOUT = {
 
 
 class KubeflowSparkAdapter(Adapter):
-    makes_pod_sets = True
-
     def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
         conf = _conf(obj["spec"])
         return [_draft(obj, conf, "driver", Executors(1, 1)), _draft(obj, conf, "executor", executors(conf))]

@@ -1,0 +1,146 @@
+"""What declarations are, and what they make of objects, for `usher kinds`. The JSON form is promised."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from worker.kinds.expression import ExpressionError
+from worker.kinds.kind import Kind
+from worker.kinds.limits import missing_gate
+from worker.kinds.owner import Outcome, Owner
+from worker.kinds.pointer import dig
+from worker.kinds.requests import requests_of
+from worker.podset.placement import placement_of
+
+Object = dict[str, Any]
+
+
+class KindReport(Struct, rename="camel"):
+    resource: str
+    hold: Literal["suspend", "gate"]
+    suspend_field: str | None
+    queue_label: str
+    adapter: str | None
+    source: str
+
+    @classmethod
+    def of(cls, kind: Kind) -> "KindReport":
+        hold, adapter = kind.declaration.hold, kind.declaration.adapter
+        name: Literal["suspend", "gate"] = "gate" if kind.gated else "suspend"
+        return cls(kind.resource, name, hold.suspend, kind.queue_label, adapter, kind.source)
+
+
+class ContainerReport(Struct):
+    name: str
+    init: bool
+    requests: dict[str, str]
+
+
+class PodSetReport(Struct, rename="camel"):
+    name: str
+    count: int
+    needed: int
+    containers: list[ContainerReport]
+    node_selector: dict[str, str]
+
+
+class Tests(Struct):
+    """None is a test that the pods decide, or that the kind does not have."""
+
+    suspended: bool | None
+    active: bool | None
+    ready: bool | None
+    outcome: Outcome | None
+    message: str
+
+
+class ObjectReport(Struct, rename="camel"):
+    resource: str
+    kind: str
+    namespace: str
+    name: str
+    verdict: Literal["accepted", "ignored", "refused", "unreadable"] = "accepted"
+    reason: str = ""
+    queue: str | None = None
+    pod_sets: list[PodSetReport] = []
+    tests: Tests | None = None
+    warnings: list[str] = []
+
+
+def check(kinds: Sequence[Kind], others: Sequence[Kind], objects: Sequence[Object]) -> Iterator[ObjectReport]:
+    """Apply each of `kinds` to its objects. With no API server to name a resource's Kind, spelling must."""
+    for kind in kinds:
+        group = kind.resource.partition(".")[2]
+        near = [obj for obj in objects if str(obj.get("apiVersion")).rpartition("/")[0] == group]
+        own = [obj for obj in near if _spelt_like(kind, obj)] or [
+            obj for obj in near if not any(_spelt_like(other, obj) for other in (*kinds, *others))
+        ]
+        yield from (_report(kind, _without_nulls(obj)) for obj in own)
+
+
+def _spelt_like(kind: Kind, obj: Object) -> bool:
+    name, group = str(obj.get("kind")).lower(), str(obj.get("apiVersion")).rpartition("/")[0]
+    return kind.resource in (
+        f"{plural}.{group}" for plural in (name, f"{name}s", f"{name}es", f"{name[:-1]}ies")
+    )
+
+
+def _without_nulls(value: Any) -> Any:
+    """The API server drops them, so no expression meets one in a cluster."""
+    if isinstance(value, dict):
+        return {str(key): _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def _report(kind: Kind, obj: Object) -> ObjectReport:
+    name = dig(obj, "metadata", "name") or dig(obj, "metadata", "generateName") or ""
+    report = ObjectReport(
+        kind.resource, str(obj.get("kind", "")), str(dig(obj, "metadata", "namespace") or ""), str(name)
+    )
+    try:
+        owner = kind.read(obj)
+    except ValueError as error:
+        report.verdict, report.reason = "unreadable", f"its metadata is malformed ({error})"
+        return report
+    report.queue = owner.queue
+    if owner.ignored:
+        report.verdict = "ignored"
+    elif owner.fault:
+        report.verdict, report.reason = "unreadable", owner.fault
+    else:
+        _describe(report, kind, obj, owner)
+    return report
+
+
+def _describe(report: ObjectReport, kind: Kind, obj: Object, owner: Owner) -> None:
+    assert owner.details
+    report.pod_sets = [_pod_set(entry, owner.needed[entry["name"]]) for entry in owner.details.entries]
+    report.tests = Tests(
+        suspended=None if kind.gated else owner.suspended,
+        active=None if kind.declaration.active is None else owner.active,
+        ready=owner.ready,
+        outcome=owner.outcome,
+        message=owner.details.message,
+    )
+    # A file has not been through the webhook, which adds the gate.
+    if owner.refusal and not (owner.pod_sets and owner.refusal == missing_gate(kind.drafts(obj))):
+        report.verdict, report.reason = "refused", owner.refusal
+    try:
+        report.warnings = kind.warnings(obj)
+    except ExpressionError as error:
+        report.verdict, report.reason = "unreadable", str(error)
+
+
+def _pod_set(entry: Object, needed: int) -> PodSetReport:
+    containers = [
+        ContainerReport(
+            str(container.get("name", "")),
+            field == "initContainers",
+            {name: str(amount) for name, amount in sorted(requests_of(container).items())},
+        )
+        for field in ("initContainers", "containers")
+        for container in entry["template"]["spec"].get(field) or ()
+    ]
+    selector = placement_of(entry["template"]).node_selector
+    return PodSetReport(entry["name"], entry["count"], needed, containers, selector)
