@@ -4,6 +4,7 @@ import json
 import pytest
 
 from tests.support import unique
+from tests.webhook.harness import kubeconfig_of
 from worker.kube.client import connect
 from worker.kube.resources import Resource
 from worker.sandbox.objects import an_object
@@ -13,10 +14,7 @@ from worker.sandbox.programs import find_program
 @pytest.fixture(scope="module")
 def users_kubeconfig(plane):
     """Someone whom RBAC allows everything, and whom the webhook does not trust."""
-    pair = plane.authority.issue(unique("alice"), group="system:masters")
-    return plane.write_kubeconfig(
-        pair.cert.stem, {"client-certificate": str(pair.cert), "client-key": str(pair.key)}
-    )
+    return kubeconfig_of(plane, "alice", "system:masters")
 
 
 @pytest.fixture(scope="module")

@@ -48,6 +48,7 @@ class Webhook(Usher):
         return await self.request("GET", path)
 
     async def request(self, method, path, **options):
+        await self.until(lambda: self.port, "listen")
         async with (
             aiohttp.ClientSession() as session,
             session.request(method, self.url + path, ssl=self.tls, **options) as response,
@@ -84,6 +85,12 @@ async def registration(plane, kube, webhook, namespace_selector, kinds):
         for resource, name in made:
             await kube.delete(resource, "", name)
         await eventually(lambda: _probes_end(kube, made, "unheard"))
+
+
+def kubeconfig_of(plane, user, group=None):
+    pair = plane.authority.issue(user, "user.test", group=group)
+    files = {"client-certificate": str(pair.cert), "client-key": str(pair.key)}
+    return plane.write_kubeconfig(unique("user"), files)
 
 
 def documented_configurations():

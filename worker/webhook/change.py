@@ -2,14 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from worker.kinds.draft import Draft, Refusal
 from worker.kinds.kind import Kind
+from worker.kinds.limits import check_pod_sets
 from worker.kinds.owner import Owner
 from worker.podset import keys
 from worker.podset.placement import placement_of
 from worker.podset.podset import pod_set_of
 from worker.webhook.review import Object, metadata_of
+
+
+class Sizing(NamedTuple):
+    drafts: list[Draft]
+    failure: str = ""
 
 
 class Version:
@@ -27,15 +34,23 @@ class Version:
         return self.kind.read(self.obj)
 
     @cached_property
-    def drafts(self) -> list[Draft]:
-        """None at all if it cannot be sized; `owner` then says why."""
+    def sizing(self) -> Sizing:
         try:
             drafts = self.kind.drafts(self.obj)
+            check_pod_sets(drafts, seated=self.kind.gated)
             for draft in drafts:
                 pod_set_of(draft.entry())
-        except (Refusal, ValueError, TypeError, LookupError, AttributeError):
-            return []
-        return drafts
+        except Refusal as error:
+            return Sizing([], str(error))
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            return Sizing(
+                [], f"the declaration of {self.kind.resource} cannot size it ({error}). Mend either"
+            )
+        return Sizing(drafts)
+
+    @property
+    def drafts(self) -> list[Draft]:
+        return self.sizing.drafts
 
     @property
     def queued(self) -> bool:

@@ -12,9 +12,8 @@ _ADMISSION_GATE = re.compile(_SUBDOMAIN + r"/[A-Za-z0-9/\-._~%!$&'()*+;=:]+")
 
 
 def flaws(version: Version) -> list[str]:
-    owner = version.owner
     # A fault in a status test may pass, so only one that leaves it without a size counts.
-    unfit = owner.refusal or ("" if version.drafts else owner.fault)
+    unfit = version.owner.refusal or version.sizing.failure
     return [
         *([f"it cannot be queued: {unfit}"] if unfit else []),
         *_metadata_flaws(version),

@@ -37,9 +37,9 @@ def _records(change: Change) -> Iterator[str]:
 def _joining(change: Change) -> Iterator[str]:
     old, new, label = change.old, change.new, change.kind.queue_label
     if change.kind.gated:
-        # At creation, a missing gate is a flaw. Later, gates come too late for the pods that exist.
-        if old and not old.waiting:
-            yield f"its pods have no gate, so it cannot join a queue. Create it again with the label {label}"
+        # Gates that come with the label are too late for the pods that exist.
+        if (old and not old.waiting) or not all(new.gates.values()):
+            yield f"its pods lack the gate {keys.ADMISSION_GATE}. Create it again with the label {label}"
     elif not (new.waiting or (old and old.owner.outcome)):
         yield f"it would run without quota. Set {_suspend(new)} to true along with the label {label}"
 

@@ -7,7 +7,7 @@ from worker.kinds.site import with_parents
 from worker.podset import keys
 from worker.podset.placement import placement_of
 from worker.webhook.change import Change, Version
-from worker.webhook.edits import assign_if_maps
+from worker.webhook.edits import assign_if_maps, if_maps
 from worker.webhook.quirks import quirks_of
 from worker.webhook.review import Verdict
 
@@ -48,7 +48,7 @@ def _gates(version: Version, pod_sets: set[str]) -> list[Op]:
             placement = placement_of(draft.template)
             gated = replace(placement, gates=(*placement.gates, keys.ADMISSION_GATE))
             ops += draft.site.writes(placement, gated)
-    return with_parents((draft.site for draft in version.drafts), ops)
+    return with_parents((draft.site for draft in version.drafts), if_maps(version.obj, ops))
 
 
 def _without_copied_records(change: Change) -> list[Op]:

@@ -23,18 +23,18 @@ class Reviewer:
         self._trusted_users = frozenset(trusted_users)
 
     async def mutate_owner(self, request: Request) -> Verdict:
-        if (change := self._change(request)) is None:
+        if (change := await self._change(request)) is None:
             return Verdict()
         verdict = quirks_of(change.kind).always(change.new.obj, request.old)
         held = hold(change, default_queue=await self._gets_default_queue(request, change))
         if held and not await self._is_child(request, change):
             verdict += held
-        return await self._if_managed(request, verdict)
+        return verdict
 
     async def validate_owner(self, request: Request) -> Verdict:
         if request.written == PODS.name:
             return await self._validate_pod(request)
-        if (change := self._change(request)) is None:
+        if (change := await self._change(request)) is None:
             return Verdict()
         old, new = change.queued_before, change.new
         adopted = (
@@ -45,26 +45,24 @@ class Reviewer:
         leaves = old is not None and (adopted or not new.queued)
         default_queue = leaves and await self._cluster.has_default_queue(request.namespace)
         verdict = validate(change, adopted=adopted, default_queue=default_queue)
-        if verdict and await self._is_child(request, change):
-            return Verdict()
-        return await self._if_managed(request, verdict)
+        return Verdict() if verdict and await self._is_child(request, change) else verdict
 
     async def mutate_pod(self, request: Request) -> Verdict:
         pod, namespace = request.new or {}, request.namespace
         # `schedulerName` cannot change on a pod that exists.
         if request.written != PODS.name or request.operation != "CREATE" or pod.get("kind", "Pod") != "Pod":
             return Verdict()
-        name = await self._cluster.scheduling_class(namespace)
-        return await self._if_managed(request, apply_class(pod, name) if name else Verdict())
+        name = await self._cluster.manages(namespace) and await self._cluster.scheduling_class(namespace)
+        return apply_class(pod, name) if name else Verdict()
 
     async def _validate_pod(self, request: Request) -> Verdict:
-        if self._trusts(request) or _being_deleted(request):
+        if self._trusts(request) or await self._is_exempt(request):
             return Verdict()
-        return await self._if_managed(request, guard_gate(request.new or {}, request.old or {}))
+        return guard_gate(request.new or {}, request.old or {})
 
-    def _change(self, request: Request) -> Change | None:
+    async def _change(self, request: Request) -> Change | None:
         kind = self._cluster.catalog.kinds.get(request.written or "")
-        if kind is None or _being_deleted(request):
+        if kind is None or await self._is_exempt(request):
             return None
         return Change.of(kind, request.new or {}, request.old, trusted=self._trusts(request))
 
@@ -75,7 +73,6 @@ class Reviewer:
         """As in Kueue, the child of a managed kind gets none, whether or not its parent is queued."""
         return (
             takes_default_queue(change)
-            and await self._cluster.manages(request.namespace)
             and not await self._cluster.is_managed_kind(change.new.metadata.controller)
             and await self._cluster.has_default_queue(request.namespace)
         )
@@ -85,10 +82,6 @@ class Reviewer:
         controller = (change.old or change.new).metadata.controller
         return await self._cluster.has_queued_ancestor(request.namespace, controller)
 
-    async def _if_managed(self, request: Request, verdict: Verdict) -> Verdict:
-        return verdict if verdict and await self._cluster.manages(request.namespace) else Verdict()
-
-
-def _being_deleted(request: Request) -> bool:
-    """By the stored object, since a manifest can say anything."""
-    return metadata_of(request.old or {}).deletion_timestamp is not None
+    async def _is_exempt(self, request: Request) -> bool:
+        deleting = metadata_of(request.old or {}).deletion_timestamp is not None
+        return deleting or not await self._cluster.manages(request.namespace)

@@ -2,9 +2,10 @@
 
 import asyncio
 import signal
+import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
+from itertools import product
 
 import structlog
 from aiohttp import web
@@ -21,8 +22,8 @@ log = structlog.get_logger()
 
 LARGEST_REVIEW = 8 * 2**20  # An object and its old version, at the API server's own 3 MiB each.
 REVIEW_SECONDS = 5  # Within the API server's patience, and the time that a shutdown gives a review.
-QUIET_SECONDS = 1
 LONGEST_DRAIN_SECONDS = 10
+RESULTS = ("allowed", "patched", "refused", "malformed", "error")
 
 Judge = Callable[[Request], Awaitable[Verdict]]
 
@@ -31,13 +32,15 @@ class Server:
     def __init__(self, cluster: Cluster, reviewer: Reviewer) -> None:
         self._cluster = cluster
         self._stopping = asyncio.Event()
-        self._called = asyncio.Event()
+        self._begun = self._ended = 0  # Reviews.
         judges = {
             "/mutate-owner": reviewer.mutate_owner,
             "/validate-owner": reviewer.validate_owner,
             "/mutate-pod": reviewer.mutate_pod,
         }
-        self.app = web.Application(client_max_size=LARGEST_REVIEW)
+        for path, result in product(judges, RESULTS):
+            metrics.WEBHOOK_REVIEWS.labels(path, result)
+        self.app = web.Application(client_max_size=LARGEST_REVIEW, handler_args={"auto_decompress": False})
         self.app.add_routes(health_routes(self._obstacles))
         self.app.add_routes([web.post(path, partial(self._handle, judge)) for path, judge in judges.items()])
 
@@ -62,15 +65,21 @@ class Server:
     async def _drain(self) -> None:
         """The API server goes on calling until it learns that this pod is going."""
         log.info("draining")
-        with suppress(TimeoutError):
-            async with asyncio.timeout(LONGEST_DRAIN_SECONDS):
-                while True:
-                    self._called.clear()
-                    await asyncio.wait_for(self._called.wait(), QUIET_SECONDS)
+        for _ in range(LONGEST_DRAIN_SECONDS):
+            begun = self._begun
+            await asyncio.sleep(1)
+            if begun == self._begun == self._ended:
+                return
 
     async def _handle(self, judge: Judge, http: web.Request) -> web.Response:
-        self._called.set()
-        _, response = await _answer(judge, http)
+        self._begun += 1
+        began = time.monotonic()
+        try:
+            result, response = await _answer(judge, http)
+        finally:
+            self._ended += 1
+        metrics.WEBHOOK_REVIEWS.labels(http.path, result).inc()
+        metrics.WEBHOOK_SECONDS.labels(http.path).observe(time.monotonic() - began)
         if self._stopping.is_set():
             response.force_close()  # The next review then goes to another replica.
         return response
