@@ -36,7 +36,7 @@ def start(case: Case, resolution: Resolution, started: Notice) -> PatchOwner:
 def stop(case: Case, stopped: Notice) -> PatchOwner | None:
     """The next write that the owner needs to be suspended and restored."""
     owner, kind, merged = case.owner, case.seen.kind, merged_with(case)
-    staged = kind.adapter.staged_stop
+    staged = kind.adapter.staged_stop and owner.pod_sets  # With none readable, there is no more to do.
     if not owner.suspended:
         ops = assign(case.obj, kind.suspend_path[:-1], {kind.suspend_path[-1]: True})
         if staged:
