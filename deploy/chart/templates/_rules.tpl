@@ -1,0 +1,109 @@
+{{/*
+What each role asks of the API server, and no more. `cluster` rules hold everywhere. `jobs` rules are for
+what lives in a managed namespace, and are bound only in `namespaces` when that is set.
+*/}}
+
+{{/* Takes the root, a subresource and verbs. */}}
+{{- define "usher.kindRules" -}}
+{{- range include "usher.kinds" (first .) | fromYaml }}
+- {apiGroups: [{{ .group }}], resources: [{{ .plural }}{{ index $ 1 }}], verbs: [{{ last $ }}]}
+{{- end }}
+{{- end -}}
+
+{{- define "usher.rules.watcher.cluster" }}
+# Its uid is the cluster's identity in Redis.
+- {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+{{- if include "usher.selectorText" . }}
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+{{- end }}
+# One watch covers all namespaces, however few are managed.
+- {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
+{{- include "usher.kindRules" (list . "" "list, watch") }}
+{{- if include "usher.anyKind" (list . "readsPods") }}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+{{- end }}
+{{- end -}}
+
+{{- define "usher.rules.watcher.jobs" }}{{ end -}}
+
+{{- define "usher.rules.worker.cluster" }}
+{{- $classes := or .Values.cozystack.checkClasses .Values.cozystack.podWebhook }}
+- {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+{{- if or $classes (include "usher.selectorText" .) }}
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+{{- end }}
+- {apiGroups: [kueue.x-k8s.io], resources: [resourceflavors, workloadpriorityclasses], verbs: [get, list, watch]}
+- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list, watch]}
+{{- if $classes }}
+- {apiGroups: [cozystack.io], resources: [schedulingclasses], verbs: [get]}
+{{- end }}
+{{- end -}}
+
+{{- define "usher.rules.worker.jobs" }}
+- {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [get]}
+{{- include "usher.kindRules" (list . "" "get") }}
+{{- if include "usher.anyKind" (list . "readsPods") }}
+- {apiGroups: [""], resources: [pods], verbs: [list]}
+{{- end }}
+{{- if not .Values.dryRun }}
+- {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [create, patch, delete]}
+- {apiGroups: [kueue.x-k8s.io], resources: [workloads/status], verbs: [patch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- include "usher.kindRules" (list . "" "patch") }}
+# A Workload blocks its owner's deletion, which OwnerReferencesPermissionEnforcement allows only with this.
+{{- include "usher.kindRules" (list . "/finalizers" "update") }}
+{{- range include "usher.kinds" . | fromYaml }}
+{{- if .writesStatus }}
+- {apiGroups: [{{ .group }}], resources: [{{ .plural }}/status], verbs: [patch]}
+{{- end }}
+{{- end }}
+{{- if include "usher.anyKind" (list . "gated") }}
+- {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{- define "usher.rules.webhook.cluster" }}
+{{- if include "usher.selectorText" . }}
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+{{- end }}
+{{- if .Values.cozystack.podWebhook }}
+- {apiGroups: [""], resources: [namespaces], verbs: [get]}
+- {apiGroups: [cozystack.io], resources: [schedulingclasses], verbs: [get]}
+{{- end }}
+{{- end -}}
+
+{{- define "usher.rules.webhook.jobs" }}
+- {apiGroups: [kueue.x-k8s.io], resources: [localqueues], resourceNames: [default], verbs: [get]}
+- {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [get]}
+{{- include "usher.kindRules" (list . "" "get") }}
+{{- end -}}
+
+{{/* Takes root, suffix, rules, account, accountNamespace and the namespaces to bind in; with none, all. */}}
+{{- define "usher.grant" }}
+{{- $name := printf "%s-%s" (include "usher.name" .root) .suffix }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "usher.labels" .root | nindent 4 }}
+rules:
+  {{- trim .rules | nindent 2 }}
+{{- range .namespaces | default (list "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if . }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+metadata:
+  name: {{ $name }}
+  {{- with . }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "usher.labels" $.root | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ quote $.account }}, namespace: {{ quote $.accountNamespace }}}
+{{- end }}
+{{- end -}}

@@ -1,0 +1,97 @@
+{{/* What the chart needs to know of each managed kind, by resource. Read it with fromYaml. */}}
+{{- define "usher.kinds" -}}
+{{- $facts := .Files.Get "files/kinds.yaml" | fromYaml -}}
+{{- $custom := dict -}}
+{{- range .Values.customKinds -}}
+  {{- $resource := .declaration.resource -}}
+  {{- $group := splitList "." $resource | rest | join "." -}}
+  {{- if hasKey $custom $resource -}}
+    {{- fail (printf "customKinds declares %s twice. Keep one" $resource) -}}
+  {{- end -}}
+  {{- if ne $group (splitn "." 3 .externalFramework)._2 -}}
+    {{- fail (printf "the externalFramework of %s is in another group. Write it as Kind.version.%s" $resource $group) -}}
+  {{- end -}}
+  {{- $_ := set $custom $resource (dict
+    "externalFramework" .externalFramework
+    "framework" (dig "builtIn" $resource "framework" "" $facts)
+    "gated" (not .declaration.hold.suspend)
+    "readsPods" (not (empty .declaration.pods))
+    "writesStatus" (has .declaration.adapter $facts.adaptersThatWriteStatus)) -}}
+{{- end -}}
+{{- $kinds := dict -}}
+{{- range concat .Values.kinds (keys $custom) -}}
+  {{- $kind := get $custom . | default (get $facts.builtIn .) -}}
+  {{- if not $kind -}}
+    {{- fail (printf "unknown kind %s. Choose from %s, or declare it in customKinds" . (keys $facts.builtIn | sortAlpha | join ", ")) -}}
+  {{- end -}}
+  {{- $name := splitn "." 2 . -}}
+  {{- $_ := set $kinds . (merge (dict "plural" $name._0 "group" $name._1) $kind) -}}
+{{- end -}}
+{{- if not $kinds -}}
+  {{- fail "there is no kind to manage. Give kinds or customKinds" -}}
+{{- end -}}
+{{- toYaml $kinds -}}
+{{- end -}}
+
+{{/* Takes the root and a fact. Not empty if it holds for any managed kind. */}}
+{{- define "usher.anyKind" -}}
+{{- range include "usher.kinds" (first .) | fromYaml }}{{ if get . (last $) }}true{{ end }}{{ end -}}
+{{- end -}}
+
+{{- define "usher.declarations" -}}
+{{- range .Values.customKinds }}
+---
+{{ toYaml .declaration }}
+{{- end }}
+{{- end -}}
+
+{{/* namespaceSelector, as kubectl spells it. */}}
+{{- define "usher.selectorText" -}}
+{{- $terms := list -}}
+{{- range $key, $value := .Values.namespaceSelector.matchLabels -}}
+  {{- $terms = append $terms (printf "%s=%s" $key $value) -}}
+{{- end -}}
+{{- range .Values.namespaceSelector.matchExpressions -}}
+  {{- if .values -}}
+    {{- $terms = append $terms (printf "%s %s (%s)" .key (lower .operator) (join "," .values)) -}}
+  {{- else -}}
+    {{- $terms = append $terms (printf "%s%s" (ternary "" "!" (eq .operator "Exists")) .key) -}}
+  {{- end -}}
+{{- end -}}
+{{- join "," $terms -}}
+{{- end -}}
+
+{{/* Every role gets these. Watchers and workers that differ in one would not share a queue. */}}
+{{- define "usher.scopeArguments" -}}
+- --kinds={{ include "usher.kinds" . | fromYaml | keys | sortAlpha | join "," }}
+{{- if .Values.customKinds }}
+- --kind-file=/etc/usher/kinds/kinds.yaml
+{{- end }}
+{{- with .Values.namespaces }}
+- --namespaces={{ join "," . }}
+{{- end }}
+{{- with include "usher.selectorText" . }}
+- {{ printf "--namespace-selector=%s" . | quote }}
+{{- end }}
+{{- if .Values.dryRun }}
+- --dry-run
+{{- end }}
+{{- end -}}
+
+{{/* Takes the root and more expressions. The managed namespaces that are sent to the webhook. */}}
+{{- define "usher.webhookNamespaces" -}}
+{{- $root := first . -}}
+{{- $values := $root.Values -}}
+{{- $excluded := append $values.webhook.excludedNamespaces $root.Release.Namespace | uniq -}}
+{{- $terms := list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" $excluded) -}}
+{{- range $values.namespaces -}}
+  {{- if has . $excluded -}}
+    {{- fail (printf "the webhook would not hold jobs in %s, which is the release's namespace or in webhook.excludedNamespaces. Take it out of namespaces" .) -}}
+  {{- end -}}
+{{- end -}}
+{{- with $values.namespaces -}}
+  {{- $terms = append $terms (dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" .) -}}
+{{- end -}}
+{{- $terms = concat $terms ($values.namespaceSelector.matchExpressions | default list) (rest .) -}}
+{{- toYaml (merge (dict "matchExpressions" $terms) (pick $values.namespaceSelector "matchLabels")) -}}
+{{- end -}}

@@ -1,0 +1,92 @@
+"""Write what deploy/ takes from elsewhere, and the plain manifest: `python deploy/generate.py`."""
+
+import asyncio
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import yaml
+
+from worker.kinds.adapters import ADAPTERS
+from worker.kinds.loader import builtin_kinds
+from worker.sandbox.programs import find_program
+
+DEPLOY = Path(__file__).resolve().parent
+GRAFANA = DEPLOY.parent / "grafana"
+NOTICE = "# Written by deploy/generate.py. Do not edit.\n"
+NAMESPACE = "usher-system"
+
+# Kueue's names for each kind: in externalFrameworks, and for its own integration if it has one.
+IN_KUEUE = {
+    "jobs.batch": ("Job.v1", "batch/job"),
+    "jobsets.jobset.x-k8s.io": ("JobSet.v1alpha2", "jobset.x-k8s.io/jobset"),
+    "pytorchjobs.kubeflow.org": ("PyTorchJob.v1", "kubeflow.org/pytorchjob"),
+    "rayclusters.ray.io": ("RayCluster.v1", "ray.io/raycluster"),
+    "rayjobs.ray.io": ("RayJob.v1", "ray.io/rayjob"),
+    "sparkapplications.spark.apache.org": ("SparkApplication.v1", ""),
+    "sparkapplications.sparkoperator.k8s.io": (
+        "SparkApplication.v1beta2",
+        "sparkoperator.k8s.io/sparkapplication",
+    ),
+    "sparkclusters.spark.apache.org": ("SparkCluster.v1", ""),
+}
+
+MANIFEST_HEADER = f"""\
+{NOTICE}#
+# The chart with its default values, but for the Secrets: a published password or key protects nothing.
+# Name your own image, apply this, then run deploy/secrets.sh. docs/install.md has the steps.
+"""
+OWN_SECRETS = "redis.existingSecret=usher-redis,webhook.existingSecret=usher-webhook-tls"
+
+
+def kind_facts() -> str:
+    built_in = {
+        resource: {
+            "externalFramework": f"{IN_KUEUE[resource][0]}.{resource.partition('.')[2]}",
+            "framework": IN_KUEUE[resource][1],
+            "gated": kind.gated,
+            "readsPods": kind.declaration.pods is not None,
+            "writesStatus": kind.adapter.staged_stop,
+        }
+        for resource, kind in builtin_kinds().items()
+    }
+    writers = [name for name, adapter in ADAPTERS.items() if adapter.staged_stop]
+    return NOTICE + yaml.safe_dump({"builtIn": built_in, "adaptersThatWriteStatus": writers})
+
+
+def values_schema() -> str:
+    schema = yaml.safe_load((DEPLOY / "values.schema.yaml").read_text())
+    del schema["definitions"]  # They are only there to be anchors.
+    return json.dumps({"$comment": NOTICE.strip("# \n"), **schema}, indent=2) + "\n"
+
+
+def plain_manifest(helm: Path, chart: Path) -> str:
+    command = [helm, "template", "usher", chart, "--namespace", NAMESPACE, "--set", OWN_SECRETS]
+    rendered = subprocess.run([*command, "--kube-version=1.34.0"], check=True, stdout=subprocess.PIPE).stdout
+    # Sorted and dumped afresh, so that Helm's version makes no difference. What runs comes after its rights.
+    objects = sorted(
+        filter(None, yaml.safe_load_all(rendered)),
+        key=lambda obj: (
+            obj["kind"].endswith(("Deployment", "WebhookConfiguration")),
+            obj["kind"],
+            obj["metadata"]["name"],
+        ),
+    )
+    metadata = {"name": NAMESPACE, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+    return MANIFEST_HEADER + yaml.safe_dump_all([namespace, *objects], sort_keys=False, width=1000)
+
+
+def generate(helm: Path, folder: Path = DEPLOY) -> None:
+    chart, files = folder / "chart", folder / "chart" / "files"
+    shutil.rmtree(files, ignore_errors=True)
+    shutil.copytree(GRAFANA / "dashboards", files / "dashboards")
+    shutil.copy(GRAFANA / "alerts.yaml", files)
+    (files / "kinds.yaml").write_text(kind_facts())
+    (chart / "values.schema.json").write_text(values_schema())
+    (folder / "usher.yaml").write_text(plain_manifest(helm, chart))
+
+
+if __name__ == "__main__":
+    generate(asyncio.run(find_program("helm", "kubernetes-helm")))
