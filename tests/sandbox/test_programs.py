@@ -1,4 +1,4 @@
-"""Finding programs. The installer is replaced here; the real one gets every other test its servers."""
+"""Finding programs. Nothing is fetched here: the other tests get their servers that way."""
 
 import asyncio
 
@@ -44,3 +44,9 @@ async def test_a_failed_installation_is_explained_and_not_kept(installs):
         await find_program("tool", "broken")
     await find_program("tool")
     assert installs == ["broken", "tool"]
+
+
+async def test_the_real_installer_reports_what_it_cannot_do(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with pytest.raises(UsherError, match=r"installing .* failed: .*version"):
+        await find_program("no-such-tool", "tool >=>1")

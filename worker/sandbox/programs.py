@@ -1,10 +1,12 @@
 """Find a program on PATH, or else install it from conda-forge into the user's cache."""
 
+import asyncio
 import fcntl
 import os
 import shutil
 import sys
 from pathlib import Path
+from subprocess import PIPE
 from typing import IO
 
 from worker.errors import UsherError
@@ -32,7 +34,7 @@ async def find_program(program: str, package: str | None = None) -> Path:
     prefix = cache_folder() / "programs" / program
     try:
         await _install_once(package, prefix)
-    except Exception as error:  # rattler's errors share no base class.
+    except OSError as error:
         raise UsherError(
             f"{program} is not on PATH, and installing {package} from conda-forge into {prefix} failed: "
             f"{' '.join(str(error).split())}. Put {program} on PATH, or try again once that is mended."
@@ -63,10 +65,16 @@ def _try_lock(file: IO[str]) -> bool:
 
 
 async def _install(package: str, prefix: Path) -> None:
-    import rattler
-
     print(f"Installing {package} from conda-forge into {prefix}", file=sys.stderr, flush=True)
-    gateway = rattler.Gateway(cache_dir=cache_folder() / "index", show_progress=True)
-    machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], [package], gateway=gateway, virtual_packages=machine)
-    await rattler.install(records, prefix, cache_dir=cache_folder() / "packages", show_progress=True)
+    command = [sys.executable, "-m", "worker.sandbox.installer", package, str(prefix), str(cache_folder())]
+    installer = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, process_group=0)
+    assert installer.stdout
+    try:
+        complaint = await installer.stdout.read()
+    except asyncio.CancelledError:
+        installer.kill()
+        raise
+    finally:
+        status = await installer.wait()
+    if status:
+        raise ChildProcessError(complaint.decode(errors="replace") or f"exit status {status}")

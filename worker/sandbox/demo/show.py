@@ -8,7 +8,7 @@ from pathlib import Path
 from worker.kube.resources import WORKLOADS
 from worker.sandbox.demo import jobs, numbers, spark
 from worker.sandbox.demo.screen import Screen
-from worker.sandbox.demo.stage import KINDS, ON_DEMAND, Stage, set_stage
+from worker.sandbox.demo.stage import ON_DEMAND, Stage, set_stage
 from worker.sandbox.objects import QUEUE, QUEUE_LABEL
 from worker.sandbox.programs import find_program
 from worker.sandbox.status import NotSchedulable, is_true
@@ -37,7 +37,7 @@ async def show(screen: Screen, *, keep: bool) -> None:
 
 async def _stay_up(stage: Stage, kubectl: Path) -> None:
     screen, kubeconfig = stage.screen, stage.plane.kubeconfig
-    async with usher_process("ui", *KINDS, kubeconfig=kubeconfig) as ui:
+    async with usher_process("ui", kubeconfig=kubeconfig) as ui:
         screen.note("See why each job waits, runs or failed:")
         screen.copyable(f"{ui.url}/")
         screen.note("Point kubectl at the cluster, in another terminal:")
