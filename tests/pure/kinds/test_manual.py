@@ -1,0 +1,29 @@
+"""docs/kinds.md says what the product does."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.pure.explain.conftest import usher  # noqa: F401
+from tests.pure.kinds.objects import KINDS
+from worker.kinds.adapters import ADAPTERS
+from worker.kinds.declaration import Declaration, Pods, PodSetRule, Ranks
+
+MANUAL = (Path(__file__).parents[3] / "docs" / "kinds.md").read_text()
+
+
+def test_the_walk_through_prints_what_it_shows(usher, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.chdir(tmp_path)
+    for name, text in re.findall(r"in `(\w+\.yaml)`:\n\n```yaml\n(.*?)```", MANUAL, re.DOTALL):
+        Path(name).write_text(text)
+    ((command, shown),) = re.findall(r"```console\n\$ usher (.*?)\n(.*?)```", MANUAL, re.DOTALL)
+    assert usher(*command.split()) == (0, shown, "")
+
+
+FIELDS = [name for form in (Declaration, PodSetRule, Pods, Ranks) for name in form.__struct_encode_fields__]
+
+
+@pytest.mark.parametrize("names", [KINDS, ADAPTERS, FIELDS], ids=["kinds", "adapters", "fields"])
+def test_nothing_is_left_out(names):
+    assert [name for name in names if not re.search(rf"[`.]{re.escape(name)}[`.]", MANUAL)] == []
