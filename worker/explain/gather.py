@@ -9,7 +9,7 @@ from worker.decide.matching import by_precedence
 from worker.errors import UsherError
 from worker.explain.facts import Facts, Found, flavor_names, has_queue_label, spelled
 from worker.explain.merge import case_of
-from worker.explain.sources import Source
+from worker.explain.sources import Source, forbidden
 from worker.explain.target import Target
 from worker.explain.timeline import creation_of, moment_of
 from worker.kinds.kind import Kind
@@ -192,7 +192,7 @@ class _Gathering:
             return None
 
     def _unread(self, what: str, error: ApiError) -> None:
-        why = "you lack the permission (403 Forbidden)" if error.code == 403 else str(error).rstrip(".")
+        why = "you lack the permission (403 Forbidden)" if forbidden(error) else str(error).rstrip(".")
         if (note := f"{what} could not be read: {why}.") not in self._facts.notes:
             self._facts.notes.append(note)
 

@@ -6,12 +6,17 @@ from typing import NamedTuple, Protocol
 from worker.explain.files import Files
 from worker.kinds.pointer import dig
 from worker.kube.client import Kube
+from worker.kube.errors import ApiError
 from worker.kube.resources import EVENTS, WORKLOADS, Resource
 from worker.kube.transport import Request
 from worker.manifests import Object
 from worker.podset import keys
 
 _DISCOVERY = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
+
+
+def forbidden(error: Exception) -> bool:
+    return isinstance(error, ApiError) and error.code == 403
 
 
 class Type(NamedTuple):
@@ -95,6 +100,8 @@ class FileSource:
         self._events: dict[str, list[Object]] = defaultdict(list)
         for saved in files.readable:
             (group, kind), obj = saved.group_kind, saved.obj
+            if name := dig(obj, "metadata", "generateName"):  # A job that was not yet submitted.
+                obj["metadata"].setdefault("name", name)
             namespace, name = (str(dig(obj, "metadata", field) or "") for field in ("namespace", "name"))
             self.objects[group, kind, namespace, name] = obj
             version = str(obj["apiVersion"]).rpartition("/")[2]

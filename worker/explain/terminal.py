@@ -16,7 +16,10 @@ def explanation_lines(explanation: Explanation, layout: Layout) -> Iterator[str]
     yield ""
     yield from layout.table([Row(each) for each in explanation.particulars.items()], 2)
     timeline = [
-        Row((each.time, each.reason, each.message or each.source), "red" if each.warning else None)
+        Row(
+            (each.time, each.source, ": ".join(filter(None, (each.reason, each.message)))),
+            "red" if each.warning else None,
+        )
         for each in explanation.timeline
     ]
     sections: dict[str, Iterable[Iterable[str]]] = {

@@ -1,7 +1,10 @@
 """Conditions and Events, in the order in which they happened."""
 
+from datetime import UTC, datetime
+
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from worker.decide.status import FAILED_TO_START
 from worker.explain.facts import Facts, Found, Moment
@@ -50,25 +53,42 @@ def creation_of(found: Found) -> list[Moment]:
 def timeline_of(facts: Facts) -> list[Moment]:
     conditions = facts.workload.conditions if facts.workload else ()
     moments = [*facts.creations, *map(_condition, conditions), *facts.events]
-    return sorted(moments, key=_order)[-MOST_MOMENTS:]
+    if any(event.reason == "CreatedWorkload" for event in facts.events):
+        moments = [each for each in moments if (each.source, each.reason) != ("Workload", "Created")]
+    return _said_once(sorted(moments, key=_order)[-MOST_MOMENTS:])
+
+
+def _said_once(moments: list[Moment]) -> list[Moment]:
+    """An eviction's message is copied into four conditions and an Event. The first keeps it."""
+    said: set[str] = set()
+    shortened = []
+    for moment in moments:
+        shortened.append(replace(moment, message="") if moment.message in said else moment)
+        said.add(moment.message)
+    return shortened
 
 
 def _condition(condition: Condition) -> Moment:
     holds = condition.status == "True"
     reason = "" if condition.reason == condition.type else condition.reason
+    name = condition.type if holds else f"{condition.type}={condition.status}"
     return Moment(
         _to_the_second(condition.last_transition_time),
         "Workload",
-        condition.type if holds else f"{condition.type}={condition.status}",
-        ": ".join(filter(None, (reason, condition.message))),
+        f"{name} ({reason})" if reason else name,
+        condition.message,
         holds and (condition.type == "Evicted" or reason in (FAILED_TO_START, "Failed")),
     )
 
 
 def _order(moment: Moment) -> tuple[str, int]:
-    return moment.time, (*_USUAL_ORDER, moment.reason).index(moment.reason)
+    name = moment.reason.partition(" ")[0]
+    return moment.time, (*_USUAL_ORDER, name).index(name)
 
 
 def _to_the_second(time: object) -> str:
-    whole, dot, _ = str(time or "").partition(".")
-    return whole + "Z" if dot else whole
+    """In UTC, so that the text sorts as the time does."""
+    try:
+        return f"{datetime.fromisoformat(str(time)).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    except (ValueError, OverflowError):
+        return str(time or "")

@@ -78,6 +78,8 @@ def without_workload(facts: Facts) -> Verdict:
         return _unreadable(owner.fault)
     if owner and owner.refusal:
         return Verdict("stuck", _because("is refused by Usher", owner.refusal))
+    if owner and owner.failure:
+        return _finished(Condition("Finished", "True", FAILED_TO_START, owner.failure))
     if not facts.saw_all_workloads:
         return Verdict("no-workload", "asks to be queued, but no Workload of it could be read.")
     if warning := facts.last_warning():
@@ -133,7 +135,8 @@ def _evicted(workload: Workload, evicted: Condition) -> Verdict:
 def _admitted(facts: Facts, workload: Workload, merge: Merge) -> Verdict:
     if merge.problems:
         state: State = "stuck" if isinstance(merge.problems[0], MissingFlavor) else "failed"
-        return Verdict(state, _because("is admitted but cannot start", describe(merge.problems[0])))
+        unless = ", unless it already has" if merge.started is None else ""
+        return Verdict(state, _because(f"is admitted but cannot start{unless}", describe(merge.problems[0])))
     quota = f"ClusterQueue {workload.admission.cluster_queue if workload.admission else ''}"
     if merge.started is None:
         return Verdict("running", f"is admitted by {quota}, so it is running or about to.")

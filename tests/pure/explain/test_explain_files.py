@@ -115,6 +115,11 @@ SITUATIONS = {
     "unreadable": ([owned(), a_job(parallelism="two")], "stuck", "does not fit the declaration"),
     "no label": ([a_job(labels={})], "not-queued", keys.QUEUE_NAME),
     "refused": ([a_job(annotations={keys.ELASTIC_JOB: "true"})], "stuck", "elastic jobs are not supported"),
+    "its failure outlasts its Workload": (
+        [a_job(annotations={keys.SCHEDULING_FAILURE: "x"})],
+        "failed",
+        "start: x.",
+    ),
     "its Workload was not saved": ([a_job()], "no-workload", "no Workload of it could be read"),
 }
 
@@ -159,6 +164,33 @@ def test_the_namespaces_scheduling_class_counts(explain):
     assert origins(answer, "zone") == [("a", "flavor a"), ("b", "scheduling class far")]
 
 
+def test_the_timeline_is_in_order_and_says_each_thing_once(explain):
+    requeued = a_condition("Requeued", "Preempted", PREEMPTED["message"])
+    answer = explain(
+        owned(conditions=[requeued, PREEMPTED]), a_job(), a_warning("no", "2025-01-01T05:30:00.5+05:30")
+    )
+    assert [(each["time"], each["reason"], each["message"]) for each in answer["timeline"]] == [
+        ("2025-01-01T00:00:00Z", "Trouble", "no"),
+        (NOON, "Evicted (Preempted)", "Made room for urgent"),
+        (NOON, "Requeued (Preempted)", ""),
+    ]
+
+
+def test_a_declared_kind_is_read_as_the_workers_read_it(usher, save):
+    declaration = {
+        "apiVersion": "usher/v1",
+        "kind": "JobKind",
+        "resource": "trainings.example.com",
+        "podSets": [{"name": "main", "template": "spec.template", "count": "1"}],
+        "hold": {"suspend": "spec.paused"},
+        **dict.fromkeys(("active", "ready", "succeeded", "failed"), "false"),
+        "refuse": [{"when": "true", "because": "it is too ambitious"}],
+    }
+    training = save(a_job() | {"apiVersion": "example.com/v1", "kind": "Training"})
+    run = usher("explain", "-f", training, "--kind-file", save(declaration, name="kind.yaml"))
+    assert run.out.startswith("training/train is refused by Usher: it is too ambitious.")
+
+
 def test_a_pending_check_is_shown_in_full(usher, save):
     update = {"labels": {"l": "1"}, "annotations": {"a": "2"}, "nodeSelector": {"n": "3"}}
     check = a_check("nodes", "Pending", "soon", tolerations=[{"key": "t", "operator": "Exists"}], **update)
@@ -200,3 +232,8 @@ def test_a_name_that_finds_nothing(usher, save, name, cause):
     run = usher("explain", name, "-f", save(owned()))
     assert (run.code, run.out) == (2, "")
     assert cause in run.err
+
+
+def test_a_job_that_was_not_yet_submitted(usher, save):
+    job = a_job() | {"metadata": {"generateName": "train-", "labels": {keys.QUEUE_NAME: "team"}}}
+    assert usher("explain", "-f", save(job)).out.startswith("job/train- asks to be queued")

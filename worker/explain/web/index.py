@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import NamedTuple, NoReturn
 
 from worker.explain.facts import Facts, flavor_names
 from worker.explain.merge import merge_of
+from worker.explain.sources import forbidden
 from worker.explain.verdict import Verdict, with_workload
 from worker.kube.client import Kube, Object
-from worker.kube.errors import ApiError, KubeError
+from worker.kube.errors import KubeError
 from worker.kube.follow import Expired, Follower
 from worker.kube.mirror import Mirror
 from worker.kube.resources import FLAVORS, WORKLOADS
@@ -32,7 +33,8 @@ class Index:
     def __init__(self, kube: Kube, namespace: str) -> None:
         self.namespace = namespace
         self.loaded = False
-        self.flavors = Mirror(kube, FLAVORS, flavor_of)
+        self._flavors_forbidden = False
+        self._flavors = Mirror(kube, FLAVORS, flavor_of)
         self._kube = kube
         self._follower = Follower(kube, WORKLOADS, namespace=namespace)
         self._entries: dict[tuple[str, str], Entry] = {}
@@ -43,7 +45,7 @@ class Index:
         return self._follower.failure
 
     def entries(self) -> list[Entry]:
-        flavors = None if self.flavors.failure else self.flavors.items
+        flavors = None if self._flavors_forbidden or self._flavors.failure else self._flavors.items
         if flavors != self._judged_with:
             self._judged_with = None if flavors is None else dict(flavors)
             for key, entry in self._entries.items():
@@ -53,9 +55,12 @@ class Index:
 
     async def keep_current(self) -> NoReturn:
         async with asyncio.TaskGroup() as tasks:
-            with suppress(KubeError):  # The mirror keeps trying.
-                await self.flavors.load()
-            tasks.create_task(self.flavors.keep_current())
+            try:
+                await self._flavors.load()
+            except KubeError as error:
+                self._flavors_forbidden = forbidden(error)
+            if not self._flavors_forbidden:
+                tasks.create_task(self._flavors.keep_current())
             while True:
                 try:
                     await self._follow(await self._load())
@@ -66,7 +71,7 @@ class Index:
                 await asyncio.sleep(RETRY_SECONDS)
 
     def _after(self, error: KubeError) -> None:
-        if isinstance(error, ApiError) and error.code == 403 and not self.namespace:
+        if forbidden(error) and not self.namespace:
             # Most people may read only their own namespace.
             self.namespace = self._kube.default_namespace
             self._follower = Follower(self._kube, WORKLOADS, namespace=self.namespace)

@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 from worker.errors import UsherError
 from worker.explain.gather import gather
 from worker.explain.model import explanation_of
-from worker.explain.sources import ClusterSource
+from worker.explain.sources import ClusterSource, forbidden
 from worker.explain.target import NotFound, Target
 from worker.explain.web.index import Index
 from worker.explain.web.listing import Listing
@@ -22,7 +22,6 @@ from worker.health import health_routes, serving
 from worker.kinds.kind import Kind
 from worker.kube.client import Kube, connect
 from worker.kube.discovery import require_kueue
-from worker.kube.errors import ApiError
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -64,8 +63,7 @@ def _application(kube: Kube, kinds: Mapping[str, Kind], index: Index) -> web.App
         try:
             facts = await gather(source, kinds, namespace, Target("workload", name))
         except UsherError as error:
-            forbidden = isinstance(error, ApiError) and error.code == 403
-            status = 404 if isinstance(error, NotFound) else 403 if forbidden else 502
+            status = 404 if isinstance(error, NotFound) else 403 if forbidden(error) else 502
             return page("message.html", status, title=name, message=str(error))
         return page("workload.html", it=explanation_of(facts))
 
