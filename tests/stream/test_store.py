@@ -1,0 +1,139 @@
+import pytest
+
+from tests.stream.rig import ADMITTED, JOBS, a_workload, an_owner, key
+from worker.kinds.loader import builtin_kinds
+from worker.kinds.owner import Pod
+from worker.stream.passes import Trouble, Verdict
+from worker.stream.space import prefix_for
+from worker.stream.store import Change, LostWrites, owner_id, pod_id
+
+EMPTY = {"urgent": 0, "bulk": 0}
+
+
+async def test_a_key_waits_once_and_its_pass_sees_the_newest_of_everything(rig):
+    await rig.publish(an_owner(1), a_workload(2), an_owner(4), an_owner(3), a_workload(5, name="second"))
+    assert await rig.depth() == {"urgent": 0, "bulk": 1}
+    view = (await rig.drain())["job"]
+    assert view.owner.version == "4"
+    assert {workload.name for workload in view.workloads} == {"w", "second"}
+    assert await rig.depth() == EMPTY
+
+
+async def test_a_key_does_not_take_the_snapshots_of_a_longer_one(rig):
+    await rig.publish(an_owner(1, "job"), an_owner(2, "job-2"), a_workload(3, owner="job-2"))
+    assert [len(view.workloads) for view in (await rig.drain()).values()] == [0, 1]
+
+
+async def test_a_change_during_a_pass_earns_another(rig):
+    await rig.publish(an_owner(1))
+    passes = await rig.take()
+    await rig.publish(an_owner(2))
+    await rig.finish(passes)
+    assert (await rig.drain())["job"].owner.version == "2"
+
+
+async def test_a_second_watchers_copies_do_nothing_even_of_what_was_deleted(rig):
+    history = [an_owner(1, "kept"), an_owner(2), Change(owner_id(key()), "3")]
+    await rig.publish(*history)
+    assert (await rig.drain())["job"].owner is None
+    slow = await rig.watcher("slow")
+    for change in history:
+        await rig.publish(change, store=slow)
+        assert await rig.depth() == EMPTY
+
+
+@pytest.mark.parametrize(
+    ("owner", "conditions", "lane"),
+    [
+        ({}, ADMITTED, "urgent"),
+        ({}, (*ADMITTED, "Evicted"), "urgent"),
+        ({"suspended": False}, (), "urgent"),
+        ({"suspended": False, "outcome": "Succeeded"}, ADMITTED, "urgent"),
+        ({}, (), "bulk"),
+        ({}, ("QuotaReserved",), "bulk"),
+        ({"suspended": False}, ADMITTED, "bulk"),
+        ({"suspended": False, "outcome": "Succeeded"}, (*ADMITTED, "Finished"), "bulk"),
+    ],
+)
+async def test_starts_stops_and_releases_are_urgent(rig, owner, conditions, lane):
+    await rig.publish(an_owner(1, **owner))
+    await rig.drain()
+    await rig.publish(a_workload(2, *conditions))
+    assert await rig.depth() == EMPTY | {lane: 1}
+
+
+async def test_the_pods_of_a_job_that_is_not_queued_queue_nothing(rig):
+    await rig.publish(Change.storing(pod_id(JOBS, "ns", "p"), "1", key(), Pod("p", "uid", "1")))
+    assert await rig.depth() == EMPTY
+    await rig.publish(an_owner(2))
+    assert [pod.name for pod in (await rig.drain())["job"].pods] == ["p"]
+
+
+async def test_a_listing_removes_what_it_did_not_see_unless_that_is_newer(rig):
+    await rig.publish(an_owner(1, "deleted"), an_owner(2, "same"), an_owner(11, "newer"))
+    await rig.publish(a_workload(3, owner="deleted"))
+    await rig.drain()
+    await rig.publish(an_owner(2, "same", stamp=10))
+    await rig.store.sweep(JOBS, "10")
+    assert {name: view.owner for name, view in (await rig.drain()).items()} == {"deleted": None}
+    await rig.store.queue_every_key()
+    assert {name for name, view in (await rig.drain()).items() if view.owner} == {"same", "newer"}
+    assert await rig.store.newest(JOBS) == 11
+
+
+async def test_nothing_is_queued_until_every_resource_is_listed(rig):
+    await rig.store.begin(wipe=True)
+    await rig.store.publish(JOBS, [an_owner(1, f"job-{number}") for number in range(600)])
+    assert await rig.depth() == EMPTY
+    await rig.store.queue_every_key()
+    assert len(await rig.drain()) == 600
+
+
+@pytest.mark.parametrize("loss", ["flush", "rollback"])
+async def test_lost_writes_are_noticed_by_the_next_call(rig, loss):
+    counters = rig.space.key("counters")
+    earlier = await rig.redis.hgetall(counters)
+    await rig.publish(an_owner(1))
+    await (rig.redis.flushall() if loss == "flush" else rig.redis.hset(counters, mapping=earlier))
+    with pytest.raises(LostWrites):
+        await rig.store.publish(JOBS, [])
+
+
+async def test_a_call_whose_reply_was_lost_can_be_repeated(rig):
+    for _ in range(2):
+        assert await rig.space.run("publish", ["watcher", 1, 0, *an_owner(1)], [JOBS]) == 1
+    assert await rig.depth() == {"urgent": 0, "bulk": 1}
+
+
+async def test_snapshots_older_than_a_start_decide_nothing_more(rig):
+    await rig.publish(an_owner(1), a_workload(2, *ADMITTED))
+    views = await rig.drain(Verdict(started_version="5", timed="w"))
+    assert views["job"].admitted_at["w"] <= views["job"].now * 1000
+    await rig.publish(a_workload(3, *ADMITTED))
+    view = (await rig.drain())["job"]
+    assert (view.outdated, view.admitted_at) == (True, {})
+    await rig.publish(an_owner(5, suspended=False))
+    assert not (await rig.drain())["job"].outdated
+
+
+async def test_every_key_expires(rig):
+    await rig.publish(an_owner(1), an_owner(2, "other"))
+    await rig.drain(Verdict(Trouble("why", 1, 0.0, 60.0, stuck=True)))
+    await rig.publish(an_owner(3))
+    names = await rig.redis.keys()
+    assert len(names) >= 10
+    assert [name for name in names if await rig.redis.ttl(name) < 0] == []
+
+
+def test_processes_that_would_act_differently_share_nothing():
+    first, second, *_ = builtin_kinds().values()
+    prefixes = [
+        prefix_for("cluster", [first, second]),
+        prefix_for("other", [first, second]),
+        prefix_for("cluster", [first]),
+        prefix_for("cluster", [first, second], namespaces=["a"]),
+        prefix_for("cluster", [first, second], namespace_selector="a"),
+        prefix_for("cluster", [first, second], dry_run=True),
+    ]
+    assert len(set(prefixes)) == len(prefixes)
+    assert prefix_for("cluster", [second, first]) == prefixes[0]
