@@ -46,7 +46,10 @@ def _gates(version: Version, pod_sets: set[str]) -> list[Op]:
     for draft in version.drafts:
         if draft.name in pod_sets and not version.gates[draft.name]:
             placement = placement_of(draft.template)
-            gated = replace(placement, gates=(*placement.gates, keys.ADMISSION_GATE))
+            # Gates cannot be added to a pod later, and Kueue's is the only way to apply a topology.
+            asks_topology = any(key.startswith(keys.KUEUE + "podset-") for key in placement.annotations)
+            added = (keys.ADMISSION_GATE, keys.TOPOLOGY_GATE) if asks_topology else (keys.ADMISSION_GATE,)
+            gated = replace(placement, gates=tuple(dict.fromkeys((*placement.gates, *added))))
             ops += draft.site.writes(placement, gated)
     return with_parents((draft.site for draft in version.drafts), if_maps(version.obj, ops))
 

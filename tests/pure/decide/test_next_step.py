@@ -1,3 +1,4 @@
+import jsonpatch
 import pytest
 
 from tests.pure.decide.builders import K, Scene
@@ -225,3 +226,11 @@ def test_seats_never_outnumber_the_admitted_count():
     scene = Scene.gated(3).admitted(counts={"main": 2}).pod("p1").pod("p10").pod("p2").take("seat")
     assert scene.owner["metadata"]["annotations"]["usher/seats"] == "p1,p2"
     assert [pod.name for pod, _ in scene.decide().patches] == ["p1", "p2"]
+
+
+@pytest.mark.parametrize(("assigned", "left"), [(True, [{"name": K + "topology"}]), (False, None)])
+def test_ungating_leaves_kueues_gate_only_where_it_has_a_topology_to_apply(assigned, left):
+    gates = [{"name": "usher/admission"}, {"name": K + "topology"}]
+    scene = Scene.gated().admitted(topology=assigned).pod("p", schedulingGates=gates).seats("p")
+    ((_, ops),) = scene.decide().patches
+    assert jsonpatch.apply_patch(scene.pods[0], ops)["spec"].get("schedulingGates") == left

@@ -137,3 +137,10 @@ def test_the_webhook_takes_every_example_that_a_worker_would(shared):
                 assert (stored.new.waiting, validate(stored).refusals) == (True, []), file
                 taken.add(kind.resource)
     assert taken == builtin_kinds().keys()
+
+
+def test_a_gated_pod_set_that_asks_for_a_topology_gets_kueues_gate_too():
+    template = {"metadata": {"annotations": {keys.KUEUE + "podset-required-topology": "rack"}}}
+    app = held(an_apache_app(executorSpec={"podTemplateSpec": template}))
+    gates = {pod_set.name: pod_set.placement.gates for pod_set in change(app).new.owner.pod_sets}
+    assert gates == {"driver": (), "executor": (keys.TOPOLOGY_GATE,)}
