@@ -1,5 +1,6 @@
 """From `--redis-url` to a client. No error repeats the URL, which may hold a password."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -20,10 +21,17 @@ _FORMS = (
     "redis://[user:password@]host:port[/db], rediss://…, unix://… or redis+sentinel://host:port,…/name[/db]"
 )
 _SENTINEL_TLS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs", "ssl_check_hostname")
+# Redis names the user whom it refuses, and quotes a command that it does not know, be that a login.
+# The Sentinel client goes on to print its connections.
+_PRIVATE = re.compile(r"(?<=User) \S+(?= has no permissions)|, with args beginning with:.*| : .*", re.DOTALL)
 
 
 class StreamError(UsherError):
     """Redis did not answer, or refused."""
+
+
+def cause_of(error: Exception) -> str:
+    return _PRIVATE.sub("", str(error)).rstrip(".")
 
 
 @asynccontextmanager
@@ -34,9 +42,8 @@ async def connect(url: str | None) -> AsyncIterator[Redis]:
         try:
             await clients[0].ping()
         except (RedisError, OSError, TypeError) as error:  # A TypeError is an unknown option in the URL.
-            cause = str(error).partition(" : ")[0].rstrip(".")  # Sentinel goes on to print its clients.
             raise StreamError(
-                f"cannot use Redis: {cause}. Check --redis-url, and that Redis is up."
+                f"cannot use Redis: {cause_of(error)}. Check --redis-url, and that Redis is up."
             ) from None
         yield clients[0]
     finally:
@@ -62,11 +69,16 @@ def _embedded() -> Redis:
 def _clients(url: str) -> list[Redis]:
     """The one to use, then any that it depends on."""
     try:
-        if urlsplit(url).scheme in ("redis+sentinel", "rediss+sentinel"):
+        parts = urlsplit(url)
+        if parts.scheme != "unix" and "@" in parts.path + parts.fragment:
+            raise ValueError  # A password with a bare / or #, whose beginning would pass for the address.
+        if parts.scheme in ("redis+sentinel", "rediss+sentinel"):
             return _through_sentinel(url)
         return [Redis.from_pool(ConnectionPool(**_options(url)))]
     except (ValueError, TypeError):
-        raise StreamError(f"--redis-url is not a Redis URL. Write it as {_FORMS}.") from None
+        raise StreamError(
+            f"--redis-url is not a Redis URL. Write it as {_FORMS}, with the password percent-encoded."
+        ) from None
 
 
 def _options(url: str) -> dict[str, Any]:

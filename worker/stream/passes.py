@@ -44,6 +44,7 @@ class View(Struct):
     workloads: list[Workload] = []
     pods: list[Pod] = []
     admitted_at: dict[str, int] = {}  # By Workload name, in milliseconds, for those not yet timed.
+    stored_trouble: bytes = b""  # As read, so that it can be compared with what is there later.
 
     def add(self, body: bytes) -> None:
         header, _, encoded = body.partition(b"\n")

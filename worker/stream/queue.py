@@ -68,7 +68,7 @@ class Queue:
         args: list[Any] = []
         for entry, view, verdict in passes:
             trouble, since = verdict.trouble, view.admitted_at.get(verdict.timed)
-            args += [entry.lane.value, entry.id, str(entry.key), _encoded(view.trouble), _encoded(trouble)]
+            args += [entry.lane.value, entry.id, str(entry.key), view.stored_trouble, _encoded(trouble)]
             args += [int(trouble.delay * 1000), int(trouble.stuck)] if trouble else ["", ""]
             args += [verdict.started_version]
             args += [workload_id(entry.key.namespace, verdict.timed), since] if since else ["", ""]
@@ -122,6 +122,7 @@ class Queue:
 
 def _view(now: float, trouble: bytes, due: int, *bodies: bytes) -> View:
     view = View(now, msgspec.json.decode(trouble, type=Trouble) if trouble else None, bool(due))
+    view.stored_trouble = trouble
     for body in bodies:
         try:
             view.add(body)

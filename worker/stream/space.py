@@ -1,5 +1,6 @@
 """The Redis keys of one installation, and the scripts that work on them. `lua/common.lua` has the layout."""
 
+import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from importlib.resources import files
@@ -15,7 +16,7 @@ from redis.exceptions import TimeoutError as RedisTimeoutError
 from worker import metrics
 from worker.decide.snapshots import FORMAT
 from worker.kinds.kind import Kind
-from worker.stream.connection import StreamError
+from worker.stream.connection import StreamError, cause_of
 
 T = TypeVar("T")
 
@@ -84,11 +85,14 @@ class Space:
         """Raises `StreamError`, after a few quick retries if the fault is one that passes."""
         try:
             try:
-                return await command()
-            except _PASSING:
+                return await _cancellable(command)
+            except _PASSING as error:
+                if isinstance(error, ReadOnlyError):
+                    # After a managed failover, only new connections lead to the new primary.
+                    await self.redis.connection_pool.disconnect(inuse_connections=False)
                 return await _retried(command)
         except (RedisError, OSError) as error:
-            raise StreamError(f"Redis: {str(error).partition(' : ')[0]}") from error
+            raise StreamError(f"Redis: {cause_of(error)}") from error
 
 
 @tenacity.retry(
@@ -99,4 +103,16 @@ class Space:
     reraise=True,
 )
 async def _retried(command: Callable[[], Awaitable[T]]) -> T:
-    return await command()
+    return await _cancellable(command)
+
+
+async def _cancellable(command: Callable[[], Awaitable[T]]) -> T:
+    """The clients use `wait_for`, which on Python 3.11 swallows a cancellation that comes as it ends."""
+    task = asyncio.current_task()
+    assert task
+    asked = task.cancelling()
+    try:
+        return await command()
+    finally:
+        if task.cancelling() > asked:
+            raise asyncio.CancelledError

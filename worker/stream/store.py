@@ -52,11 +52,12 @@ class Store:
         self._space = space
         self._watcher = watcher
         self._count = 0
+        self._in_doubt = False
         self._in_order = asyncio.Lock()
 
     async def begin(self, *, wipe: bool = False) -> None:
         await self._space.run("begin", [self._watcher, "wipe" if wipe else ""], self._space.feeds)
-        self._count = 0
+        self._count, self._in_doubt = 0, False
 
     async def publish(self, feed: str, changes: Iterable[Change], waited: float = 0) -> None:
         await self._counted(
@@ -77,8 +78,17 @@ class Store:
 
     async def _counted(self, script: str, feed: str, args: Sequence[Any]) -> Any:
         async with self._in_order:
-            reply = await self._space.run(script, [self._watcher, self._count, *args], [feed])
-            if reply is None or reply is False:
-                raise LostWrites
-            self._count += 1
-            return reply
+            if self._in_doubt:
+                # The failed call may have raised the counter. Were this one to share that number,
+                # a rollback to between the two would go unnoticed.
+                await self._call("publish", feed, [0])
+            return await self._call(script, feed, args)
+
+    async def _call(self, script: str, feed: str, args: Sequence[Any]) -> Any:
+        self._in_doubt = True
+        reply = await self._space.run(script, [self._watcher, self._count, *args], [feed])
+        self._in_doubt = False
+        if reply is None or reply is False:
+            raise LostWrites
+        self._count += 1
+        return reply

@@ -89,7 +89,8 @@ class Session:
             await self._publisher.persist(self._store.queue_every_key)
             self._synced = True
             with suppress(TimeoutError):
-                await asyncio.wait_for(rescoped.wait(), RELIST_SECONDS)
+                async with asyncio.timeout(RELIST_SECONDS):
+                    await rescoped.wait()
             metrics.RELISTS.labels("namespaces" if rescoped.is_set() else "hourly").inc()
             rescoped.clear()
             for feed in self._feeds:

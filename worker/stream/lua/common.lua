@@ -105,7 +105,7 @@ local function create_groups()
     local reply = redis.pcall('XGROUP', 'CREATE', streams[letter], GROUP, '0', 'MKSTREAM')
     if not reply.err then
       created = true
-    elseif not string.find(reply.err, 'BUSYGROUP') then
+    elseif not string.find(tostring(reply.err), 'BUSYGROUP') then
       error(reply)
     end
     keep({ streams[letter] })

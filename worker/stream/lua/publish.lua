@@ -32,11 +32,13 @@ local function store(id, version, standing, key, snapshot)
 end
 
 for i = 4, #ARGV, 6 do
-  local id, stamp = ARGV[i], ARGV[i + 1]
+  local id, stamp, removal = ARGV[i], ARGV[i + 1], ARGV[i + 5] == ''
   -- A removed snapshot's stamp stays until the next sweep, so a slower watcher cannot bring it back.
-  if tonumber(stamp) >= math.max(swept, tonumber(redis.call('ZSCORE', stamps, id)) or 0) then
+  -- A removal counts even from before a sweep, whose watcher may have died halfway.
+  local known = math.max(removal and 0 or swept, tonumber(redis.call('ZSCORE', stamps, id)) or 0)
+  if tonumber(stamp) >= known then
     redis.call('ZADD', stamps, stamp, id)
-    if ARGV[i + 5] == '' then
+    if removal then
       changed[#changed + 1] = forget(id)
     else
       store(id, ARGV[i + 2], ARGV[i + 3], ARGV[i + 4], ARGV[i + 5])

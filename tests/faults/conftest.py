@@ -1,0 +1,42 @@
+from contextlib import asynccontextmanager
+
+import pytest
+
+from tests.faults.proxy import proxy_to
+from tests.lifecycle.story import Story
+from worker.sandbox.objects import a_job
+from worker.sandbox.process import LOOPBACK, free_port
+from worker.sandbox.redis_server import redis_server
+
+
+@pytest.fixture(scope="module")
+async def proxy(plane):
+    async with proxy_to(plane) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def queued(kube, scheduler, namespace):
+    """Creates a Job, and returns its story once it has a Workload."""
+
+    async def queued(name="job", **fields):
+        story = await Story.begin(kube, scheduler, namespace, a_job(name, **fields))
+        await story.workload()
+        return story
+
+    return queued
+
+
+@pytest.fixture
+def tls_redis():
+    """Starts a Redis that serves a certificate on its `tls_address`."""
+
+    @asynccontextmanager
+    async def start(pair, *args):
+        port = free_port()
+        tls = ["--tls-port", str(port), "--tls-cert-file", str(pair.cert), "--tls-key-file", str(pair.key)]
+        async with redis_server(*tls, "--tls-auth-clients", "no", *args) as server:
+            server.tls_address = f"{LOOPBACK}:{port}"
+            yield server
+
+    return start

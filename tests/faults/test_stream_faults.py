@@ -1,0 +1,56 @@
+"""Faults that strike between two of a watcher's calls to Redis."""
+
+import asyncio
+from contextlib import suppress
+
+import pytest
+
+from tests.stream.rig import JOBS, Rig, an_owner, key
+from worker.stream.connection import StreamError, connect
+from worker.stream.store import Change, LostWrites, owner_id
+
+
+@pytest.fixture
+async def rig():
+    async with connect(None) as redis:
+        rig = Rig(redis)
+        await rig.store.begin()
+        await rig.store.queue_every_key()
+        yield rig
+
+
+async def test_a_rollback_to_just_after_a_lost_reply_is_noticed(rig, monkeypatch):
+    run, counters = rig.space.run, rig.space.key("counters")
+
+    async def lose_the_reply(*args):
+        await run(*args)
+        raise StreamError("Redis: timeout")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(rig.space, "run", lose_the_reply)
+        with pytest.raises(StreamError):
+            await rig.publish(an_owner(1))
+    earlier = await rig.redis.hgetall(counters)
+    await rig.publish(an_owner(2, "other"))
+    await rig.redis.hset(counters, mapping=earlier)
+    with pytest.raises(LostWrites):
+        await rig.store.publish(JOBS, [])
+
+
+async def test_a_deletion_counts_after_another_watcher_died_halfway_through_a_sweep(rig):
+    names = [f"job-{number:03}" for number in range(251)]
+    await rig.store.publish(JOBS, [an_owner(1, name) for name in names])
+    await rig.watcher("dying")
+    assert await rig.space.run("sweep", ["dying", 0, "9"], [JOBS]) < len(names)
+    await rig.store.publish(JOBS, [Change(owner_id(key(name)), "5") for name in names])
+    assert not await rig.redis.hlen(rig.space.key("bodies"))
+
+
+async def test_a_cancellation_that_the_client_swallows_still_ends_the_task(rig):
+    async def swallow():
+        asyncio.current_task().cancel()
+        with suppress(asyncio.CancelledError):
+            await asyncio.sleep(0)
+
+    with pytest.raises(asyncio.CancelledError):
+        await asyncio.create_task(rig.space.ask(swallow))
