@@ -1,0 +1,160 @@
+"""Users, Kueue's scheduler and the Job controller, for many Jobs at once. They go by the recorded history."""
+
+import asyncio
+
+from tests.chaos.history import FLAVOR_LABEL
+from worker.kube.errors import KubeError
+from worker.kube.resources import FLAVORS, WORKLOADS
+from worker.sandbox import status
+from worker.sandbox.objects import JOBS, a_flavor, a_job
+
+NAMESPACE = "default"
+FLAVOR_NAMES = ("red", "green", "blue")
+
+
+async def create_flavors(kube):
+    for name in FLAVOR_NAMES:
+        await kube.create(FLAVORS, "", a_flavor(name, {FLAVOR_LABEL: name}))
+
+
+class Life:
+    """One Job. Each verb lasts through an outage of the API server, and ends once its write is recorded."""
+
+    def __init__(self, kube, history, name, chance):
+        self.name = name
+        self._kube, self._history, self._chance = kube, history, chance
+
+    async def until(self, test):
+        await self._history.wait(self.name, test)
+
+    async def submit(self, **fields):
+        while self.name not in self._history.jobs:
+            try:
+                await self._kube.create(JOBS, NAMESPACE, a_job(self.name, **fields))
+                break
+            except KubeError as error:
+                await _bear(error)
+        await self.until(lambda job, workload: True)
+
+    async def admit(self):
+        flavor = self._chance.choice(FLAVOR_NAMES)
+        await self._ensure(
+            lambda job, workload: workload.reserved,
+            lambda: self._schedule(lambda workload: status.admitted(workload, flavor)),
+        )
+
+    async def evict(self):
+        reason = self._chance.choice(["Preempted", "PodsReadyTimeout", "AdmissionCheck"])
+        await self._ensure(
+            lambda job, workload: workload.evicted,
+            lambda: self._schedule(lambda workload: status.evicted(workload, reason)),
+        )
+
+    async def run(self):
+        await self.admit()
+        await self.until(lambda job, workload: not job.suspended)
+        pods = {"active": 1, "ready": 1, "startTime": status.now()}
+        await self._ensure(lambda job, workload: job.active, lambda: self._report(pods))
+
+    async def vacate(self):
+        """The pods linger, so that quota given back too early would show."""
+        await self.until(lambda job, workload: job.suspended)
+        await asyncio.sleep(self._chance.uniform(0, 1))
+        await self._ensure(
+            lambda job, workload: not job.active, lambda: self._report({"active": 0, "ready": 0})
+        )
+        await self.until(lambda job, workload: not workload.reserved)
+
+    async def complete(self):
+        conditions = [{"type": name, "status": "True"} for name in ("SuccessCriteriaMet", "Complete")]
+        done = {"active": 0, "ready": 0, "conditions": conditions, "completionTime": status.now()}
+        await self._ensure(lambda job, workload: job.finished, lambda: self._report(done))
+
+    async def delete(self):
+        await self._ensure(
+            lambda job, workload: job.gone, lambda: self._kube.delete(JOBS, NAMESPACE, self.name)
+        )
+
+    async def let_go(self):
+        await self.until(lambda job, workload: not workload.finalizer)
+
+    async def _ensure(self, done, write):
+        while not done(self._history.jobs[self.name], self._history.workloads[self.name]):
+            try:
+                await write()
+            except KubeError as error:
+                await _bear(error)
+            else:
+                await self.until(done)
+
+    async def _schedule(self, new_status):
+        workload = self._history.objects[self.name]
+        metadata = workload["metadata"]
+        patch = {"metadata": {"resourceVersion": metadata["resourceVersion"]}, "status": new_status(workload)}
+        await self._kube.patch(
+            WORKLOADS, NAMESPACE, metadata["name"], patch, subresource="status", metadata_only=True
+        )
+
+    async def _report(self, job_status):
+        await self._kube.patch(
+            JOBS, NAMESPACE, self.name, {"status": job_status}, subresource="status", metadata_only=True
+        )
+
+
+async def _bear(error):
+    """An API server that is starting also answers 403 and 404. Only a 422 says that the write is wrong."""
+    if getattr(error, "code", None) == 422:
+        raise error
+    await asyncio.sleep(0.2)
+
+
+async def keeps_running(life):
+    await life.submit()
+    await life.run()
+
+
+async def completes(life):
+    await keeps_running(life)
+    await life.complete()
+    await life.let_go()
+
+
+async def is_deleted(life):
+    await keeps_running(life)
+    await life.delete()
+    await life.let_go()
+
+
+async def is_evicted_and_waits(life):
+    await keeps_running(life)
+    await life.evict()
+    await life.vacate()
+
+
+async def is_evicted_and_returns(life):
+    await is_evicted_and_waits(life)
+    await life.run()
+
+
+async def is_evicted_as_it_starts(life):
+    await life.submit()
+    await life.admit()
+    await life.evict()
+    await life.until(lambda job, workload: not workload.reserved)
+
+
+async def conflicts(life):
+    await life.submit(pod={"nodeSelector": {FLAVOR_LABEL: "none-of-them"}})
+    await life.admit()
+    await life.let_go()
+
+
+PLOTS = (
+    *[keeps_running] * 3,
+    completes,
+    is_deleted,
+    is_evicted_and_waits,
+    is_evicted_and_returns,
+    is_evicted_as_it_starts,
+    *[conflicts] * 2,
+)
