@@ -1,0 +1,75 @@
+import pytest
+import yaml
+
+from worker.admin.kueue_config import judge, parse
+from worker.errors import UsherError
+from worker.kube.resources import Resource
+from worker.sandbox.objects import JOBS
+
+RAY_JOBS = Resource("ray.io", "v1", "rayjobs", "RayJob")
+DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
+SOUND = {"frameworks": ["pod"], "externalFrameworks": ["Job.v1.batch"]}
+
+
+def judged(config, resource=JOBS, labels=(), **how):
+    return judge(parse(yaml.safe_dump(config), "here"), [resource], labels, **how)
+
+
+FAULTS = {
+    "no integrations mean batch/job": ({}, JOBS, "Take batch/job out"),
+    "so does an empty list": ({"integrations": SOUND | {"frameworks": []}}, JOBS, "Take batch/job out"),
+    "both manage a kind": (
+        {"integrations": {"frameworks": ["ray.io/rayjob"]}},
+        RAY_JOBS,
+        "Take ray.io/rayjob",
+    ),
+    "one with a short name": (
+        {"integrations": {"frameworks": ["deployment"]}},
+        DEPLOYMENTS,
+        "Take deployment",
+    ),
+    "not external": ({"integrations": SOUND}, RAY_JOBS, "Add RayJob.v1.ray.io to"),
+    "external in another version": (
+        {"integrations": {"externalFrameworks": ["RayJob.v1alpha1.ray.io"]}},
+        RAY_JOBS,
+        "Add RayJob.v1.ray.io to",
+    ),
+    "jobs with no queue": ({"integrations": SOUND, "manageJobsWithoutQueueName": True}, JOBS, "Turn it off"),
+    "MultiKueue": (
+        {"integrations": SOUND, "multiKueue": {"externalFrameworks": [{"name": "Job.v1.batch"}]}},
+        JOBS,
+        "multiKueue.externalFrameworks",
+    ),
+    "labels to copy": (
+        {"integrations": SOUND | {"labelKeysToCopy": ["team", "cost"]}},
+        JOBS,
+        "--label-keys-to-copy team,cost",
+    ),
+}
+
+
+@pytest.mark.parametrize(("config", "resource", "remedy"), FAULTS.values(), ids=list(FAULTS))
+def test_a_fault_has_its_remedy(config, resource, remedy):
+    (finding,) = judged(config, resource, ["team"])
+    assert finding.status == "failed"
+    assert remedy in finding.remedy
+
+
+def test_settings_that_do_not_touch_usher_pass():
+    config = {
+        "integrations": SOUND | {"labelKeysToCopy": ["team"]},
+        "manageJobsWithoutQueueName": False,
+        "multiKueue": {"gcInterval": "1m", "externalFrameworks": [{"name": "Other.v1.example.com"}]},
+        "waitForPodsReady": {"timeout": "5m"},
+    }
+    assert [finding.status for finding in judged(config, labels=["more", "team"])] == ["ok"]
+
+
+def test_a_dry_run_may_rehearse_beside_kueue():
+    assert [finding.status for finding in judged({}, dry_run=True)] == ["warning"]
+
+
+@pytest.mark.parametrize("text", ["", "a: [", "integrations: {frameworks: batch/job}"])
+def test_an_unreadable_configuration_is_named(text):
+    with pytest.raises(UsherError, match=r"^here holds no configuration that Kueue can read: .*Mend it\.$"):
+        parse(text, "here")

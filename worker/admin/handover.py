@@ -1,0 +1,89 @@
+"""The running jobs that the workers would stop, by the workers' own decision."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping, Sequence
+from datetime import UTC, datetime
+
+from worker.admin.findings import Finding
+from worker.admin.installation import Installation
+from worker.decide.lifecycle import decide
+from worker.decide.observed import Observed
+from worker.decide.steps import Write
+from worker.kinds.key import Key
+from worker.kinds.owner import Pod
+from worker.kube.ancestry import has_queued_ancestor
+from worker.kube.catalog import Served
+from worker.kube.resources import PODS
+from worker.podset.workload import Workload
+
+CHECK = "handover"
+
+
+def why_stopped(seen: Observed) -> str | None:
+    """An eviction stops a job whoever manages it, and so does not count."""
+    step = decide(seen)
+    evicted = any(workload.evicted and workload.holds_quota for workload in seen.workloads)
+    if isinstance(step, Write) and step.name == "stop" and not evicted:
+        return step.notices[0].message
+    return None
+
+
+async def check_handover(installation: Installation) -> list[Finding]:
+    stopped = await _stopped(installation)
+    if stopped:  # The listings are moments apart, so a job that started between them looks unadmitted, once.
+        stopped = {key: why for key, why in (await _stopped(installation)).items() if key in stopped}
+    if not stopped:
+        return [Finding(CHECK, "ok", "Usher would stop no running job")]
+    return [
+        Finding(
+            CHECK,
+            "warning",
+            f"Usher would stop {len(stopped)} of the running jobs",
+            "Let them finish before the workers start, or accept that they are queued again.",
+            [f"{key}: {why}" for key, why in sorted(stopped.items())],
+        )
+    ]
+
+
+async def _stopped(installation: Installation) -> dict[Key, str]:
+    served = await installation.served()
+    by_group_kind = {(each.resource.group, each.resource.kind): each for each in served}
+    workloads = defaultdict(list)
+    async for workload in installation.workloads(served):
+        assert workload.owner
+        workloads[workload.owner.uid].append(workload)
+    stopped = {}
+    for each in served:
+        async for seen in _observed(installation, each, workloads):
+            owner = seen.owner
+            if not (owner and (why := why_stopped(seen))):
+                continue
+            if seen.workloads or not await has_queued_ancestor(
+                installation.kube, by_group_kind, owner.namespace, owner.controller
+            ):
+                stopped[Key(each.kind.resource, owner.namespace, owner.name)] = why
+    return stopped
+
+
+async def _observed(
+    installation: Installation, served: Served, workloads: Mapping[str, Sequence[Workload]]
+) -> AsyncIterator[Observed]:
+    kind, resource = served
+    pods: dict[tuple[str, str], list[Pod]] = defaultdict(list)
+    if kind.gated and kind.declaration.pods:
+        label = kind.declaration.pods.owner_label
+        async for pod in installation.objects(PODS, label):
+            pods[pod["metadata"]["namespace"], pod["metadata"]["labels"][label]].append(kind.read_pod(pod))
+    async for obj in installation.objects(resource):
+        metadata = obj["metadata"]
+        if metadata["uid"] in workloads or kind.queue_label in (metadata.get("labels") or {}):
+            yield Observed(
+                kind=kind,
+                api_version=resource.api_version,
+                kind_name=resource.kind,
+                now=datetime.now(UTC),
+                live=True,
+                owner=kind.read({"apiVersion": resource.api_version, "kind": resource.kind} | obj),
+                workloads=tuple(workloads.get(metadata["uid"], ())),
+                pods=tuple(pods.get((metadata["namespace"], metadata["name"]), ())),
+            )

@@ -1,0 +1,161 @@
+"""What would strand objects once Usher is gone, and what its removal means. This only reads."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from worker.admin.installation import Installation
+from worker.admin.kueue_config import read_kueue_config
+from worker.admin.registrations import Registration, registrations
+from worker.errors import UsherError
+from worker.kinds.declaration import Gate
+from worker.kinds.key import Key
+from worker.kinds.pointer import Op, Steps, pointer, put, remove
+from worker.kube.catalog import Served
+from worker.kube.client import Object
+from worker.kube.discovery import discover
+from worker.kube.resources import PODS, WORKLOADS, Resource
+from worker.podset import keys
+
+What = Literal["webhook", "finalizer", "template-gate", "pod-gate"]
+
+UNGATED = "Pods that lose their gate start at once, without quota."
+FROZEN = "Create these again: their operator has copied the gate, and never reads their templates again."
+COPIED = (
+    "These have made pods, and may make more from a copy of their gated templates. "
+    "Create them again, or run uninstall again when gated pods appear."
+)
+SUSPENDED = "These stay suspended. Hand their kind to Kueue's own integration, or unsuspend or delete them."
+HOLDING = "The Workloads stay, and one that has quota keeps it until it or its owner is deleted."
+SHARED = "These also call other webhooks, and stay. Take Usher's out of them by hand."
+FOREIGN = "These serve none of the given kinds, and stay."
+WIDER = "The webhook also serves these kinds, whose finalizers and gates stay. Add them to --kinds."
+UNSERVED = "These kinds have no CRD, so their Workloads cannot be told from others', and stay."
+KUEUES = "Kueue's own integration manages these kinds now, so their Workloads keep their finalizers."
+
+
+class Removal(NamedTuple):
+    what: What
+    resource: Resource
+    namespace: str
+    name: str
+    uid: str
+    version: str
+    ops: Sequence[Op] = ()  # With none, the object itself goes.
+
+    @classmethod
+    def of(cls, what: What, resource: Resource, obj: Object, ops: Sequence[Op] = ()) -> "Removal":
+        metadata = obj["metadata"]
+        place = metadata.get("namespace", ""), metadata["name"]
+        return cls(what, resource, *place, metadata["uid"], metadata["resourceVersion"], ops)
+
+
+@dataclass
+class Leftovers:
+    removals: list[Removal] = field(default_factory=list)
+    warnings: dict[str, list[str]] = field(default_factory=dict)  # Each with what it is about.
+
+    def warn(self, message: str, *items: object) -> None:
+        self.warnings.setdefault(message, []).extend(map(str, items))
+
+
+async def survey(installation: Installation) -> Leftovers:
+    found, served = Leftovers(), await installation.served()
+    for kind in installation.settings.kinds:
+        if kind not in [each.kind for each in served]:
+            found.warn(UNSERVED, kind.resource)
+    for registration in await registrations(installation.kube):
+        await _webhook(installation, registration, found)
+    ushers = await _not_kueues(installation, served, found)
+    await _finalizers(installation, ushers, found)
+    for each in served:
+        if each.kind.gated:
+            await _gates(installation, each, found)
+        elif each in ushers:
+            await _suspended(installation, each, found)
+    return found
+
+
+def ungating(value: Any, steps: Steps = ()) -> Iterator[Op]:
+    """Looks everywhere, so that it also frees an owner that its declaration can no longer read."""
+    if isinstance(value, list):
+        for index, item in reversed(list(enumerate(value))):
+            if item == {"name": keys.ADMISSION_GATE} and steps[-1] == "schedulingGates":
+                yield remove(pointer([*steps, index]))
+            else:
+                yield from ungating(item, [*steps, index])
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if steps or key not in ("metadata", "status"):
+                yield from ungating(item, [*steps, key])
+
+
+async def _webhook(installation: Installation, registration: Registration, found: Leftovers) -> None:
+    given, named = {kind.resource for kind in installation.settings.kinds}, registration.named_kinds()
+    if not registration.calls_only_usher:
+        found.warn(SHARED, registration)
+    elif named and not named & given:
+        found.warn(FOREIGN, registration)
+    else:
+        found.removals.append(Removal.of("webhook", registration.resource, registration.obj))
+        for name in sorted(named - given - set(found.warnings.get(WIDER, ()))):
+            if await discover(installation.kube, name):
+                found.warn(WIDER, name)
+
+
+async def _not_kueues(installation: Installation, served: Sequence[Served], found: Leftovers) -> list[Served]:
+    try:
+        config = await read_kueue_config(installation)
+    except UsherError:  # Kueue may be gone already. Then the given kinds are taken to be Usher's.
+        return list(served)
+    for each in served:
+        if config.framework_of(each.resource):
+            found.warn(KUEUES, each.kind.resource)
+    return [each for each in served if not config.framework_of(each.resource)]
+
+
+async def _finalizers(installation: Installation, served: Sequence[Served], found: Leftovers) -> None:
+    if not await discover(installation.kube, WORKLOADS.name):
+        return
+    async for workload in installation.workloads(served):
+        if keys.FINALIZER in workload.finalizers:
+            ops = [
+                put("/metadata/finalizers", [name for name in workload.finalizers if name != keys.FINALIZER])
+            ]
+            identity = workload.namespace, workload.name, workload.uid, workload.version
+            found.removals.append(Removal("finalizer", WORKLOADS, *identity, ops))
+            found.warn(HOLDING)
+
+
+async def _suspended(installation: Installation, served: Served, found: Leftovers) -> None:
+    kind, resource = served
+    async for obj in installation.objects(resource, kind.queue_label):
+        owner = kind.read(obj)
+        if owner.suspended and not (owner.outcome or owner.deleting or owner.ignored):
+            found.warn(SUSPENDED, Key(kind.resource, owner.namespace, owner.name))
+
+
+async def _gates(installation: Installation, served: Served, found: Leftovers) -> None:
+    kind, resource = served
+    assert kind.declaration.pods
+    label, gate = kind.declaration.pods.owner_label, kind.declaration.hold.gate
+    with_pods = set()
+    async for pod in installation.objects(PODS, label):
+        metadata = pod["metadata"]
+        with_pods.add(Key(kind.resource, metadata["namespace"], metadata["labels"][label]))
+        if (ops := list(ungating(pod))) and "deletionTimestamp" not in metadata:
+            found.removals.append(Removal.of("pod-gate", PODS, pod, ops))
+            found.warn(UNGATED)
+    async for obj in installation.objects(resource):
+        owner, ops = kind.read(obj), list(ungating(obj))
+        # A finished owner's spec is left alone: to some operators, any edit means "run again".
+        if owner.outcome or owner.deleting or not (ops or owner.queue):
+            continue
+        if ops:
+            found.removals.append(Removal.of("template-gate", resource, obj, ops))
+            found.warn(UNGATED)
+        key = Key(kind.resource, owner.namespace, owner.name)
+        if isinstance(gate, Gate) and gate.frozen:
+            found.warn(FROZEN, key)
+        elif key in with_pods:
+            found.warn(COPIED, key)

@@ -1,0 +1,61 @@
+"""`usher doctor`: whether an installation is sound."""
+
+from typing import Annotated
+
+import typer
+
+from worker.cli import options
+from worker.cli.commands.resolve import Output
+
+app = typer.Typer()
+
+KUEUE_CONFIGMAP = "kueue-system/kueue-manager-config"
+KueueConfigMap = Annotated[
+    str, typer.Option("--kueue-configmap", metavar="NAMESPACE/NAME", help="Where Kueue's configuration is.")
+]
+
+
+@app.command()
+def doctor(
+    roles: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--role",
+            metavar="ROLE[=NAMESPACE/NAME]",
+            help="Check the permissions of watcher, worker or webhook: for that service account, or else for "
+            "the current identity. May be repeated, or given with commas. Default: all three.",
+        ),
+    ] = None,
+    kinds: options.Kinds = None,
+    kind_files: options.KindFiles = None,
+    namespaces: options.Namespaces = "",
+    namespace_selector: options.NamespaceSelector = "",
+    label_keys_to_copy: Annotated[str, typer.Option(help="As the workers have it.", show_default=False)] = "",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="The servers run with --dry-run.")] = False,
+    redis_url: options.RedisUrl = None,
+    kueue_configmap: KueueConfigMap = KUEUE_CONFIGMAP,
+    output: Output = "table",
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Check an installation, and change nothing. Give it the servers' options. Exits 1 if a check failed."""
+    import asyncio
+
+    from worker.admin.doctor import examine
+    from worker.admin.findings import finding_lines
+    from worker.admin.installation import Settings
+    from worker.admin.permissions import identities
+    from worker.cli.kinds import managed_kinds
+    from worker.explain.output import print_blocks, print_json
+
+    names = options.comma_list(namespaces)
+    managed = managed_kinds(kinds, kind_files)
+    settings = Settings(managed, kueue_configmap, redis_url, names, namespace_selector, dry_run)
+    accounts = identities(options.comma_list(",".join(roles or ())))
+    copied = options.comma_list(label_keys_to_copy)
+    findings = asyncio.run(examine(kubeconfig, context, settings, accounts, copied))
+    if output == "json":
+        print_json(findings)
+    else:
+        print_blocks([finding_lines(findings)])
+    raise typer.Exit(int(any(finding.status == "failed" for finding in findings)))
