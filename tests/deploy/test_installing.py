@@ -1,0 +1,169 @@
+"""Installing and upgrading on a real API server, and what each account may then do."""
+
+import base64
+import os
+from functools import partial
+
+import pytest
+
+from tests.deploy.helm import DEPLOY, HOME, ROLES, TRAINING, run
+from tests.deploy.node import CONFIGURATIONS, SECRETS, Node, secret, template_of
+from tests.support.cluster import eventually
+from worker.kube.errors import ApiError
+from worker.kube.resources import PODS, Resource
+from worker.sandbox.objects import JOBS, a_job, an_object
+from worker.sandbox.programs import find_program
+
+REVIEWS = Resource("authorization.k8s.io", "v1", "subjectaccessreviews", "SubjectAccessReview")
+ACCOUNTS = {role: f"{HOME}:usher-{role}" for role in ROLES} | {
+    "kueue": "kueue-system:kueue-controller-manager"
+}
+VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
+WORKLOADS = "workloads.kueue.x-k8s.io"
+
+
+@pytest.fixture
+async def install(helm_in_cluster):
+    yield helm_in_cluster.install
+    await helm_in_cluster("uninstall", "usher")
+
+
+async def allowed(kube, account, name, namespace=""):
+    """The verbs that the API server lets an account use on `plural.group/subresource`."""
+    resource, _, subresource = name.partition("/")
+    plural, _, group = resource.partition(".")
+    target = {"group": group, "resource": plural, "subresource": subresource, "namespace": namespace}
+    verbs = []
+    for verb in VERBS:
+        user = f"system:serviceaccount:{ACCOUNTS[account]}"
+        spec = {"user": user, "resourceAttributes": target | {"verb": verb}}
+        review = {"apiVersion": REVIEWS.api_version, "kind": REVIEWS.kind, "spec": spec}
+        verbs += [verb] if (await kube.create(REVIEWS, "", review))["status"]["allowed"] else []
+    return " ".join(verbs)
+
+
+async def assert_rights(kube, wanted, namespace=""):
+    """`wanted` has, for each resource, the verbs of every account that has any."""
+
+    async def as_wanted():
+        for name, by_account in wanted.items():
+            found = {account: await allowed(kube, account, name, namespace) for account in ACCOUNTS}
+            assert {account: verbs for account, verbs in found.items() if verbs} == by_account, name
+
+    await eventually(as_wanted, timeout=30)
+
+
+READERS = {"watcher": "list watch", "kueue": "get list watch"}
+OF_A_KIND = READERS | {"worker": "get patch", "webhook": "get"}
+
+
+async def test_each_role_lacks_what_it_does_not_need(kube, install):
+    await install()
+    await assert_rights(
+        kube,
+        {
+            "jobs.batch": OF_A_KIND,
+            "jobs.batch/status": {"worker": "patch"},
+            "jobs.batch/finalizers": {"worker": "update"},
+            WORKLOADS: {"watcher": "list watch", "worker": "get create patch delete", "webhook": "get"},
+            f"{WORKLOADS}/status": {"worker": "patch"},
+            "resourceflavors.kueue.x-k8s.io": {"worker": "get list watch"},
+            "events": {"worker": "create"},
+            "clusterqueues.kueue.x-k8s.io": {},
+            "jobsets.jobset.x-k8s.io": {},
+            "schedulingclasses.cozystack.io": {},
+            "namespaces": {},
+            "pods": {},
+        },
+    )
+    await assert_rights(kube, {"secrets": {}, "configmaps": {}}, HOME)
+
+
+async def test_rights_follow_the_kinds_and_namespaces(kube, install, namespace):
+    await install(kinds=["rayclusters.ray.io"])
+    reading = {"watcher": "list watch", "worker": "list"}
+    await assert_rights(kube, {"jobs.batch": {}, "rayclusters.ray.io/status": {}, "pods": reading})
+
+    await install(kinds=[], customKinds=[TRAINING], namespaces=[namespace])
+    ungating = {"watcher": "list watch", "worker": "list patch delete"}
+    await assert_rights(kube, {"trainings.example.com": OF_A_KIND, "pods": ungating}, namespace)
+    elsewhere = {"trainings.example.com": READERS, "pods": {"watcher": "list watch"}, "events": {}}
+    await assert_rights(kube, elsewhere, "default")
+
+
+async def test_the_pods_meet_the_restricted_profile(kube, install):
+    await install(customKinds=[TRAINING])
+    for component in (*ROLES, "redis"):
+        spec = (await template_of(kube, component))["spec"]
+        assert spec["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+        await kube.create(PODS, HOME, an_object(PODS, component, spec=spec))
+    del spec["securityContext"]
+    with pytest.raises(ApiError, match='violates PodSecurity "restricted'):
+        await kube.create(PODS, HOME, an_object(PODS, "lax", spec=spec))
+
+
+async def credentials(kube):
+    """Both Secrets, once it is clear that every webhook trusts the one that is served."""
+    tls = await secret(kube, "usher-webhook-tls")
+    for resource in CONFIGURATIONS:
+        for hook in (await kube.get(resource, "", "00-usher"))["webhooks"]:
+            assert base64.b64decode(hook["clientConfig"]["caBundle"]).decode() == tls["ca.crt"]
+    return tls, await secret(kube, "usher-redis")
+
+
+async def delete_secrets(kube):
+    for name in ("usher-redis", "usher-webhook-tls"):
+        await kube.delete(SECRETS, HOME, name)
+
+
+async def test_an_upgrade_keeps_the_secrets_until_they_are_deleted(kube, install):
+    async def state():
+        return [*await credentials(kube), *[await template_of(kube, each) for each in (*ROLES, "redis")]]
+
+    await install()
+    first = await state()
+    await install(worker={"replicas": 3})
+    assert await state() == first
+
+    await delete_secrets(kube)
+    await install()
+    assert all(new != old for new, old in zip(await state(), first, strict=True))
+
+
+async def test_a_dry_run_works_with_its_rights(plane, kube, install, namespace):
+    await install(dryRun=True, namespaces=[namespace])
+    async with Node(plane, kube).running("watcher", "worker") as roles:
+        worker = roles["worker"]
+        await kube.create(JOBS, namespace, a_job())
+        await eventually(lambda: worker.metric("usher_steps_total", step="create"))
+        assert not await worker.metric("usher_kube_requests_total", code="403", verb="create")
+        assert not await worker.metric("usher_steps_total", step="create", result="ok")
+
+
+@pytest.fixture
+async def plain(plane, kube, helm_in_cluster):
+    """The two steps of the manual, which the test takes."""
+    kubectl = await find_program("kubectl")
+    cluster = (f"--kubeconfig={plane.kubeconfig}", f"--cache-dir={plane.folder / 'kubectl'}")
+    on_manifest = partial(run, kubectl, *cluster, f"--filename={DEPLOY / 'usher.yaml'}")
+    path = f"{kubectl.parent}{os.pathsep}{os.environ['PATH']}"
+    yield (
+        partial(on_manifest, "apply"),
+        partial(run, DEPLOY / "secrets.sh", *cluster, env=os.environ | {"PATH": path}),
+    )
+    await on_manifest("delete", "--selector=app.kubernetes.io/name=usher", "--wait=false")
+    await delete_secrets(kube)
+
+
+async def test_the_plain_manifest_and_its_script(plane, kube, plain, namespace, scheduler):
+    for step in plain:
+        await step()
+    first = await credentials(kube)
+    for step in plain:
+        await step()
+        assert await credentials(kube) == first
+
+    async with Node(plane, kube).running(*ROLES):
+        job = await kube.create(JOBS, namespace, a_job(suspend=False))
+        assert job["spec"]["suspend"]
+        await scheduler.workload_of(job)

@@ -1,0 +1,179 @@
+"""The installed chart at work: each role with its own account's token and the chart's own arguments."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.deploy.helm import HOME, ROLES, TRAINING, run
+from tests.deploy.node import CONFIG_MAPS, Node
+from tests.lifecycle.story import Story, pod_spec
+from tests.support.cluster import eventually, refreshed
+from worker.kube.errors import ApiError
+from worker.kube.resources import (
+    LOCAL_QUEUES,
+    NAMESPACES,
+    PODS,
+    PRIORITY_CLASSES,
+    SCHEDULING_CLASSES,
+    WORKLOADS,
+    Resource,
+)
+from worker.podset import keys
+from worker.sandbox.crds import install_crds, minimal_crd
+from worker.sandbox.objects import JOBS, a_job, a_namespace, an_object
+from worker.sandbox.programs import find_program
+from worker.sandbox.status import condition
+
+TRAININGS = Resource("example.com", "v1", "trainings", "Training")
+TEMPLATE = a_job()["spec"]["template"]
+GATES = [{"name": keys.ADMISSION_GATE}]
+
+
+@pytest.fixture(scope="module")
+async def roles(plane, kube, helm_in_cluster, namespace_selector):
+    await install_crds(kube, [minimal_crd(TRAININGS), minimal_crd(SCHEDULING_CLASSES, "Cluster")])
+    await helm_in_cluster.install(
+        customKinds=[TRAINING],
+        namespaceSelector={"matchLabels": dict([namespace_selector.split("=")])},
+        labelKeysToCopy=["team"],
+        cozystack={"podWebhook": True},
+        webhook={"timeoutSeconds": 30},
+    )
+    async with Node(plane, kube).running(*ROLES) as processes:
+        yield processes
+
+
+@pytest.fixture(autouse=True)
+async def no_request_is_forbidden(roles):
+    yield
+    for process in roles.values():
+        assert not await process.metric("usher_kube_requests_total", code="403"), process.output
+
+
+@pytest.fixture
+def submit(kube, scheduler, namespace):
+    return lambda job: Story.begin(kube, scheduler, namespace, job)
+
+
+def a_pod(name, labels={}, **spec):  # noqa: B006
+    return an_object(PODS, name, labels, spec=TEMPLATE["spec"] | spec)
+
+
+async def test_a_job_is_held_started_evicted_and_finished(kube, submit, make_flavor):
+    await kube.create(PRIORITY_CLASSES, "", an_object(PRIORITY_CLASSES, "high", value=7))
+    story = await submit(a_job(suspend=False, labels={"team": "a"}, pod={"priorityClassName": "high"}))
+    assert story.created["spec"]["suspend"]
+    workload = await story.workload()
+    assert (workload["metadata"]["labels"]["team"], workload["spec"]["priority"]) == ("a", 7)
+    with pytest.raises(ApiError, match="denied the request"):
+        await story.edit({"spec": {"suspend": False}})
+
+    assert pod_spec(await story.run(await make_flavor({"zone": "a"})))["nodeSelector"] == {"zone": "a"}
+    await story.scheduler.evict(story.created)
+    await story.job(lambda job: job["spec"]["suspend"])
+    await story.pods_gone()
+    await story.restored()
+    await story.released()
+
+    await story.run(await make_flavor({"zone": "b"}))
+    await story.end(succeeded=True)
+    assert (await story.finished())["reason"] == "Succeeded"
+
+
+async def test_a_resized_job_gets_a_new_workload(submit):
+    story = await submit(a_job(completions=2))
+    old = await story.workload()
+    await story.edit({"spec": {"parallelism": 2}})
+    assert (await story.replacement_of(old))["spec"]["podSets"][0]["count"] == 2
+
+
+async def test_a_conflict_is_a_scheduling_failure(submit, make_flavor):
+    story = await submit(a_job(pod={"nodeSelector": {"zone": "a"}}))
+    await story.scheduler.admit(story.created, await make_flavor({"zone": "b"}))
+    assert (await story.finished())["reason"] == "FailedToStart"
+    (event,) = await story.events("SchedulingFailure")
+    assert "zone" in event["message"]
+
+
+async def test_a_gated_kind_is_seated_and_evicted(kube, namespace, scheduler, make_flavor):
+    training = an_object(TRAININGS, "t", {keys.GATED_QUEUE_NAME: "main"}, spec={"template": TEMPLATE})
+    training = await kube.create(TRAININGS, namespace, training)
+    assert pod_spec(training)["schedulingGates"] == GATES
+    pod = await kube.create(
+        PODS, namespace, a_pod("t-0", {"example.com/training": "t"}, schedulingGates=GATES)
+    )
+    with pytest.raises(ApiError, match="only Usher may remove the scheduling gate"):
+        await kube.patch(PODS, namespace, "t-0", {"spec": {"schedulingGates": None}})
+
+    workload = await scheduler.admit(training, await make_flavor({"zone": "a"}))
+
+    async def ungated():
+        spec = (await refreshed(kube, PODS, pod))["spec"]
+        assert (spec.get("schedulingGates"), spec["nodeSelector"]) == (None, {"zone": "a"})
+
+    async def released():
+        assert condition(await refreshed(kube, WORKLOADS, workload), "QuotaReserved")["status"] == "False"
+
+    await eventually(ungated)
+    await scheduler.evict(workload)
+    await eventually(released)
+    assert await refreshed(kube, PODS, pod) is None
+
+
+async def test_the_default_queue_takes_an_unlabelled_job(kube, namespace, submit):
+    await kube.create(
+        LOCAL_QUEUES, namespace, an_object(LOCAL_QUEUES, "default", spec={"clusterQueue": "all"})
+    )
+    story = await submit(a_job(queue=None, suspend=False))
+    assert (await story.workload())["spec"]["queueName"] == "default"
+
+
+async def test_a_scheduling_class_reaches_pods_and_the_merge(kube, scheduler, make_namespace, make_flavor):
+    pinned = an_object(SCHEDULING_CLASSES, "pinned", spec={"nodeSelector": {"zone": "a"}})
+    await kube.create(SCHEDULING_CLASSES, "", pinned)
+    namespace = await make_namespace({keys.SCHEDULING_CLASS: "pinned"})
+    assert (await kube.create(PODS, namespace, a_pod("p")))["spec"]["schedulerName"] == "cozystack-scheduler"
+    story = await Story.begin(kube, scheduler, namespace, a_job())
+    await scheduler.admit(story.created, await make_flavor({"zone": "b"}))
+    assert "pinned" in (await story.finished())["message"]
+
+
+async def test_doctor_passes_once_the_notes_are_followed(plane, kube, helm_in_cluster, namespace, tmp_path):
+    paragraphs = (await helm_in_cluster("get", "notes", "usher")).split("\n\n")
+    (integrations,) = (text for text in paragraphs if "externalFrameworks:" in text)
+    (commands,) = (text for text in paragraphs if "usher doctor" in text)
+    config = {"controller_manager_config.yaml": f"{integrations}\n    frameworks: [pod]\n"}
+    await kube.create(NAMESPACES, "", a_namespace("kueue-system"))
+    await kube.create(
+        CONFIG_MAPS, "kueue-system", an_object(CONFIG_MAPS, "kueue-manager-config", data=config)
+    )
+
+    folders = (Path(sys.executable).parent, (await find_program("kubectl")).parent)
+    env = {"PATH": os.pathsep.join(map(str, folders)), "KUBECONFIG": plane.kubeconfig, "HOME": tmp_path}
+    said = await run("/bin/sh", "-ec", f"{commands} --output=json", env=env, cwd=tmp_path)
+    unchecked = {finding["check"] for finding in json.loads(said) if finding["status"] != "ok"}
+    assert unchecked == {"redis", "processes"}, said
+
+
+async def test_an_outage_of_the_webhook_blocks_only_queued_jobs(kube, namespace, roles, submit):
+    waiting = await submit(a_job("waiting"))
+    system_pod = await kube.create(PODS, "kube-system", a_pod("gated", schedulingGates=GATES))
+    roles["webhook"].kill()
+    try:
+        with pytest.raises(ApiError, match="failed calling webhook"):
+            await kube.create(JOBS, namespace, a_job("queued"))
+        await kube.create(JOBS, namespace, a_job("unqueued", queue=None))
+        await kube.create(PODS, namespace, a_pod("plain"))
+        await kube.patch(PODS, namespace, "plain", {"metadata": {"labels": {"a": "b"}}})
+        await kube.create(PODS, "kube-system", a_pod("system"))
+        await kube.patch(
+            PODS, "kube-system", system_pod["metadata"]["name"], {"spec": {"schedulingGates": None}}
+        )
+        for unmanaged in ("default", "kube-system", HOME):
+            await kube.create(JOBS, unmanaged, a_job("queued"))
+        await waiting.start()
+    finally:
+        await roles["webhook"].start()
