@@ -1,0 +1,70 @@
+"""Starts a second, latency and requests: Usher, Kueue's own Job integration, and a bare loop."""
+
+from collections import defaultdict
+from functools import partial
+
+import msgspec
+
+from bench.contenders import KUEUE_SHIPPED, KUEUE_TUNED, USHER, contender, open_queue, why_no_kueue
+from bench.delay import held_updates
+from bench.effort import Effort, Figures, latencies, spreads
+from bench.etcd import for_each
+from bench.lab import Lab
+from bench.meters import settle
+from bench.sightings import METADATA_ONLY
+from bench.specimen import CHECK, NAMESPACE, job_name
+from bench.starting import burst, trickle
+from worker.kube.transport import Request
+from worker.sandbox.objects import JOBS
+
+LIMIT = "limit"
+DELAYS_MS = (0, 50)
+LIMIT_AT_ONCE = 64
+
+
+async def run(lab: Lab, effort: Effort) -> Figures:
+    raced = range(effort.of(1000))
+    timed = range(raced.stop, raced.stop + effort.of(100))
+    names = [LIMIT, USHER, *(() if why_no_kueue() else (KUEUE_TUNED, KUEUE_SHIPPED))]
+    await open_queue(lab, NAMESPACE, [CHECK])
+    bursts, seconds = defaultdict(list), defaultdict(list)
+    for case in effort.interleaved([(delay, name) for delay in DELAYS_MS for name in names]):
+        delay, name = case
+        await lab.reset(timed.stop)
+        async with held_updates(lab, delay):
+            if name == LIMIT:
+                figures = await burst(lab, {}, raced, partial(_patch_each, lab, raced))
+            else:
+                async with contender(lab, name) as processes:
+                    await settle((processes | lab.processes).values())
+                    seconds[case] += await trickle(lab, timed)
+                    figures = await burst(lab, processes, raced)
+        bursts[case].append(figures)
+        print(f"  {name}, {delay} ms: {figures['starts_per_second']:.0f} starts a second", flush=True)
+
+    def summary(delay: int) -> Figures:
+        figures = {name: spreads(bursts[delay, name]) for name in names}
+        for name in names[1:]:
+            figures[name]["latency_ms"] = latencies(seconds[delay, name])
+        rates = {name: figures[name]["starts_per_second"]["median"] for name in names}
+        ratios = {name: rates[USHER] / rate for name, rate in rates.items() if name != USHER}
+        return {"delay_ms": delay, "contenders": figures, "usher_rate_over": ratios}
+
+    return {"jobs": len(raced), "delays": [summary(delay) for delay in DELAYS_MS]}
+
+
+async def _patch_each(lab: Lab, numbers: range) -> None:
+    """It makes the same change as Usher, unconditionally, and reads nothing."""
+    template = lab.specimen.started.served["spec"]["template"]
+    placement = {field: template["spec"][field] for field in ("nodeSelector", "tolerations")}
+    change = {"spec": {"suspend": False, "template": {"metadata": template["metadata"], "spec": placement}}}
+    body = msgspec.json.encode(change)
+    headers = {"Content-Type": "application/merge-patch+json", "Accept": METADATA_ONLY}
+
+    async def patch(number: int) -> None:
+        path = JOBS.path(NAMESPACE, job_name(number))
+        await lab.kube.call(
+            "patch", JOBS.name, Request("PATCH", path, {}, headers, lab.specimen.copy(body, number))
+        )
+
+    await for_each(numbers, patch, LIMIT_AT_ONCE)

@@ -1,0 +1,53 @@
+"""When a watch first showed each object changed.
+
+It asks for metadata only. That costs little, and shares no encoding on the API server with any contender.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Collection
+from contextlib import aclosing, asynccontextmanager
+
+import msgspec
+
+from bench.meters import PATIENCE_SECONDS
+from bench.specimen import NAMESPACE, number_of
+from worker.kube.resources import Resource
+from worker.kube.transport import Request, Transport
+from worker.sandbox.waiting import until
+
+METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+
+
+class Sightings:
+    def __init__(self) -> None:
+        self._at: dict[int, float] = {}
+
+    async def of(self, numbers: Collection[int]) -> list[float]:
+        """Waits for all."""
+        wanted = set(numbers)
+        await until(lambda: wanted <= self._at.keys(), f"{len(wanted)} changes", PATIENCE_SECONDS)
+        return [self._at[number] for number in numbers]
+
+    async def follow(self, api: Transport, resource: Resource, version: str) -> None:
+        while True:  # The API server ends the watch of a client that falls behind.
+            params = {"watch": "true", "resourceVersion": version}
+            request = Request("GET", resource.path(NAMESPACE), params, {"Accept": METADATA_ONLY})
+            async with aclosing(api.stream(request, PATIENCE_SECONDS)) as replies:
+                async for reply in replies:
+                    event = msgspec.json.decode(reply.body)
+                    metadata = event["object"]["metadata"]
+                    version = metadata["resourceVersion"]
+                    if event["type"] == "MODIFIED":
+                        self._at.setdefault(number_of(metadata["name"]), time.monotonic())
+
+
+@asynccontextmanager
+async def sightings(api: Transport, resource: Resource) -> AsyncIterator[Sightings]:
+    page = await api.send(Request("GET", resource.path(NAMESPACE), {"limit": "1"}, {}))
+    version = msgspec.json.decode(page.body)["metadata"]["resourceVersion"]
+    seen = Sightings()
+    async with asyncio.TaskGroup() as tasks:
+        following = tasks.create_task(seen.follow(api, resource, version))
+        yield seen
+        following.cancel()

@@ -1,0 +1,78 @@
+"""The two ways to have Jobs started: all at once for a rate, and one by one for a latency."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from bench.contenders import Processes, paused
+from bench.effort import Figures, each
+from bench.lab import Lab
+from bench.meters import CpuMeter, requests, settle
+from bench.sightings import sightings
+from bench.specimen import CHECK_LABELS, FLAVOR_LABELS, NAMESPACE, number_of
+from worker.errors import UsherError
+from worker.kube.resources import WORKLOADS
+from worker.sandbox.objects import JOBS
+from worker.sandbox.waiting import GaveUp, until
+
+ADMISSIONS_A_SECOND = 20
+EVENT_SECONDS = 30
+
+
+async def burst(
+    lab: Lab, processes: Processes, numbers: range, start: Callable[[], Awaitable[None]] | None = None
+) -> Figures:
+    """Admit while `processes` are paused, and time the starts from their waking, or from calling `start`."""
+    everything = processes | lab.processes
+    async with sightings(lab.api, JOBS) as starts:
+        await settle(everything.values())
+        before = await requests(lab.api)
+        with paused(processes):
+            await lab.put(lab.specimen.admitted, numbers)
+            await settle(lab.processes.values())
+            cpu, woken_at = CpuMeter(everything), time.monotonic()
+        if start:
+            await start()
+        seconds = max(await starts.of(numbers)) - woken_at
+    cpu_until_last_start = cpu.milliseconds()
+    if processes:
+        await _wait_for_events(lab, before["POST events"] + len(numbers))
+    await settle(everything.values())
+    sent = await requests(lab.api) - before
+    await _require_started(lab, numbers)
+    return {
+        "starts_per_second": len(numbers) / seconds,
+        "cpu_ms_per_start": each(cpu_until_last_start, len(numbers)),
+        "requests_per_start": each(sent, len(numbers)),
+    }
+
+
+async def trickle(lab: Lab, numbers: range) -> list[float]:
+    """For each, the seconds from its admission's watch event to its Job's."""
+    async with sightings(lab.api, WORKLOADS) as admissions, sightings(lab.api, JOBS) as starts:
+        began = time.monotonic()
+        for turn, number in enumerate(numbers, 1):
+            await asyncio.sleep(began + turn / ADMISSIONS_A_SECOND - time.monotonic())
+            await lab.put(lab.specimen.admitted, [number])
+        times = zip(await admissions.of(numbers), await starts.of(numbers), strict=True)
+    return [started - admitted for admitted, started in times]
+
+
+async def _wait_for_events(lab: Lab, total: int) -> None:
+    """They trail the starts. Any that were dropped show in the count of requests."""
+
+    async def all_sent() -> bool:
+        return (await requests(lab.api))["POST events"] >= total
+
+    with suppress(GaveUp):
+        await until(all_sent, "each start's Event", EVENT_SECONDS, every=0.5)
+
+
+async def _require_started(lab: Lab, numbers: range) -> None:
+    """The watch tells only that a Job changed."""
+    for job in await lab.kube.items(JOBS, NAMESPACE):
+        name, spec = job["metadata"]["name"], job["spec"]
+        placed = spec["template"]["spec"].get("nodeSelector") == FLAVOR_LABELS | CHECK_LABELS
+        if number_of(name) in numbers and (spec["suspend"] or not placed):
+            raise UsherError(f"{name} was changed but not started as admitted, so this run means nothing")

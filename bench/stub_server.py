@@ -1,0 +1,80 @@
+"""An API server that answers at once: copies of the specimen for Jobs and Workloads, and no checks.
+
+It serves one watcher. Whatever Usher reads only as it starts is passed on to the real server.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+
+import msgspec
+from aiohttp import web
+
+from bench.lab import Lab
+from bench.specimen import Stage, number_of
+from worker.kube.transport import Request
+
+_LISTED_AT = 1
+_VERSION = b"VERSION"
+_JSON = "application/json"
+
+
+class Stub:
+    def __init__(self, lab: Lab, owners: int) -> None:
+        self.requests: Counter[str] = Counter()
+        self._api, self._copy, self._owners = lab.api, lab.specimen.copy, owners
+        self._listed = {"jobs": _text(lab.specimen.queued), "workloads": _text(lab.specimen.reserved)}
+        self._changed = {"jobs": _text(lab.specimen.started), "workloads": _text(lab.specimen.admitted)}
+        self._unsent: dict[str, asyncio.Queue[bytes]] = {plural: asyncio.Queue() for plural in self._listed}
+        self._version = _LISTED_AT
+
+    def admit(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            self._change("workloads", number)
+
+    async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
+        last = request.path.rpartition("/")[2]
+        if "watch" in request.query:
+            return await self._watch(request, self._unsent.get(last, asyncio.Queue()))
+        self.requests[request.method] += 1
+        body = await request.read()
+        if request.method == "PATCH":
+            self._change("jobs", number_of(last))
+            body = b'{"metadata":{"resourceVersion":"%d"}}' % self._version
+        elif last in self._listed:
+            body = self._page(last, int(request.query.get("continue", 0)), int(request.query["limit"]))
+        elif request.method == "GET":
+            reply = await self._api.send(Request("GET", request.path, request.query, {}))
+            return web.Response(status=reply.code, body=reply.body, content_type=_JSON)
+        return web.Response(body=body, content_type=_JSON)
+
+    def _change(self, plural: str, number: int) -> None:
+        self._version += 1
+        obj = self._object(self._changed[plural], number, self._version)
+        self._unsent[plural].put_nowait(b'{"type":"MODIFIED","object":%s}\n' % obj)
+
+    def _object(self, text: bytes, number: int, version: int) -> bytes:
+        return self._copy(text, number).replace(_VERSION, b"%d" % version)
+
+    def _page(self, plural: str, first: int, limit: int) -> bytes:
+        end = min(first + limit, self._owners)
+        metadata = {"resourceVersion": str(_LISTED_AT), "continue": str(end) if end < self._owners else ""}
+        items = [msgspec.Raw(self._object(self._listed[plural], n, _LISTED_AT)) for n in range(first, end)]
+        return msgspec.json.encode({"metadata": metadata, "items": items})
+
+    async def _watch(self, request: web.BaseRequest, unsent: asyncio.Queue[bytes]) -> web.StreamResponse:
+        response = web.StreamResponse()
+        await response.prepare(request)
+        deadline = asyncio.get_running_loop().time() + int(request.query["timeoutSeconds"])
+        with suppress(TimeoutError):
+            while True:
+                async with asyncio.timeout_at(deadline):
+                    event = await unsent.get()
+                await response.write(event)
+        return response
+
+
+def _text(stage: Stage) -> bytes:
+    metadata = stage.served["metadata"] | {"resourceVersion": _VERSION.decode()}
+    return msgspec.json.encode(stage.served | {"metadata": metadata})

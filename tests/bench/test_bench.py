@@ -1,0 +1,86 @@
+"""Each benchmark at its smallest: the counts and the shape of the results, never a speed."""
+
+import json
+
+import pytest
+
+from bench.effort import Effort, latencies, spreads
+from bench.lab import open_lab
+from bench.suite import measure
+
+
+@pytest.fixture(scope="module")
+async def lab():
+    async with open_lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def measured(lab, tmp_path, monkeypatch):
+    monkeypatch.setattr("bench.contenders.KUEUE_BIN", None)
+
+    async def run(name):
+        path = await measure(name, lab, Effort(size=0.004, repeats=1), tmp_path)
+        assert str(lab.plane.folder) not in path.read_text()
+        return json.loads(path.read_text())
+
+    return run
+
+
+def medians(figures):
+    return {name: spread["median"] for name, spread in figures.items()}
+
+
+async def test_race(measured, tmp_path):
+    result = await measured("race")
+    assert [each["delay_ms"] for each in result["delays"]] == [0, 50]
+    for each in result["delays"]:
+        limit, usher = each["contenders"]["limit"], each["contenders"]["usher"]
+        assert medians(limit["requests_per_start"]) == {"PATCH jobs": 1}
+        assert medians(usher["requests_per_start"]) == {"PATCH jobs": 1, "POST events": 1}
+        assert usher["latency_ms"]["samples"] == 2
+        assert each["usher_rate_over"].keys() == {"limit"}
+    assert (tmp_path / "race.png").read_bytes().startswith(b"\x89PNG")
+
+
+async def test_life(measured):
+    sent = medians((await measured("life"))["contenders"]["usher"]["requests_per_job"])
+    # Admitted, PodsReady and Finished; then the finalizer.
+    assert (sent["POST workloads"], sent["PATCH workloads/status"], sent["PATCH workloads"]) == (1, 3, 1)
+
+
+async def test_workers(measured):
+    assert (await measured("workers"))["starts_per_second"].keys() == {"1", "4"}
+
+
+async def test_urgent(measured):
+    result = await measured("urgent")
+    assert (result["new_jobs"], result["latency_ms"]["samples"]) == (20, 2)
+
+
+async def test_scale(measured):
+    scales = (await measured("scale"))["scales"]
+    assert [each["jobs"] for each in scales] == [8, 80]
+    for each in scales:
+        assert each["cold_start_requests"].keys() == {"LIST jobs", "LIST workloads"}
+        assert each["needless_changes"] == {"changes": 4, "requests": 0}
+
+
+async def test_stub(measured):
+    result = await measured("stub")
+    assert (result["owners"], result["starts"]) == (400, 40)
+    assert medians(result["requests_per_start"]) == {"PATCH": 1, "POST": 1}
+    assert result["cpu_ms_per_start"].keys() == {"watcher", "worker", "redis"}
+
+
+def test_each_repeat_runs_every_case_and_begins_with_another():
+    assert "".join(Effort(repeats=4).interleaved("abc")) == "abc" + "bca" + "cab" + "abc"
+
+
+def test_a_count_that_one_run_lacks_is_zero_there():
+    runs = [{"sent": {"GET": 4}}, {"sent": {}}, {"sent": {"GET": 1}}]
+    assert spreads(runs) == {"sent": {"GET": {"median": 1, "min": 0, "max": 4, "runs": [4, 0, 1]}}}
+
+
+def test_percentiles_are_latencies_that_were_seen():
+    assert latencies(range(200, 0, -1)) == {"samples": 200, "p50": 100_000, "p99": 198_000, "max": 200_000}
