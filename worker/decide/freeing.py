@@ -107,9 +107,8 @@ def _fence(
     case: Case, workload: Workload, action: Action, reason: str, failure: str | None = None
 ) -> PatchOwner:
     old = case.owner.fence
-    if (
-        workload.deleting
-    ):  # Only a replacement that Usher began keeps `active`; a user's delete starts afresh.
+    # Only a replacement that Usher began keeps `active`; a user's delete starts afresh.
+    if workload.deleting:
         active = old.active if old and old.uid == workload.uid else True
     else:
         active = workload.active or action != "discard"
@@ -124,7 +123,7 @@ def _let_go(owner: Owner | None, workload: Workload) -> Step:
     finalizers = [name for name in workload.finalizers if name != keys.FINALIZER]
     step = PatchWorkload(workload, {"metadata": {"finalizers": finalizers}}, name="remove_finalizer")
     finished = workload.holding("Finished")
-    if finished and finished.reason == status.FAILED_TO_START:
+    if finished and status.failed_to_start(workload):
         fence = owner.fence if owner else None
         known = fence and fence.uid == workload.uid and fence.reason in FAILURE_FIELDS
         return ReportFailure(

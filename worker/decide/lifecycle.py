@@ -27,13 +27,18 @@ _OUT_OF_DATE = "The job no longer matches its Workload"
 
 def decide(seen: Observed) -> Step:
     step = _choose(seen)
-    return step if seen.live or _safe_on_snapshots(step) else ReadLive()
+    return step if seen.live or _safe_on_snapshots(step, seen) else ReadLive()
 
 
-def _safe_on_snapshots(step: Step) -> bool:
+def _safe_on_snapshots(step: Step, seen: Observed) -> bool:
     if isinstance(step, PatchOwner) and step.name == START:
+        owner = step.owner
         # With no fence, Usher never freed this owner's quota, so an old admission is still backed by it.
-        return step.owner.fence is None and not step.owner.starts_live
+        # But an owner written since the admission may have been stopped for an eviction not yet seen.
+        untouched = all(int(owner.version) < int(each.version) for each in seen.workloads if each.may_run)
+        return owner.fence is None and untouched and not owner.starts_live
+    if seen.owner is None and any(map(status.failed_to_start, seen.workloads)):
+        return False  # Its owner may only have left the queue, and then no collector will remove it.
     return isinstance(step, Wait | ReadSchedulingClass) or (
         isinstance(step, Write) and step.name == PODS_READY
     )

@@ -41,6 +41,7 @@ def matches(case: Case, workload: Workload) -> bool:
         and all(
             ours.size == theirs.size
             and (ours.count == theirs.count or was_scaled_down(ours, workload, index))
+            and (owner.suspended or not _outgrows_admission(ours, workload, index))
             for index, (ours, theirs) in enumerate(zip(owner.pod_sets, workload.pod_sets, strict=True))
         )
     )
@@ -52,6 +53,13 @@ def was_scaled_down(pod_set: PodSet, workload: Workload, index: int) -> bool:
         return False
     assignments = workload.admission.assignments if workload.admission else ()
     return index >= len(assignments) or assignments[index].count == pod_set.count
+
+
+def _outgrows_admission(pod_set: PodSet, workload: Workload, index: int) -> bool:
+    """A user can put back the count that a partial admission lowered."""
+    assignments = workload.admission.assignments if workload.admission else ()
+    assigned = assignments[index].count if index < len(assignments) else None
+    return pod_set.min_count is not None and assigned is not None and pod_set.count > assigned
 
 
 def scheduling_differs(owner: Owner, workload: Workload) -> bool:

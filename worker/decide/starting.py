@@ -1,7 +1,7 @@
 """From an admission to a start, or to the reason why there can be none."""
 
 from worker.decide import freeing, gate, suspend
-from worker.decide.matching import merged_with
+from worker.decide.matching import merged_with, scheduling_differs
 from worker.decide.observed import Case
 from worker.decide.steps import Notice, ReadReferences, ReadSchedulingClass, Step, Stuck
 from worker.podset.info import Conflict
@@ -16,9 +16,8 @@ def start(case: Case, workload: Workload) -> Step | None:
     pods = gate.entering(case, workload) if gated else []
     if (not pods and gate.seated(case)) if gated else not owner.suspended:
         return None
-    if merged_with(
-        case
-    ):  # Its user suspended it. Kueue starts it again, and so does Usher, from clean templates.
+    # Its user suspended it. Kueue starts it again, and so does Usher, from clean templates.
+    if merged_with(case):
         return suspend.stop(case, Notice("Stopped", "Suspended while admitted"))
     if references.unread_class:
         return ReadSchedulingClass(references.unread_class)
@@ -43,5 +42,8 @@ def _cannot_start(case: Case, workload: Workload, problem: Problem) -> Step:
         return ReadReferences(flavors=tuple(sorted({name for each in assignments for name in each.flavors})))
     if isinstance(problem, MissingFlavor):
         return Stuck("ResourceFlavorNotFound", describe(problem))
+    if scheduling_differs(case.owner, workload):
+        # Kueue never saw this edit. A failure would stay even once the edit was taken back.
+        return freeing.discard(case, workload, "The job was edited after its quota was reserved")
     field = problem.field if isinstance(problem, Conflict) else "podSets"
     return freeing.fail(case, workload, field, describe(problem))

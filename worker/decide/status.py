@@ -22,6 +22,11 @@ def finish(workload: Workload, reason: str, message: str, now: datetime) -> Patc
     return _write(name, workload, now, [Condition("Finished", "True", reason, message)])
 
 
+def failed_to_start(workload: Workload) -> bool:
+    finished = workload.holding("Finished")
+    return finished is not None and finished.reason == FAILED_TO_START
+
+
 def release(workload: Workload, now: datetime) -> PatchWorkload:
     """Give back an evicted Workload's quota, in the one write that a preemptor waits for."""
     evicted = workload.holding("Evicted") or Condition("Evicted", "True", "Evicted")

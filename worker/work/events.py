@@ -114,7 +114,8 @@ class EventQueue:
             and self._backlog.qsize() < BACKLOG // 2
         ):
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._urgent_idle.wait(), 1)
+                async with asyncio.timeout(1):
+                    await self._urgent_idle.wait()
 
     def _said_lately(self, name: str) -> bool:
         said_at = self._said_at.get(name)
