@@ -1,0 +1,146 @@
+"""Promises 1 and 5, checked against the API server's state after every write."""
+
+from collections import Counter
+
+from tests.simulation.kueue import BOOKING, assignments, booked, holds_quota
+from tests.simulation.shapes import ROLE_LABEL, is_gated, is_over, owner_uid
+from tests.simulation.users import USER
+from tests.simulation.validation import reclaimable
+from worker.kinds.pointer import dig
+from worker.kube.resources import EVENTS, PODS, WORKLOADS
+from worker.podset import keys
+from worker.sandbox.status import condition, is_true
+
+
+def has_failed(workload):
+    return bool(workload) and condition(workload, "Finished").get("reason") == "FailedToStart"
+
+
+def is_finalized(workload):
+    return bool(workload) and keys.FINALIZER in workload["metadata"].get("finalizers", ())
+
+
+def quota(workload):
+    """By pod set, how many pods may run."""
+    if not (holds_quota(workload) and is_true(workload, "Admitted")):
+        return Counter()
+    freed = reclaimable(workload)
+    asked = {each["name"]: each["count"] - freed.get(each["name"], 0) for each in workload["spec"]["podSets"]}
+    return Counter({name: min(each["count"], asked[name]) for name, each in assignments(workload).items()})
+
+
+def misplaced(template, pod_set, workload):
+    """What is wrong, if a pod or a template does not carry this very admission."""
+    (flavor,) = set(assignments(workload)[pod_set]["flavors"].values())
+    carried = [dig(template, "spec", "nodeSelector", "pool"), dig(template, "spec", "tolerations")]
+    admitted = [flavor, [{"key": flavor, "operator": "Exists"}]]
+    if update := booked(workload):
+        carried.append(dig(template, "metadata", "annotations", BOOKING))
+        admitted.append(update["annotations"][BOOKING])
+    return None if carried == admitted else f"it carries {carried}, and its admission says {admitted}"
+
+
+class Safety:
+    def __init__(self, world):
+        self.failures, self.reports = Counter(), Counter()  # By owner's uid.
+        self.run_by_hand = set()  # Owners that a user, and not Usher, last unsuspended.
+        self._world, self._server, self._shape = world, world.server, world.shape
+        self._enlarged_at, self._evicted_at, self._stopped_at = {}, {}, {}  # Revisions, by owner's uid.
+        self._deactivated = set()
+        self._server.observers.append(self._check)
+
+    def _check(self, change):
+        if change.resource == self._shape.resource and change.old and change.new:
+            self._owner_changed(change)
+        elif change.resource == PODS and change.old and change.new:
+            if is_gated(change.old) and not is_gated(change.new):
+                self._started(
+                    self._owner(change.new), {change.new["metadata"]["labels"][ROLE_LABEL]: change.new}
+                )
+        elif change.resource == WORKLOADS and change.author.is_usher:
+            self._workload_written(change)
+        elif change.resource == WORKLOADS and change.old and change.new:
+            if is_true(change.new, "Evicted") and not is_true(change.old, "Evicted"):
+                self._evicted_at[owner_uid(change.new)] = change.revision
+        elif change.resource == EVENTS and change.new["reason"] == "SchedulingFailure":
+            uid = change.new["involvedObject"]["uid"]
+            self.reports[uid] += 1
+            if self.reports[uid] > self.failures[uid]:
+                self._world.violate(5, "more SchedulingFailure Events than failed Workloads")
+
+    def _owner_changed(self, change):
+        uid = change.new["metadata"]["uid"]
+        before, after = (self._shape.running(self._server, each) for each in (change.old, change.new))
+        unsuspended = change.old["spec"].get("suspend") and not change.new["spec"]["suspend"]
+        if change.author == USER and (unsuspended or after - before):
+            self._enlarged_at[uid] = change.revision
+            self.run_by_hand |= {uid} if unsuspended else set()
+        elif change.author.is_usher and unsuspended:
+            self.run_by_hand.discard(uid)
+            self._started(change.new, self._shape.templates(change.new))
+        elif (
+            change.author.is_usher and change.new["spec"].get("suspend") and not change.old["spec"]["suspend"]
+        ):
+            self._stopped_at[uid] = change.revision
+
+    def _started(self, owner, templates):
+        if is_over(owner):
+            return
+        self._world.count("starts")
+        workload = self._world.workload_of(owner)
+        # Pods of the last run that are still going are the user's, if the user suspended it a moment ago.
+        held = self._shape.kind.gated
+        running = self._shape.running(self._server, owner) if held else Counter(self._shape.wanted(owner))
+        if beyond := running - quota(workload):
+            self._world.violate(1, f"started without quota for {dict(beyond)}")
+            return
+        uid = owner["metadata"]["uid"]
+        if is_true(workload, "Evicted") and self._stopped_at.get(uid, 0) > self._evicted_at[uid]:
+            self._world.violate(1, "started again on the admission that it was evicted from")
+        for pod_set, template in templates.items():
+            if wrong := misplaced(template, pod_set, workload):
+                self._world.violate(1, f"started on another admission: {wrong}")
+
+    def _workload_written(self, change):
+        old, new, uid = change.old, change.new, owner_uid(change.obj)
+        if has_failed(new) and not has_failed(old):
+            self.failures[uid] += 1
+            self._world.count("conflicts")
+        if has_failed(old) and is_finalized(old) and not is_finalized(new) and self.failures - self.reports:
+            self._check_reported(uid)
+        self._check_stays_deactivated(old, new, uid)
+        owner = self._owner(change.obj)
+        if holds_quota(old) and not is_over(owner):
+            # Without its finalizer, a Workload can go at any moment.
+            if not (holds_quota(new) and is_finalized(new)):
+                self._freed(change, owner, Counter())
+            elif reclaimable(new) != reclaimable(old):
+                self._freed(change, owner, quota(new), quota(old))
+
+    def _check_reported(self, uid):
+        if self.reports[uid] < self.failures[uid]:
+            self._world.violate(5, "a failed Workload lost its finalizer with no SchedulingFailure Event")
+
+    def _check_stays_deactivated(self, old, new, uid):
+        deleted_now = old and "deletionTimestamp" not in old["metadata"]
+        deleted_now = deleted_now and (not new or "deletionTimestamp" in new["metadata"])
+        if deleted_now and not old["spec"]["active"]:
+            self._deactivated.add(uid)
+        elif not old and uid in self._deactivated:
+            self._deactivated.remove(uid)
+            if new["spec"]["active"]:
+                self._world.violate(3, "a deactivated Workload was replaced by an active one")
+
+    def _freed(self, change, owner, left, had=None):
+        self._world.count("releases")
+        metadata, running = owner["metadata"], self._shape.running(self._server, owner)
+        # No write can be conditional on two objects, so a user can always get in after the last look.
+        unseen = self._enlarged_at.get(metadata["uid"], 0) > change.author.owners_read_at.get(
+            metadata["name"], 0
+        )
+        if (uncovered := (running if had is None else running & had) - left) and not unseen:
+            self._world.violate(1, f"quota given back while {dict(uncovered)} run")
+
+    def _owner(self, dependent):
+        owner = self._server.find(self._shape.resource, dependent["metadata"]["ownerReferences"][0]["name"])
+        return owner if owner and owner["metadata"]["uid"] == owner_uid(dependent) else None

@@ -1,0 +1,69 @@
+"""A random schedule: a storm of faults over busy users and a restless Kueue, and then calm.
+
+`python -m tests.simulation.schedules SEED...` prints their whole histories.
+"""
+
+import asyncio
+import sys
+
+from tests.simulation.faults import Storm
+from tests.simulation.shapes import SHAPES
+from tests.simulation.users import User
+from tests.simulation.world import Violation, simulate
+from worker.sandbox.status import is_true
+
+STORM_SECONDS = 3
+
+
+def shape_of(seed):
+    return list(SHAPES)[seed % len(SHAPES)]
+
+
+def run_schedule(seed):
+    return simulate(
+        _storm, seed, shape_of(seed), replay=f"Replay: python -m tests.simulation.schedules {seed}"
+    )
+
+
+async def _storm(world):
+    chance = world.chance
+    for role in ["watcher"] * chance.choice([1, 1, 2]) + ["worker"] * chance.choice([2, 2, 3]):
+        world.spawn(role)
+    users = [User(world, name) for name in ("a", "b")[: 2 if chance.random() < 0.1 else 1]]
+    for user in users:
+        user.create()
+    await asyncio.sleep(0.3)
+
+    acts, users_share = chance.sample(User.ACTS, chance.randint(1, 4)), chance.choice([0.1, 0.4, 0.6])
+
+    def is_starting(user):
+        return is_true(user.workload, "Admitted") and not world.shape.running(world.server, user.owner)
+
+    def meddle():
+        user = chance.choice(users)
+        if not user.owner:
+            user.create()
+        elif chance.random() < users_share:
+            getattr(user, chance.choice(acts))()
+        elif user.workload and (chance.random() < 0.3 or not is_starting(user)):
+            world.kueue.act(user.workload)
+
+    storm = world.faults = Storm(world, meddle)
+    faults_share = chance.choice([0.05, 0.2])
+    while world.loop.time() < STORM_SECONDS:
+        await asyncio.sleep(world.a_while(0.6))
+        (storm.strike if chance.random() < faults_share else meddle)()
+    storm.raging = False
+    world.note("the storm is over")
+    await world.settle()
+    if chance.random() < 0.3:
+        await world.check_at_rest()
+
+
+if __name__ == "__main__":
+    try:
+        for argument in sys.argv[1:]:
+            print("\n".join(run_schedule(int(argument)).history()))
+    except Violation as violation:
+        print("\n".join(violation.world.history()))
+        sys.exit(str(violation).partition("\n")[0])

@@ -1,0 +1,165 @@
+"""The three kinds of owner, as users write them and as their controllers run them.
+
+Nothing here uses Usher's own reading of an object, so the checks cannot share its mistakes.
+"""
+
+from collections import Counter
+
+from tests.simulation.api_server import Author, has_exited
+from worker.kinds.loader import builtin_kinds, load_kind
+from worker.kinds.pointer import dig
+from worker.kube.resources import PODS, Resource
+from worker.podset import keys
+from worker.sandbox.objects import JOBS, QUEUE, an_object
+from worker.sandbox.status import is_true
+
+CONTROLLER = Author("controller")
+OWNER_LABEL, ROLE_LABEL = "example.com/owner", "example.com/role"
+MIN_PARALLELISM = keys.KUEUE + "job-min-parallelism"
+
+
+def _template(**spec):
+    container = {"name": "main", "image": "busybox", "resources": {"requests": {"cpu": "1"}}}
+    return {"metadata": {}, "spec": {"containers": [container], **spec}}
+
+
+def _declared(resource, **fields):
+    done = 'self.?status.?conditions.orValue([]).exists(c, c.type == "Complete")'
+    form = {"apiVersion": "usher/v1", "kind": "JobKind", "resource": resource.name, "succeeded": done}
+    return load_kind(form | fields, "the simulation")
+
+
+def is_over(owner):
+    return owner is None or "deletionTimestamp" in owner["metadata"] or is_true(owner, "Complete")
+
+
+def owner_uid(obj):
+    return obj["metadata"]["ownerReferences"][0]["uid"]
+
+
+def is_gated(pod):
+    return {"name": keys.ADMISSION_GATE} in pod["spec"].get("schedulingGates", ())
+
+
+class Training:
+    """A custom kind that is suspended and restored in one patch."""
+
+    resource = Resource("example.com", "v1", "trainings", "Training")
+    count_field = "replicas"
+    kind = _declared(
+        resource,
+        podSets=[{"name": "main", "template": "spec.template", "count": "self.spec.replicas"}],
+        hold={"suspend": "spec.suspend"},
+        active="self.?status.?active.orValue(0) > 0",
+        ready="self.?status.?ready.orValue(0) >= self.spec.replicas",
+    )
+
+    def new(self, name):
+        spec = {"suspend": True, self.count_field: 2, "template": _template()}
+        return an_object(self.resource, name, {self.kind.queue_label: QUEUE}, spec=spec)
+
+    def templates(self, owner):
+        return {"main": owner["spec"]["template"]}
+
+    def counts(self, owner):
+        return {"main": owner["spec"][self.count_field]}
+
+    def wanted(self, owner):
+        """How many pods its controller would run."""
+        return self.counts(owner)
+
+    def running(self, server, owner):
+        """By pod set, the pods that are active or free to become so."""
+        active = Counter(main=dig(owner, "status", "active") or 0)
+        return +active if owner["spec"]["suspend"] else active | Counter(self.wanted(owner))
+
+    def reconcile(self, server, owner):
+        """One step. Pods come and go one at a time, and are counted in the same moment."""
+
+        def step(obj):
+            status = obj.setdefault("status", {})
+            wanted = 0 if obj["spec"]["suspend"] or is_over(obj) else self.wanted(obj)["main"]
+            active = status.get("active", 0)
+            status["active"] = wanted if wanted > active else max(active - 1, wanted)
+            status["ready"] = min(active, status["active"])
+            if wanted:
+                status.setdefault("startTime", "2027-01-15T08:00:00Z")
+
+        server.update(CONTROLLER, self.resource, owner["metadata"]["name"], step, "status")
+
+
+class Job(Training):
+    """Its stop takes three writes, it may be admitted in part, and its pods succeed one by one."""
+
+    resource = JOBS
+    count_field = "parallelism"
+    kind = builtin_kinds()[JOBS.name]
+
+    def new(self, name):
+        job = super().new(name)
+        job["spec"]["completions"] = 3
+        job["metadata"]["annotations"] = {MIN_PARALLELISM: "1"}
+        return job
+
+    def wanted(self, owner):
+        left = owner["spec"]["completions"] - owner["status"].get("succeeded", 0)
+        return {"main": min(owner["spec"]["parallelism"], left)}
+
+
+class Cluster:
+    """Held by a gate. Its pods come one by one, workers only after the head runs, and come back if lost."""
+
+    resource = Resource("example.com", "v1", "clusters", "Cluster")
+    count_field = "replicas"
+    kind = _declared(
+        resource,
+        podSets=[
+            {"name": "head", "template": "spec.head"},
+            {"name": "main", "template": "spec.template", "count": "self.spec.replicas"},
+        ],
+        hold={"gate": True},
+        pods={"ownerLabel": OWNER_LABEL, "podSetLabel": ROLE_LABEL},
+    )
+
+    def new(self, name):
+        template = _template(schedulingGates=[{"name": keys.ADMISSION_GATE}])
+        # A spare is a pod beyond the declared count, as an autoscaler or a restart makes them.
+        spec = {"replicas": 1, "spares": 0, "head": template, "template": template}
+        return an_object(self.resource, name, {self.kind.queue_label: QUEUE}, spec=spec)
+
+    def templates(self, owner):
+        return {"head": owner["spec"]["head"], "main": owner["spec"]["template"]}
+
+    def counts(self, owner):
+        return {"head": 1, "main": owner["spec"]["replicas"]}
+
+    wanted = counts
+
+    def pods(self, server, owner):
+        return [pod for pod in server.all(PODS) if owner_uid(pod) == owner["metadata"]["uid"]]
+
+    def running(self, server, owner):
+        free = [pod for pod in self.pods(server, owner) if not (is_gated(pod) or has_exited(pod))]
+        return Counter(pod["metadata"]["labels"][ROLE_LABEL] for pod in free)
+
+    def reconcile(self, server, owner):
+        if is_over(owner):
+            return
+        name, spec = owner["metadata"]["name"], owner["spec"]
+        workers = {f"{name}-main-{index}": "main" for index in range(spec["replicas"] + spec["spares"])}
+        roles = {f"{name}-head": "head"} | workers
+        for pod in self.pods(server, owner):
+            surplus = pod["metadata"]["name"] not in roles and "deletionTimestamp" not in pod["metadata"]
+            if surplus or has_exited(pod):
+                server.delete(CONTROLLER, PODS, pod["metadata"]["name"])
+                return
+        for pod_name, role in roles.items():
+            if not server.find(PODS, pod_name) and (role == "head" or self.running(server, owner)["head"]):
+                labels = {OWNER_LABEL: name, ROLE_LABEL: role}
+                pod = an_object(PODS, pod_name, labels, spec=self.templates(owner)[role]["spec"])
+                pod["metadata"]["ownerReferences"] = [{"name": name, "uid": owner["metadata"]["uid"]}]
+                server.create(CONTROLLER, PODS, pod)
+                return
+
+
+SHAPES = {"job": Job(), "training": Training(), "cluster": Cluster()}

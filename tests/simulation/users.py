@@ -1,0 +1,128 @@
+"""What people do to an owner and its Workload, with no webhook to stop them, and what befalls its pods."""
+
+from contextlib import suppress
+
+from tests.simulation.api_server import Author, Refused
+from tests.simulation.kueue import DISKS
+from tests.simulation.shapes import CONTROLLER, is_gated, is_over
+from worker.kinds.pointer import dig
+from worker.kube.resources import PODS, WORKLOADS
+from worker.sandbox.objects import QUEUE
+
+USER = Author("user")
+
+
+class User:
+    """Each act does nothing where it does not apply, or where the API server refuses it."""
+
+    ACTS = (
+        "annotate",
+        "resize",
+        "choose_disk",
+        "change_queue",
+        "toggle_queued",
+        "suspend",
+        "unsuspend",
+        "toggle_active",
+        "delete_workload",
+        "delete",
+        "recreate",
+        "end_a_pod",
+        "toggle_spare",
+        "finish",
+    )
+
+    def __init__(self, world, name):
+        self._server, self._shape, self._chance, self._name = world.server, world.shape, world.chance, name
+        self._world = world
+
+    @property
+    def owner(self):
+        return self._server.find(self._shape.resource, self._name)
+
+    @property
+    def workload(self):
+        return self._world.workload_of(self.owner) if self.owner else None
+
+    def create(self):
+        if not self.owner:
+            self._server.create(USER, self._shape.resource, self._shape.new(self._name))
+
+    def delete(self):
+        if self.owner:
+            self._server.delete(USER, self._shape.resource, self._name)
+
+    def recreate(self):
+        self.delete()
+        self.create()
+
+    def annotate(self):
+        note = str(self._server.revision)
+        self._edit(lambda owner: owner["metadata"].setdefault("annotations", {}).update(note=note))
+
+    def resize(self):
+        field = self._shape.count_field
+        self._edit(lambda owner: owner["spec"].update({field: 2 if owner["spec"][field] == 1 else 1}))
+
+    def choose_disk(self, disk=None):
+        """Or, if it has chosen one, take the choice back."""
+
+        def choose(owner):
+            selector = owner["spec"]["template"]["spec"].setdefault("nodeSelector", {})
+            if not selector.pop("disk", None):
+                selector["disk"] = disk or self._chance.choice(list(DISKS.values()))
+
+        self._edit(choose)
+
+    def change_queue(self):
+        label = self._shape.kind.queue_label
+        queue = "other" if dig(self.owner, "metadata", "labels", label) == QUEUE else QUEUE
+        self._edit(lambda owner: owner["metadata"].setdefault("labels", {}).update({label: queue}))
+
+    def toggle_queued(self):
+        label = self._shape.kind.queue_label
+        labels = {} if dig(self.owner, "metadata", "labels", label) else {label: QUEUE}
+        self._edit(lambda owner: owner["metadata"].update(labels=labels))
+
+    def suspend(self):
+        self._set("suspend", lambda _: True)
+
+    def unsuspend(self):
+        self._set("suspend", lambda _: False)
+
+    def toggle_spare(self):
+        self._set("spares", lambda spares: 1 - spares)
+
+    def toggle_active(self):
+        if workload := self.workload:
+            name, active = workload["metadata"]["name"], not workload["spec"]["active"]
+            self._server.update(USER, WORKLOADS, name, lambda each: each["spec"].update(active=active))
+
+    def delete_workload(self):
+        if workload := self.workload:
+            self._server.delete(USER, WORKLOADS, workload["metadata"]["name"])
+
+    def end_a_pod(self):
+        def succeed(owner):
+            status = owner.get("status", {})
+            if status.get("active") and status.get("succeeded", 0) + 1 < owner["spec"].get("completions", 0):
+                status.update(succeeded=status.get("succeeded", 0) + 1, active=status["active"] - 1)
+
+        if running := [pod["metadata"]["name"] for pod in self._server.all(PODS) if not is_gated(pod)]:
+            name, failed = self._chance.choice(running), {"phase": "Failed"}
+            self._server.update(CONTROLLER, PODS, name, lambda pod: pod.update(status=failed), "status")
+        self._edit(succeed, "status")
+
+    def finish(self):
+        complete = [{"type": "Complete", "status": "True"}]
+        if not is_over(self.owner) and self._shape.running(self._server, self.owner):
+            self._edit(lambda owner: owner.setdefault("status", {}).update(conditions=complete), "status")
+
+    def _set(self, field, change):
+        if self.owner and field in self.owner["spec"]:
+            self._edit(lambda owner: owner["spec"].update({field: change(owner["spec"][field])}))
+
+    def _edit(self, edit, subresource=""):
+        with suppress(Refused):
+            author = CONTROLLER if subresource else USER
+            self._server.update(author, self._shape.resource, self._name, edit, subresource)
