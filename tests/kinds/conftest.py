@@ -4,6 +4,7 @@ from tests.kinds.operators import OPERATORS, Job
 from tests.kinds.played import Played
 from tests.webhook.harness import kubeconfig_of, registered_webhook
 from worker.kube.client import connect
+from worker.kube.discovery import discover
 from worker.sandbox.objects import a_job
 
 
@@ -17,8 +18,9 @@ async def user(plane):
 @pytest.fixture(scope="module")
 async def usher(plane, kube, namespace_selector, install_shared_crds, start_usher, redis_url):
     """Workers and the webhook, for every built-in kind."""
-    await install_shared_crds("jobset", "kuberay", "kubeflow-trainer", "kubeflow-spark", "apache-spark")
     kinds = [operator.resource.name for operator in OPERATORS]
+    if not all([await discover(kube, kind) for kind in kinds]):  # They are megabytes, and slow to send again.
+        await install_shared_crds("jobset", "kuberay", "kubeflow-trainer", "kubeflow-spark", "apache-spark")
     async with (
         registered_webhook(plane, kube, namespace_selector, *kinds),
         start_usher("run", "--kinds", ",".join(kinds), "--redis-url", redis_url) as usher,

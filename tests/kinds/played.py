@@ -38,7 +38,9 @@ class Played:
         metadata["labels"] = metadata.get("labels", {}) | {queue: "main"}
         manifest["spec"].pop("suspend", None)
         served = operator.resource._replace(version=manifest["apiVersion"].rpartition("/")[2])
-        return cls(kube, operator, await user.create(served, namespace, manifest))
+        created = await user.create(served, namespace, manifest)
+        # Read back in the version that Usher uses, whose defaults may differ.
+        return cls(kube, operator, await refreshed(kube, operator.resource, created))
 
     async def owner(self):
         return await refreshed(self.kube, self.operator.resource, self.created)
@@ -136,4 +138,4 @@ class Played:
         return await self.until(so)
 
     async def until(self, check):
-        return await eventually(check, every=self.pause)
+        return await eventually(check, timeout=150, every=self.pause)

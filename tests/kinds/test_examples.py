@@ -104,7 +104,7 @@ async def start(job, flavors, zone):
         ]
     for pod_set, pod in placed:
         assert_placed(pod, pod_set, zone, workload)
-    assert not is_true(await job.workload(), "PodsReady")
+    await job.until_workload("PodsReady", False)
 
 
 async def run(job):
@@ -157,6 +157,7 @@ async def finish(job):
     assert (await job.owner())["spec"] == before
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.resource.name)
 async def test_every_example_goes_through_the_lifecycle(
     operator, examples, submit, make_namespace, flavors, caught_up
@@ -164,7 +165,7 @@ async def test_every_example_goes_through_the_lifecycle(
     manifests = [obj for file, obj in examples[operator.resource] if file not in (*REFUSED, LEFT_ALONE)]
     assert manifests
     # Listing and polling would otherwise take more of the cores than Usher does.
-    jobs = await asyncio.gather(*[submit(operator, each, await make_namespace()) for each in manifests])
+    jobs = [await submit(operator, each, await make_namespace()) for each in manifests]
     for job in jobs:
         job.pause *= len(jobs) / 2
 
