@@ -20,13 +20,14 @@ MOST_LEVELS = 100
 MOST_EXPANSION = 100  # How many times its own size a file may become once its aliases are written out.
 
 _BETWEEN_JSON = re.compile(r"(?:\s|---)*+")
+_JOINED_BOM = "\n\ufeff"  # Where `cat` has put one file after another.
 _TOO_DEEP = f"it is nested more than {MOST_LEVELS} levels deep, which is the limit"
 
 
 def read_objects(path: Path) -> list[Object]:
     """Every object in a YAML or JSON file, Lists unwrapped. `-` is standard input."""
     try:
-        documents = _parse(_read(path))
+        documents = _parse(_read(path).replace(_JOINED_BOM, "\n"))
         _check_nesting(documents)
         return list(_objects(documents, "document", {}))
     except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:

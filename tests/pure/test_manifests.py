@@ -36,6 +36,7 @@ SAVED = {
     "flow style": yaml.safe_dump(LIST, default_flow_style=True),
     "CRLF": YAML.replace("\n", "\r\n"),
     "a BOM": YAML.encode("utf-8-sig"),
+    "files with BOMs, joined": "---\n".join("\ufeff" + yaml.safe_dump(each) for each in (ONE, TWO)),
     "UTF-16": YAML.replace("\n", "\r\n").encode("utf-16"),
     "JSON with a BOM": json.dumps(LIST).encode("utf-8-sig"),
     "JSON in UTF-16": json.dumps(LIST).encode("utf-16"),
