@@ -6,9 +6,12 @@ import pytest
 
 from tests.pure.podset.saved import a_template
 from tests.support.cluster import events_of, eventually, refreshed
+from worker import metrics
 from worker.errors import UsherError
 from worker.explain.answers import in_cluster
+from worker.explain.facts import Found
 from worker.explain.target import Target
+from worker.kinds.key import workload_name
 from worker.kinds.loader import known_kinds
 from worker.kube.resources import FLAVORS, PODS, WORKLOADS, Resource
 from worker.podset import keys
@@ -85,6 +88,16 @@ async def test_kinds_are_spelled_as_for_kubectl_and_a_pod_leads_to_its_job(
         assert (answer.owner, answer.workload) == ("job/job", "train"), words
 
 
+async def test_a_derived_name_needs_no_listing(kube, namespace, make_workload, explain):
+    job = await kube.create(JOBS, namespace, a_job())
+    name = workload_name(Found(JOBS, job).reference)
+    await make_workload(name, owner=job)
+    listings = metrics.KUBE_REQUESTS.labels("list", WORKLOADS.name, 200)
+    before = listings.collect()[0].samples[0].value
+    assert (await explain("job/job")).workload == name
+    assert listings.collect()[0].samples[0].value == before
+
+
 async def test_two_groups_with_one_kind(kube, namespace, make_workload, explain):
     one, two = (
         Resource(f"{group}.{namespace}.example.com", "v1", "twins", "Twin") for group in ("one", "two")
@@ -102,6 +115,8 @@ async def test_two_groups_with_one_kind(kube, namespace, make_workload, explain)
     )
     await make_workload(owner=await kube.create(two, namespace, an_object(two, "x")))
     assert (await explain("twin/x")).workload == "train"
+    with pytest.raises(UsherError, match="does not exist"):
+        await explain(f"{one.name}/x")
 
     await kube.create(one, namespace, an_object(one, "x"))
     with pytest.raises(UsherError, match=f"Write {one.name}/x or {two.name}/x"):

@@ -27,16 +27,16 @@ async def in_cluster(
 async def one_in_files(
     files: Files, kinds: Mapping[str, Kind], namespace: str, target: Target
 ) -> Explanation:
-    """With no namespace, the name is looked for in all."""
+    """With no namespace, the name is looked for in all. An object that names none is in any."""
     source, found = FileSource(files), []
-    for each in [namespace] if namespace else sorted({key[2] for key in source.objects}):
+    for each in [namespace, ""] if namespace else sorted({key[2] for key in source.objects}):
         try:
             found.append(await gather(source, kinds, each, target))
         except NotFound:
             continue
     if not found:
         raise files.faults[0] if files.faults else target.not_found(source, namespace)
-    if len(found) > 1:
+    if len(found) > 1 and not namespace:
         raise UsherError(f"{target} is in more than one namespace. Choose one with -n.")
     return explanation_of(found[0])
 
@@ -44,7 +44,7 @@ async def one_in_files(
 async def all_in_files(files: Files, kinds: Mapping[str, Kind], namespace: str) -> list[Explanation]:
     """Every Workload; or where there is none, every job that asks to be queued."""
     source = FileSource(files)
-    here = {key: obj for key, obj in source.objects.items() if namespace in ("", key[2])}
+    here = {key: obj for key, obj in source.objects.items() if not namespace or key[2] in ("", namespace)}
     wanted = [key for key in here if key[:2] == (WORKLOADS.group, WORKLOADS.kind)]
     wanted = wanted or [key for key, obj in here.items() if has_queue_label(obj) and key[3]]
     return [

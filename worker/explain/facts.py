@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from worker.kinds.kind import Kind
-from worker.kinds.owner import Owner
+from worker.kinds.owner import Owner, Pod
 from worker.kinds.pointer import dig
 from worker.kube.resources import Resource
 from worker.manifests import Object
@@ -41,6 +41,7 @@ class Facts(Struct):
     found: Found | None = None  # The owner, of whatever kind.
     kind: Kind | None = None
     owner: Owner | None = None  # The same as a worker reads it, where its kind is known.
+    pods: tuple[Pod, ...] | None = None  # Of a kind that is held by gates, where they could be read.
     flavors: dict[str, Flavor] = field(default_factory=dict)
     unknown_flavors: set[str] = field(default_factory=set)  # They may well exist.
     scheduling_class: SchedulingClass | None = None
@@ -60,7 +61,13 @@ class Facts(Struct):
         return f"workload/{self.workload.name}" if self.workload else ""
 
     def last_warning(self, since: str | None = None) -> Moment | None:
-        warnings = [event for event in self.events if event.warning and event.time >= (since or "")]
+        """On the owner. Those on the Workload are Kueue's, such as that it once found no quota."""
+        source = f"{self.found.resource.kind} event" if self.found else ""
+        warnings = [
+            event
+            for event in self.events
+            if event.warning and event.source == source and event.time >= (since or "")
+        ]
         return max(warnings, key=lambda event: event.time, default=None)
 
 

@@ -1,17 +1,18 @@
 """Read all that bears on one job. A read that fails becomes a note, and the rest goes on."""
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
 from typing import TypeVar
 
 import msgspec
 
-from worker.decide.matching import by_precedence
+from worker.decide.matching import by_precedence, merged_name
 from worker.errors import UsherError
 from worker.explain.facts import Facts, Found, flavor_names, has_queue_label, spelled
 from worker.explain.merge import case_of
 from worker.explain.sources import Source, forbidden
 from worker.explain.target import Target
 from worker.explain.timeline import creation_of, moment_of
+from worker.kinds.key import OBJECT_NAME, workload_name
 from worker.kinds.kind import Kind
 from worker.kinds.pointer import dig
 from worker.kube.ancestry import DEEPEST
@@ -31,6 +32,8 @@ async def gather(source: Source, kinds: Mapping[str, Kind], namespace: str, targ
         return await _Gathering(source, kinds, namespace).about(target)
     except ValueError as error:
         raise UsherError(f"{target} cannot be read: {error}. Mend that field.") from error
+    except KeyError as error:
+        raise UsherError(f"{target} or a pod of it lacks {error}. Save it as kubectl prints it.") from error
 
 
 class _Gathering:
@@ -51,6 +54,7 @@ class _Gathering:
             self._facts.priority = msgspec.convert(dig(workload, "spec", "priority"), int | None)
             await self._read_flavors(flavor_names(self._facts.workload))
             await self._read_scheduling_class()
+            await self._read_pods()
         if self._facts.found:
             await self._read_history(self._facts.found)
         if workload:
@@ -68,8 +72,7 @@ class _Gathering:
             except ApiError as error:
                 failure = error
         if len(matches) > 1:
-            choices = " or ".join(f"{each.resource.name}/{target.name}" for each in matches)
-            raise UsherError(f"{target} could mean more than one object. Write {choices}.")
+            raise target.ambiguous(each.resource.name for each in matches)
         if matches:
             return matches[0]
         if resources != [WORKLOADS] and (left := await self._left_by(target, resources)):
@@ -78,43 +81,59 @@ class _Gathering:
 
     async def _left_by(self, target: Target, resources: list[Resource]) -> Object | None:
         """The Workload of an owner that is gone, or that may not be read."""
-        kinds = {target.kind.lower(), *(resource.kind.lower() for resource in resources)}
-        for obj in await self._attempt("Workloads", self._source.workloads(self._namespace)) or ():
-            if (
-                (owner := _metadata(obj).controller)
-                and owner.name == target.name
-                and owner.kind.lower() in kinds
-            ):
-                return obj
-        return None
+        owners = {
+            each.name: each.controller
+            for each in await self._listed()
+            if each.controller and target.could_be(each.controller, resources)
+        }
+        if len(kinds := {f"{owner.kind.lower()}.{owner.group}" for owner in owners.values()}) > 1:
+            raise target.ambiguous(sorted(kinds))
+        left = await self._fetched(owners)
+        return self._chosen(left) if left else None
 
     async def _climb(self, asked: Found) -> Object | None:
         """A pod's or a child job's Workload belongs to one of its controllers."""
-        found, workload = asked, None
-        self._set_owner(asked)
-        for _ in range(DEEPEST):
-            candidates = await self._workloads_of(found.reference)
-            if candidates or has_queue_label(found.obj):
-                self._set_owner(found)
-            if candidates:
-                workload = self._chosen(candidates)
+        line = [asked]
+        while not (candidates := await self._named_by(line[-1])) and len(line) < DEEPEST:
+            if not (parent := await self._parent(line[-1].obj)):
                 break
-            if not (parent := await self._parent(found.obj)):
-                break
-            found = parent
-        if self._facts.found != asked:
+            line.append(parent)
+        found, candidates = (line[-1], candidates) if candidates else await self._search(line)
+        self._set_owner(found)
+        if found != asked:
             self._facts.notes.append(
                 f"{spelled(asked.reference)} is queued as a part of {self._facts.subject}."
             )
-        return workload
+        return self._chosen(candidates) if candidates else None
 
-    async def _workloads_of(self, owner: OwnerReference) -> list[Object]:
-        listed = await self._attempt("Workloads", self._source.workloads(self._namespace, owner.uid))
+    async def _named_by(self, found: Found) -> list[Object]:
+        """Its Workloads, by the names that a worker tries. This costs the same among any number."""
+        kind = self._kinds.get(found.resource.name)
+        merged = map(merged_name, kind.read(found.obj).pod_sets) if kind else ()
+        named = await self._fetched([workload_name(found.reference), *filter(None, merged)])
+        return [obj for obj in named if _owns(found, _metadata(obj))]
+
+    async def _search(self, line: list[Found]) -> tuple[Found, list[Object]]:
+        """For a Workload with another name. That of a group of pods has many owners, and no label."""
+        uids = ",".join(each.reference.uid for each in line)
+        for labels in (f"{keys.JOB_UID} in ({uids})", f"!{keys.JOB_UID}"):
+            listed = await self._listed(labels)
+            for found in line:
+                if candidates := await self._fetched(each.name for each in listed if _owns(found, each)):
+                    return found, candidates
+        return next((each for each in reversed(line) if has_queue_label(each.obj)), line[0]), []
+
+    async def _listed(self, labels: str = "") -> list[Metadata]:
+        listed = await self._attempt("Workloads", self._source.workloads(self._namespace, labels))
         self._facts.saw_all_workloads &= listed is not None
+        return [_metadata(obj) for obj in listed or ()]
+
+    async def _fetched(self, names: Iterable[str]) -> list[Object]:
         return [
             obj
-            for obj in listed or ()
-            if any(_same(each, owner) for each in _metadata(obj).owner_references or ())
+            for name in dict.fromkeys(names)
+            if OBJECT_NAME.fullmatch(name)
+            and (obj := await self._attempt("Workloads", self._source.get(WORKLOADS, self._namespace, name)))
         ]
 
     def _chosen(self, candidates: list[Object]) -> Object:
@@ -179,6 +198,15 @@ class _Gathering:
                 selector = msgspec.convert(dig(obj, "spec", "nodeSelector") or {}, dict[str, str])
                 self._facts.scheduling_class = SchedulingClass(name, selector)
 
+    async def _read_pods(self) -> None:
+        """Under a gate, it is the pods that are merged with and started."""
+        kind, owner = self._facts.kind, self._facts.owner
+        if kind and owner and kind.gated and (found_by := kind.declaration.pods):
+            reading = self._source.pods(self._namespace, found_by.owner_label, owner.name)
+            pods = await self._attempt("Its pods", reading)
+            if pods or (pods is not None and self._source.complete):
+                self._facts.pods = tuple(map(kind.read_pod, pods))
+
     async def _read_history(self, found: Found) -> None:
         self._facts.creations += creation_of(found)
         events = await self._attempt("Events", self._source.events(self._namespace, found.reference.uid))
@@ -199,6 +227,10 @@ class _Gathering:
 
 def _metadata(obj: Object) -> Metadata:
     return msgspec.convert(obj.get("metadata") or {}, Metadata)
+
+
+def _owns(found: Found, owned: Metadata) -> bool:
+    return any(_same(each, found.reference) for each in owned.owner_references or ())
 
 
 def _same(one: OwnerReference, other: OwnerReference) -> bool:

@@ -4,10 +4,15 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from worker.decide import gate
 from worker.decide.matching import matches, merged_with
 from worker.decide.observed import Case, Observed
 from worker.decide.status import FAILED_TO_START
 from worker.explain.facts import Facts
+from worker.kinds.owner import Pod
+from worker.podset.info import Conflict
 from worker.podset.problems import MissingFlavor, Problem, describe
 from worker.podset.resolve import Resolution, resolve
 from worker.podset.workload import Workload
@@ -26,7 +31,7 @@ def case_of(facts: Facts, workloads: Sequence[Workload]) -> Case | None:
     if not (facts.kind and reference and owner and owner.queue) or owner.ignored:
         return None
     seen = Observed(facts.kind, reference.api_version, reference.kind, datetime.now(UTC), True, owner)
-    return Case(seen, owner, tuple(workloads))
+    return Case(replace(seen, pods=facts.pods or ()), owner, tuple(workloads))
 
 
 def merge_of(facts: Facts, workload: Workload) -> Merge:
@@ -40,15 +45,47 @@ def merge_of(facts: Facts, workload: Workload) -> Merge:
         pod_sets = case.owner.pod_sets
 
     resolution = resolve(workload, facts.flavors, pod_sets, facts.scheduling_class)
+    entering = gate.entering(case, workload) if case and pod_sets else []
+    if entering and resolution.additions:
+        resolution = replace(resolution, problems=_with_those_of_pods(resolution, entering))
+    if case and pod_sets and workload.may_run:
+        notes += _left_at_the_gate(case, entering)
+
     unknown = [MissingFlavor(name) for name in facts.unknown_flavors]
     problems = [problem for problem in dict.fromkeys(resolution.problems) if problem not in unknown]
-    started = _started(case, workload)
-    if problems and started:
+    started = _started(facts, case, workload)
+    if problems and started and not entering:
         return Merge(resolution, started, [], notes + [_since_the_start(problem) for problem in problems])
     return Merge(resolution, started, problems, notes)
 
 
-def _started(case: Case | None, workload: Workload) -> bool | None:
+def _with_those_of_pods(resolution: Resolution, entering: list[tuple[Pod, int]]) -> list[Problem]:
+    """A pod repeats its template's conflicts, and each of a thousand pods those of the first."""
+    places = {
+        (each.pod_set, each.field, each.key) for each in resolution.problems if isinstance(each, Conflict)
+    }
+    problems = list(resolution.problems)
+    for conflict in gate.conflicts(entering, resolution):
+        if (place := (conflict.pod_set, conflict.field, conflict.key)) not in places:
+            places.add(place)
+            problems.append(conflict)
+    return problems
+
+
+def _left_at_the_gate(case: Case, entering: list[tuple[Pod, int]]) -> list[str]:
+    placed = {pod.uid for pod, _ in entering}
+    left = [
+        pod.name
+        for pod in case.seen.pods
+        if pod.gated and not (pod.exited or pod.deleting or pod.uid in placed)
+    ]
+    if not left:
+        return []
+    which = f"Pod {left[0]} stays" if len(left) == 1 else f"Pod {left[0]} and {len(left) - 1} more stay"
+    return [f"{which} gated: the job has created more pods of that role than were admitted."]
+
+
+def _started(facts: Facts, case: Case | None, workload: Workload) -> bool | None:
     finished = workload.holding("Finished")
     if not workload.admitted or (finished and finished.reason == FAILED_TO_START):
         return False
@@ -56,7 +93,9 @@ def _started(case: Case | None, workload: Workload) -> bool | None:
         return True
     if case is None:
         return None
-    return bool(case.owner.seats) if case.seen.kind.gated else not case.owner.suspended
+    if not case.seen.kind.gated:
+        return not case.owner.suspended
+    return bool(case.owner.seats if facts.pods is None else gate.seated(case))
 
 
 def _since_the_start(problem: Problem) -> str:

@@ -48,12 +48,12 @@ def explanation_of(facts: Facts) -> Explanation:
     workload = facts.workload
     if workload:
         merge = merge_of(facts, workload)
-        state, predicate = verdict.with_workload(facts, workload, merge)
+        state, predicate, advice = verdict.with_workload(facts, workload, merge)
     else:
         merge = None
-        state, predicate = verdict.without_workload(facts)
+        state, predicate, advice = verdict.without_workload(facts)
     return Explanation(
-        summary=f"{facts.subject} {predicate}",
+        summary=f"{facts.subject} {predicate}{advice}",
         state=state,
         namespace=facts.namespace,
         owner=spelled(facts.reference) if facts.reference else None,

@@ -7,12 +7,12 @@ from worker.explain.files import Files
 from worker.kinds.pointer import dig
 from worker.kube.client import Kube
 from worker.kube.errors import ApiError
-from worker.kube.resources import EVENTS, WORKLOADS, Resource
+from worker.kube.resources import EVENTS, PODS, WORKLOADS, Resource
 from worker.kube.transport import Request
 from worker.manifests import Object
-from worker.podset import keys
 
 _DISCOVERY = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
+_METADATA = {"Accept": "application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadataList"}
 
 
 def forbidden(error: Exception) -> bool:
@@ -22,6 +22,11 @@ def forbidden(error: Exception) -> bool:
 class Type(NamedTuple):
     resource: Resource
     other_names: tuple[str, ...] = ()
+
+    @classmethod
+    def guessed(cls, api_version: str, kind: str) -> "Type":
+        group, _, version = api_version.rpartition("/")
+        return cls(Resource(group, version, _plural(kind), kind))
 
     def answers_to(self, spelling: str) -> bool:
         """As for kubectl: job, Jobs, jobs.batch, jobs.v1.batch, or a short name."""
@@ -41,8 +46,10 @@ class Source(Protocol):
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Object | None: ...
 
-    async def workloads(self, namespace: str, owner_uid: str = "") -> list[Object]:
-        """At least those of that owner."""
+    async def workloads(self, namespace: str, labels: str = "") -> list[Object]:
+        """At least the metadata, of at least those selected. The server has to look at every one."""
+
+    async def pods(self, namespace: str, label: str, value: str) -> list[Object]: ...
 
     async def events(self, namespace: str, uid: str) -> list[Object]: ...
 
@@ -68,12 +75,13 @@ class ClusterSource:
     async def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
         return await self._kube.get(resource, namespace, name)
 
-    async def workloads(self, namespace: str, owner_uid: str = "") -> list[Object]:
-        if not owner_uid:
-            return await self._kube.items(WORKLOADS, namespace)
-        labelled = await self._kube.items(WORKLOADS, namespace, labels=f"{keys.JOB_UID}={owner_uid}")
-        # The Workload of a group of pods has many owners, and no such label.
-        return labelled or await self._kube.items(WORKLOADS, namespace, labels=f"!{keys.JOB_UID}")
+    async def workloads(self, namespace: str, labels: str = "") -> list[Object]:
+        # In one page, which the server can answer from its memory.
+        request = Request("GET", WORKLOADS.path(namespace), {"labelSelector": labels}, _METADATA)
+        return (await self._kube.call("list", WORKLOADS.name, request)).get("items") or []
+
+    async def pods(self, namespace: str, label: str, value: str) -> list[Object]:
+        return await self._kube.items(PODS, namespace, labels=f"{label}={value}")
 
     async def events(self, namespace: str, uid: str) -> list[Object]:
         return await self._kube.items(EVENTS, namespace, fields=f"involvedObject.uid={uid}")
@@ -96,6 +104,7 @@ class FileSource:
 
     def __init__(self, files: Files) -> None:
         self.objects: dict[tuple[str, str, str, str], Object] = {}
+        self._alike: dict[tuple[str, str, str], list[Object]] = defaultdict(list)
         self._types: dict[Type, None] = {}
         self._events: dict[str, list[Object]] = defaultdict(list)
         for saved in files.readable:
@@ -104,8 +113,8 @@ class FileSource:
                 obj["metadata"].setdefault("name", name)
             namespace, name = (str(dig(obj, "metadata", field) or "") for field in ("namespace", "name"))
             self.objects[group, kind, namespace, name] = obj
-            version = str(obj["apiVersion"]).rpartition("/")[2]
-            self._types[Type(Resource(group, version, _plural(kind), kind))] = None
+            self._alike[group, kind, namespace].append(obj)
+            self._types[Type.guessed(str(obj["apiVersion"]), kind)] = None
             if kind == EVENTS.kind and (uid := dig(obj, "involvedObject", "uid")):
                 self._events[str(uid)].append(obj)
 
@@ -115,9 +124,12 @@ class FileSource:
     async def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
         return self.objects.get((resource.group, resource.kind, namespace, name))
 
-    async def workloads(self, namespace: str, owner_uid: str = "") -> list[Object]:
-        wanted = (WORKLOADS.group, WORKLOADS.kind, namespace)
-        return [obj for key, obj in self.objects.items() if key[:3] == wanted]
+    async def workloads(self, namespace: str, labels: str = "") -> list[Object]:
+        return self._alike[WORKLOADS.group, WORKLOADS.kind, namespace]
+
+    async def pods(self, namespace: str, label: str, value: str) -> list[Object]:
+        pods = self._alike[PODS.group, PODS.kind, namespace]
+        return [pod for pod in pods if dig(pod, "metadata", "labels", label) == value]
 
     async def events(self, namespace: str, uid: str) -> list[Object]:
         return self._events.get(uid, [])

@@ -1,11 +1,12 @@
 """Which object the user means."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from worker.errors import UsherError
 from worker.explain.sources import Source, Type
 from worker.kube.resources import WORKLOADS, Resource
+from worker.podset.workload import OwnerReference
 
 # Other projects have Workloads too. Unqualified, the word means Kueue's.
 _WORKLOAD = Type(WORKLOADS, ("wl", "kwl"))
@@ -44,6 +45,16 @@ class Target(NamedTuple):
                 f"the cluster has no kind {self.kind!r} in namespaces. See `kubectl api-resources`."
             )
         return []
+
+    def could_be(self, owner: OwnerReference, resources: list[Resource]) -> bool:
+        """For an owner that is known only from a reference to it."""
+        served = any((each.group, each.kind) == (owner.group, owner.kind) for each in resources)
+        guess = Type.guessed(owner.api_version, owner.kind)
+        return owner.name == self.name and (served or guess.answers_to(self.kind))
+
+    def ambiguous(self, kinds: Iterable[str]) -> UsherError:
+        choices = " or ".join(f"{kind}/{self.name}" for kind in kinds)
+        return UsherError(f"{self} could mean more than one object. Write {choices}.")
 
     def not_found(self, source: Source, namespace: str) -> NotFound:
         if source.complete:

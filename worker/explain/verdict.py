@@ -1,12 +1,13 @@
 """The opening sentence: where a job stands, why, and what to do. The first rule that applies wins."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from worker.decide.status import FAILED_TO_START
+from worker.decide.status import failed_to_start
 from worker.explain.facts import Facts, has_queue_label
 from worker.explain.merge import Merge, case_of
 from worker.podset import keys
-from worker.podset.problems import MissingFlavor, describe
+from worker.podset.problems import MissingFlavor, Problem, describe
 from worker.podset.workload import Condition, Workload
 
 # What most needs a person comes first.
@@ -43,11 +44,16 @@ TONES: dict[State, Tone] = {
 class Verdict(NamedTuple):
     state: State
     predicate: str  # A sentence, but for its subject.
+    advice: str = ""  # What only the job and its flavors can show to be lacking. The list leaves it out.
 
 
 def with_workload(facts: Facts, workload: Workload, merge: Merge) -> Verdict:
     if finished := workload.holding("Finished"):
-        return _finished(finished)
+        return (
+            _unstarted(facts, finished.message, merge.problems)
+            if failed_to_start(workload)
+            else _finished(finished)
+        )
     if facts.owner and facts.owner.outcome:
         return _finished(Condition("Finished", "True", facts.owner.outcome))
     if (case := case_of(facts, [workload])) and case.owner.fault:
@@ -60,9 +66,9 @@ def with_workload(facts: Facts, workload: Workload, merge: Merge) -> Verdict:
         return _evicted(workload, evicted)
     if workload.admitted:
         return _admitted(facts, workload, merge)
-    state, predicate = _reserved(workload) if workload.reserved else _pending(workload)
+    waiting = _reserved(workload) if workload.reserved else _pending(workload)
     ahead = f" Once admitted it would not start: {describe(merge.problems[0])}" if merge.problems else ""
-    return Verdict(state, predicate + ahead)
+    return Verdict(waiting.state, waiting.predicate + ahead)
 
 
 def without_workload(facts: Facts) -> Verdict:
@@ -79,7 +85,7 @@ def without_workload(facts: Facts) -> Verdict:
     if owner and owner.refusal:
         return Verdict("stuck", _because("is refused by Usher", owner.refusal))
     if owner and owner.failure:
-        return _finished(Condition("Finished", "True", FAILED_TO_START, owner.failure))
+        return _unstarted(facts, owner.failure)
     if not facts.saw_all_workloads:
         return Verdict("no-workload", "asks to be queued, but no Workload of it could be read.")
     if warning := facts.last_warning():
@@ -92,12 +98,16 @@ def without_workload(facts: Facts) -> Verdict:
     )
 
 
+def _unstarted(facts: Facts, message: str, problems: Sequence[Problem] = ()) -> Verdict:
+    """A described problem holds its remedy. Kueue's messages do not, nor does the API server's."""
+    owner = facts.owner
+    recorded = owner and owner.failure == message and owner.fence and owner.fence.reason != "rejected"
+    described = recorded or message in map(describe, problems)
+    remedy = "" if described else " Mend that, then delete the Workload to queue the job again."
+    return Verdict("failed", _because("failed to start", message), remedy)
+
+
 def _finished(finished: Condition) -> Verdict:
-    if finished.reason == FAILED_TO_START:
-        # Usher's messages end in their remedy, and Kueue's do not.
-        mended = finished.message.endswith(" again.")
-        remedy = "" if mended else " Mend that, then delete the Workload to queue the job again."
-        return Verdict("failed", _because("failed to start", finished.message) + remedy)
     if finished.reason == "Failed":
         return Verdict("failed", _because("failed", finished.message) + " Its pods' logs may say more.")
     return Verdict("finished", _because(f"has finished ({finished.reason})", finished.message))
@@ -146,7 +156,11 @@ def _admitted(facts: Facts, workload: Workload, merge: Merge) -> Verdict:
     admitted = workload.holding("Admitted")
     if warning := facts.last_warning(admitted.last_transition_time if admitted else None):
         return Verdict("stuck", _because("is admitted but has not started", warning.message))
-    awaited = " and that its operator creates pods" if facts.kind and facts.kind.gated else ""
+    if facts.pods is not None and all(pod.exited for pod in facts.pods):
+        return Verdict("starting", f"is admitted by {quota} and is waiting for its operator to create pods.")
+    awaited = (
+        " and that its operator creates pods" if facts.kind and facts.kind.gated and not facts.pods else ""
+    )
     return Verdict(
         "starting",
         f"is admitted by {quota} and about to start. If that lasts, check that Usher is running{awaited}.",

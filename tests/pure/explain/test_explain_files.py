@@ -12,6 +12,7 @@ from tests.pure.podset.saved import (
     a_template,
     a_workload,
 )
+from worker.kinds.annotations import Fence
 from worker.podset import keys
 
 ZONE_A = a_flavor("a", nodeLabels={"zone": "a"})
@@ -35,7 +36,7 @@ def a_job(template=None, *, labels={keys.QUEUE_NAME: "team"}, annotations=None, 
 def owned(**parts):
     workload = a_workload("job-train", **parts)
     owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": "1", "controller": True}
-    workload["metadata"]["ownerReferences"] = [owner]
+    workload["metadata"] |= {"uid": "2", "ownerReferences": [owner]}
     return workload
 
 
@@ -82,6 +83,11 @@ SITUATIONS = {
     "admitted and still held": ([owned(), a_job()], "starting", "check that Usher is running"),
     "a start that is denied": ([owned(), a_job(), a_warning("no")], "stuck", "has not started: no."),
     "an old warning": ([owned(), a_job(), a_warning("no", "2025-01-01T00:00:00Z")], "starting", "about to"),
+    "Kueue's warning from before the admission": (
+        [owned(), a_job(), a_warning("no quota") | {"involvedObject": {"uid": "2"}}],
+        "starting",
+        "about to",
+    ),
     "running": ([owned(conditions=READY), a_job(suspend=False)], "running", "from ClusterQueue shared."),
     "the owner's own templates count": ([owned(flavors=["a"]), a_job(IN_ZONE_B)], "failed", "key zone"),
     "being evicted": ([owned(conditions=[*ADMITTED, PREEMPTED])], "evicted", "urgent. It keeps its quota"),
@@ -134,6 +140,15 @@ def test_the_opening_sentence(explain, objects, state, words):
 
 def origins(answer, key):
     return [(each["value"], each["origin"]) for each in answer["podSets"][0]["values"] if each["key"] == key]
+
+
+@pytest.mark.parametrize(("field", "advised"), [("rejected", True), ("nodeSelector", False)])
+def test_a_failure_gets_one_remedy_however_its_message_ends(explain, field, advised):
+    message = "try again." if advised else "Change it."
+    fence = Fence("2", "1", "fail", field).encode()
+    job = a_job(annotations={keys.SCHEDULING_FAILURE: message, keys.FENCE: fence})
+    answer = explain(owned(conditions=[a_condition("Finished", "FailedToStart", message)]), job)
+    assert ("delete the Workload" in answer["summary"]) == advised
 
 
 def test_a_started_job_keeps_its_origins(explain):
@@ -234,6 +249,12 @@ def test_a_name_that_finds_nothing(usher, save, name, cause):
     assert cause in run.err
 
 
+def test_a_job_may_share_its_name_with_a_file(usher, save, monkeypatch):
+    monkeypatch.chdir(save(a_flavor("b"), name="train").parent)
+    assert usher("explain", "job", "train", "-f", save(owned())).out.startswith("job/train is admitted")
+
+
 def test_a_job_that_was_not_yet_submitted(usher, save):
     job = a_job() | {"metadata": {"generateName": "train-", "labels": {keys.QUEUE_NAME: "team"}}}
-    assert usher("explain", "-f", save(job)).out.startswith("job/train- asks to be queued")
+    for words in ([], ["-n", "ml"], ["job/train-", "-n", "ml"]):
+        assert usher("explain", *words, "-f", save(job)).out.startswith("job/train- asks to be queued")

@@ -42,8 +42,9 @@ def explain(
     from worker.kinds.loader import known_kinds
 
     kinds, words = known_kinds(declared_kinds(kind_files)), words or []
-    # What a shell makes of `-f *.yaml`.
-    more = [word for word in words if paths and Path(word).is_file()]
+    # Files are what a shell makes of `-f *.yaml`. The word after a kind is a name, whatever else it names.
+    named = 2 if words and "/" not in words[0] and not Path(words[0]).is_file() else 0
+    more = [word for word in words[named:] if paths and Path(word).is_file()]
     words = [word for word in words if word not in more]
     files = Files([*(paths or ()), *map(Path, more)])
     if not paths:
