@@ -14,7 +14,7 @@ from worker.kinds.owner import Pod
 from worker.kube.ancestry import has_queued_ancestor
 from worker.kube.catalog import Served
 from worker.kube.resources import PODS
-from worker.podset.workload import Workload
+from worker.podset.workload import Workload, workload_of
 
 CHECK = "handover"
 
@@ -49,7 +49,8 @@ async def _stopped(installation: Installation) -> dict[Key, str]:
     served = await installation.served()
     by_group_kind = {(each.resource.group, each.resource.kind): each for each in served}
     workloads = defaultdict(list)
-    async for workload in installation.workloads(served):
+    async for obj in installation.workloads(served):
+        workload = workload_of(obj)
         assert workload.owner
         workloads[workload.owner.uid].append(workload)
     stopped = {}

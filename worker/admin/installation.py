@@ -3,6 +3,8 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
+import msgspec
+
 from worker.errors import UsherError
 from worker.kinds.kind import Kind
 from worker.kube.catalog import Served
@@ -10,7 +12,7 @@ from worker.kube.client import Kube, Object
 from worker.kube.discovery import cluster_identity, discover
 from worker.kube.resources import WORKLOADS, Resource
 from worker.kube.scope import NamespaceScope
-from worker.podset.workload import Workload, workload_of
+from worker.podset.workload import Metadata
 from worker.stream import connection
 from worker.stream.pulse import Census, census
 from worker.stream.space import Space, prefix_for
@@ -78,13 +80,13 @@ class Installation:
                     if obj["metadata"].get("namespace") in scope:
                         yield obj
 
-    async def workloads(self, served: Sequence[Served]) -> AsyncIterator[Workload]:
+    async def workloads(self, served: Sequence[Served]) -> AsyncIterator[Object]:
         """Those that one of these kinds controls."""
         ours = {(each.resource.group, each.resource.kind) for each in served}
         async for obj in self.objects(WORKLOADS):
-            workload = workload_of(obj)
-            if workload.owner and (workload.owner.group, workload.owner.kind) in ours:
-                yield workload
+            owner = msgspec.convert(obj["metadata"], Metadata).controller
+            if owner and (owner.group, owner.kind) in ours:
+                yield obj
 
     async def census(self) -> Census:
         """Of the processes that run with these very settings."""

@@ -118,12 +118,9 @@ async def _finalizers(installation: Installation, served: Sequence[Served], foun
     if not await discover(installation.kube, WORKLOADS.name):
         return
     async for workload in installation.workloads(served):
-        if keys.FINALIZER in workload.finalizers:
-            ops = [
-                put("/metadata/finalizers", [name for name in workload.finalizers if name != keys.FINALIZER])
-            ]
-            identity = workload.namespace, workload.name, workload.uid, workload.version
-            found.removals.append(Removal("finalizer", WORKLOADS, *identity, ops))
+        if keys.FINALIZER in (finalizers := workload["metadata"].get("finalizers") or ()):
+            ops = [put("/metadata/finalizers", [name for name in finalizers if name != keys.FINALIZER])]
+            found.removals.append(Removal.of("finalizer", WORKLOADS, workload, ops))
             found.warn(HOLDING)
 
 
