@@ -37,17 +37,21 @@ class NoFaults:
 
 
 class OneCrash(NoFaults):
-    """Kills whichever process sends the request with this number, before it is sent or before its reply."""
+    """Kills the worker at its request with this number, before it is sent or before its reply."""
 
     def __init__(self, world, number, moment):
         super().__init__(world)
-        self.requests, self.struck = [], False
+        self.requests, self._since_write, self.struck = [], [], False
         self._number, self._moment = number, moment
 
     def fate_of(self, process, what):
         fate = super().fate_of(process, what)
         if process.role == "watcher" or what in _POLLS:
             return fate
+        # A worker that waits repeats the same reads until its next write. They count once.
+        if what in self._since_write and not is_write(what):
+            return fate
+        self._since_write = [] if is_write(what) and "events" not in what else [*self._since_write, what]
         self.requests.append(what)
         if len(self.requests) - 1 != self._number:
             return fate

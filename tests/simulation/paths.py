@@ -38,6 +38,7 @@ PATHS = {
     "start again": [*_RUNNING, evict, admit_elsewhere],
     "conflict": [*_QUEUED, admit_with_conflict],
     "mend a conflict": [*_QUEUED, choose_the_other_disk, admit, by_user("choose_disk")],
+    "end pods": [*_RUNNING, by_user("end_a_pod"), by_user("end_a_pod")],
     "edit while queued": [*_QUEUED, by_user("change_queue")],
     "unsuspend while queued": [*_QUEUED, by_user("unsuspend")],
     "resize while deactivated": [*_QUEUED, by_user("toggle_active"), by_user("resize")],
@@ -45,7 +46,6 @@ PATHS = {
         act.replace("_", " "): [*_RUNNING, by_user(act)]
         for act in (
             "finish",
-            "end_a_pod",
             "resize",
             "suspend",
             "toggle_active",
@@ -66,7 +66,6 @@ def walk(shape, path, number=None, moment="before"):
         world.spawn("worker")
         user = User(world, "a")
         *earlier, last = PATHS[path]
-        await world.settle()
         for act in earlier:
             act(world, user)
             await world.settle()

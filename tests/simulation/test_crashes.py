@@ -7,16 +7,25 @@ from tests.simulation.shapes import SHAPES
 _NEEDS = {
     "suspend": ("job", "training"),
     "unsuspend while queued": ("job", "training"),
-    "end a pod": ("job", "cluster"),
+    "end pods": ("job", "cluster"),
 }
 
 
+def case(shape, path):
+    """A Training differs from a Job only in how it is stopped."""
+    return pytest.param(
+        shape, path, marks=[pytest.mark.long] if shape == "training" and path != "evict" else []
+    )
+
+
 @pytest.mark.parametrize(
-    ("shape", "path"), [(shape, path) for path in PATHS for shape in _NEEDS.get(path, SHAPES)]
+    ("shape", "path"), [case(shape, path) for path in PATHS for shape in _NEEDS.get(path, SHAPES)]
 )
 def test_a_crash_at_any_request_of_a_path_breaks_no_promise(shape, path):
     requests = walk(shape, path).requests
+    print(f"{len(requests) + 1} crashes")
     assert any(map(is_write, requests))
-    # Dying before a request leaves the world as dying after the one before it, so each is tried once.
+    # Dying before any later request leaves the world as dying after the one before it does.
+    assert walk(shape, path, 0, "before").struck
     for number in range(len(requests)):
         assert walk(shape, path, number, "after").struck
