@@ -104,7 +104,7 @@ async def start(job, flavors, zone):
         ]
     for pod_set, pod in placed:
         assert_placed(pod, pod_set, zone, workload)
-    await job.until_workload("PodsReady", False)
+    assert not is_true(await job.workload(), "PodsReady")
 
 
 async def run(job):
