@@ -6,7 +6,7 @@ import pytest
 
 from tests.faults.sentinel import SERVICE, sentinel_group
 from worker.sandbox.pki import Authority
-from worker.sandbox.process import LOOPBACK
+from worker.sandbox.process import LOOPBACK, Process, free_port
 from worker.sandbox.redis_server import redis_server
 from worker.stream.connection import StreamError, connect
 from worker.stream.space import Space
@@ -59,3 +59,40 @@ async def test_sentinel_and_its_primary_each_have_their_password():
         async with connect(f"{url}?sentinel_password=open") as client:
             assert (await client.client_info())["db"] == 2
         assert "No master found" in await refusal_of(f"{url}?sentinel_password=opens")
+
+
+async def test_sentinel_with_tls_client_certificates_and_users(tls_redis, tmp_path):
+    authority, port = Authority(tmp_path), free_port()
+    pair, mine = authority.issue("redis", LOOPBACK), authority.issue("usher")
+    mutual = ["--tls-ca-cert-file", str(authority.cert), "--tls-auth-clients", "yes"]
+    async with tls_redis(pair, *mutual, "--user", USER, "on", f">{PASSWORD}", "+@all") as primary:
+        config = tmp_path / "sentinel.conf"
+        config.write_text(f"""
+            bind {LOOPBACK}
+            port 0
+            tls-port {port}
+            tls-cert-file {pair.cert}
+            tls-key-file {pair.key}
+            tls-ca-cert-file {authority.cert}
+            tls-replication yes
+            user default off
+            user bob on >word +@all
+            sentinel monitor {SERVICE} {primary.tls_address.replace(":", " ")} 1
+        """)
+        async with Process(
+            "sentinel", [primary.command[0], config, "--sentinel"], tmp_path / "log"
+        ) as sentinel:
+            await sentinel.until(lambda: "+monitor" in sentinel.output, "monitor")
+            tls = f"ssl_ca_certs={authority.cert}&ssl_certfile={mine.cert}&ssl_keyfile={mine.key}"
+            hosts = f"{LOOPBACK}:{primary.port},{LOOPBACK}:{port}"  # The first is no Sentinel.
+            url = f"rediss+sentinel://{LOGIN}@{hosts}/{SERVICE}?{tls}&sentinel_username=bob&sentinel_password=word"
+            async with connect(url) as client:
+                assert await client.acl_whoami() == USER
+
+
+async def test_a_unix_socket():
+    async with (
+        redis_server("--unixsocket", "redis.sock") as server,
+        connect(f"unix://{server.folder}/redis.sock") as client,
+    ):
+        assert "U" in (await client.client_info())["flags"]

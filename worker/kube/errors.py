@@ -22,7 +22,7 @@ class Unreachable(KubeError):
 
 class ApiError(KubeError):
     def __init__(self, code: int, status: dict[str, Any], retry_after: float = 0.0) -> None:
-        details = status.get("details") or {}
+        details = _details(status)
         self.code = code
         self.message = _without_specs(status) or f"HTTP {code}"
         self.names_an_object = bool(details.get("name"))
@@ -49,9 +49,15 @@ _SCHEDULING_FIELD = re.compile(r"\.(labels|annotations|nodeSelector|tolerations|
 _QUOTED_VALUE = re.compile(r'^(\w+ value): (?:"(?:[^"\\]|\\.)*"|.*[}\]])(?=: |$)', re.DOTALL)
 
 
+def _details(status: dict[str, Any]) -> dict[str, Any]:
+    """A gateway's own JSON errors can have `details` of another shape."""
+    details = status.get("details")
+    return details if isinstance(details, dict) else {}
+
+
 def _without_specs(status: dict[str, Any]) -> str:
     """A validation error quotes the value at fault, which can be a whole pod spec with its env."""
-    causes = (status.get("details") or {}).get("causes")
+    causes = _details(status).get("causes")
     if status.get("reason") != "Invalid" or not causes:
         return cut(str(status.get("message") or ""), 1024)
     parts = []

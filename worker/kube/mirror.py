@@ -41,11 +41,14 @@ class Mirror(Generic[T]):
 
     async def keep_current(self) -> NoReturn:
         version, failures = self._version, 0
+        clock = asyncio.get_running_loop().time
         while True:
+            began = clock()
             try:
                 await self._follow(version or await self.load())
             except Expired:
-                failures = 0
+                # A version that is refused as soon as it was listed must not make a busy loop.
+                failures = failures + 1 if clock() - began < 1 else 0
             except KubeError as error:
                 self._follower.failure, failures = error, failures + 1
                 log.warning("listing failed", resource=self._resource.name, error=str(error))

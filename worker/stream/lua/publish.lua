@@ -15,12 +15,13 @@ local changed = {}
 local function store(id, version, standing, key, snapshot)
   local old = redis.call('HGET', bodies, id)
   local old_standing, since, old_version, old_key = header(old or '')
-  if old_version == version and old_standing ~= OUTDATED then
-    return
-  end
   if old_key ~= key then
     changed[#changed + 1] = forget(id)
-    redis.call('ZADD', index, 0, key .. ' ' .. id)
+  end
+  -- Even for a known snapshot, so that a listing mends an index that Redis has evicted.
+  redis.call('ZADD', index, 0, key .. ' ' .. id)
+  if old_version == version and old_key == key and old_standing ~= OUTDATED then
+    return
   end
   if standing ~= 'a' then
     since = ''
