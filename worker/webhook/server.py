@@ -40,6 +40,7 @@ class Server:
         }
         for path, result in product(judges, RESULTS):
             metrics.WEBHOOK_REVIEWS.labels(path, result)
+            metrics.WEBHOOK_SECONDS.labels(path)
         self.app = web.Application(client_max_size=LARGEST_REVIEW, handler_args={"auto_decompress": False})
         self.app.add_routes(health_routes(self._obstacles))
         self.app.add_routes([web.post(path, partial(self._handle, judge)) for path, judge in judges.items()])
