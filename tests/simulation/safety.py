@@ -106,7 +106,7 @@ class Safety:
         if has_failed(new) and not has_failed(old):
             self.failures[uid] += 1
             self._world.count("conflicts")
-        if has_failed(old) and is_finalized(old) and not is_finalized(new) and self.failures - self.reports:
+        if has_failed(old) and is_finalized(old) and not is_finalized(new):
             self._check_reported(uid)
         self._check_stays_deactivated(old, new, uid)
         owner = self._owner(change.obj)

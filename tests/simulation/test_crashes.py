@@ -9,13 +9,16 @@ _NEEDS = {
     "unsuspend while queued": ("job", "training"),
     "end pods": ("job", "cluster"),
 }
+# Every path of a Job is quick enough for each run, and of the others those where their hold differs.
+_QUICK = {
+    "job": PATHS,
+    "training": ["evict"],
+    "cluster": ["start", "evict", "conflict", "end pods", "resize"],
+}
 
 
 def case(shape, path):
-    """A Training differs from a Job only in how it is stopped."""
-    return pytest.param(
-        shape, path, marks=[pytest.mark.long] if shape == "training" and path != "evict" else []
-    )
+    return pytest.param(shape, path, marks=[] if path in _QUICK[shape] else [pytest.mark.long])
 
 
 @pytest.mark.parametrize(
