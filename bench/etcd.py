@@ -6,7 +6,7 @@ what a benchmark does not time is written here, as copies of objects that the AP
 
 import asyncio
 from base64 import b64decode, b64encode
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 import aiohttp
@@ -41,7 +41,7 @@ class Etcd:
             return await reply.json()
 
 
-async def for_each(items: Iterable[T], act: Callable[[T], Awaitable[object]], at_once: int) -> None:
+async def for_each(items: Sequence[T], act: Callable[[T], Awaitable[object]], at_once: int) -> None:
     remaining = iter(items)
 
     async def take_turns() -> None:
@@ -49,5 +49,5 @@ async def for_each(items: Iterable[T], act: Callable[[T], Awaitable[object]], at
             await act(item)
 
     async with asyncio.TaskGroup() as tasks:
-        for _ in range(at_once):
+        for _ in range(min(at_once, len(items))):
             tasks.create_task(take_turns())

@@ -1,7 +1,7 @@
 """A control plane to measure on, and the ways to fill it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -36,7 +36,7 @@ class Lab:
     def processes(self) -> dict[str, Process]:
         return {"api_server": self.plane.api_server, "etcd": self.plane.etcd}
 
-    async def put(self, stage: Stage, numbers: Iterable[int]) -> None:
+    async def put(self, stage: Stage, numbers: Sequence[int]) -> None:
         copy = self.specimen.copy
         await for_each(
             numbers, lambda n: self.etcd.put(copy(stage.key, n), copy(stage.stored, n)), _PUTS_AT_ONCE

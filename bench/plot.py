@@ -29,10 +29,8 @@ def draw(race: Figures, path: Path) -> None:
         for name, each in contenders.items():
             rate = each["starts_per_second"]
             _bar(rates, name, rate["min"], rate["median"], rate["max"], f"{rate['median']:.0f}")
-            if ms := each.get("latency_ms"):
-                _bar(
-                    waits, name, ms["p50"], ms["p50"], ms["p99"], f"p50 {ms['p50']:.1f}, p99 {ms['p99']:.0f}"
-                )
+            ms = each["latency_ms"]
+            _bar(waits, name, ms["p50"], ms["p50"], ms["p99"], f"p50 {ms['p50']:.1f}, p99 {ms['p99']:.0f}")
         rates.set_title(f"Starts a second, {delay} (median, range)", loc="left", fontsize=10)
         waits.set_title(f"Admission to start, {delay} (ms)", loc="left", fontsize=10)
     figure.savefig(path, dpi=110, metadata={"Software": None})

@@ -1,7 +1,7 @@
 """Starts a second, latency and requests: Usher, Kueue's own Job integration, and a bare loop."""
 
 from collections import defaultdict
-from functools import partial
+from contextlib import nullcontext
 
 import msgspec
 
@@ -13,7 +13,8 @@ from bench.lab import Lab
 from bench.meters import settle
 from bench.sightings import METADATA_ONLY
 from bench.specimen import CHECK, NAMESPACE, job_name
-from bench.starting import burst, trickle
+from bench.starting import Start, burst, trickle
+from worker.kinds.pointer import put
 from worker.kube.transport import Request
 from worker.sandbox.objects import JOBS
 
@@ -31,20 +32,18 @@ async def run(lab: Lab, effort: Effort) -> Figures:
     for case in effort.interleaved([(delay, name) for delay in DELAYS_MS for name in names]):
         delay, name = case
         await lab.reset(timed.stop)
-        async with held_updates(lab, delay):
-            if name == LIMIT:
-                figures = await burst(lab, {}, raced, partial(_patch_each, lab, raced))
-            else:
-                async with contender(lab, name) as processes:
-                    await settle((processes | lab.processes).values())
-                    seconds[case] += await trickle(lab, timed)
-                    figures = await burst(lab, processes, raced)
+        running = nullcontext({}) if name == LIMIT else contender(lab, name)
+        start = _bare_loop(lab) if name == LIMIT else None
+        async with held_updates(lab, delay), running as processes:
+            await settle((processes | lab.processes).values())
+            seconds[case] += await trickle(lab, timed, start)
+            figures = await burst(lab, processes, raced, start)
         bursts[case].append(figures)
         print(f"  {name}, {delay} ms: {figures['starts_per_second']:.0f} starts a second", flush=True)
 
     def summary(delay: int) -> Figures:
         figures = {name: spreads(bursts[delay, name]) for name in names}
-        for name in names[1:]:
+        for name in names:
             figures[name]["latency_ms"] = latencies(seconds[delay, name])
         rates = {name: figures[name]["starts_per_second"]["median"] for name in names}
         ratios = {name: rates[USHER] / rate for name, rate in rates.items() if name != USHER}
@@ -53,18 +52,16 @@ async def run(lab: Lab, effort: Effort) -> Figures:
     return {"jobs": len(raced), "delays": [summary(delay) for delay in DELAYS_MS]}
 
 
-async def _patch_each(lab: Lab, numbers: range) -> None:
+def _bare_loop(lab: Lab) -> Start:
     """It makes the same change as Usher, unconditionally, and reads nothing."""
     template = lab.specimen.started.served["spec"]["template"]
-    placement = {field: template["spec"][field] for field in ("nodeSelector", "tolerations")}
-    change = {"spec": {"suspend": False, "template": {"metadata": template["metadata"], "spec": placement}}}
-    body = msgspec.json.encode(change)
-    headers = {"Content-Type": "application/merge-patch+json", "Accept": METADATA_ONLY}
+    values = {f"template/spec/{field}": template["spec"][field] for field in ("nodeSelector", "tolerations")}
+    values |= {"template/metadata": template["metadata"], "suspend": False}
+    body = msgspec.json.encode([put(f"/spec/{path}", value) for path, value in values.items()])
+    headers = {"Content-Type": "application/json-patch+json", "Accept": METADATA_ONLY}
 
     async def patch(number: int) -> None:
-        path = JOBS.path(NAMESPACE, job_name(number))
-        await lab.kube.call(
-            "patch", JOBS.name, Request("PATCH", path, {}, headers, lab.specimen.copy(body, number))
-        )
+        path, own_body = JOBS.path(NAMESPACE, job_name(number)), lab.specimen.copy(body, number)
+        await lab.kube.call("patch", JOBS.name, Request("PATCH", path, {}, headers, own_body))
 
-    await for_each(numbers, patch, LIMIT_AT_ONCE)
+    return lambda numbers: for_each(numbers, patch, LIMIT_AT_ONCE)

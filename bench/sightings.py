@@ -14,7 +14,6 @@ from bench.meters import PATIENCE_SECONDS
 from bench.specimen import NAMESPACE, number_of
 from worker.kube.resources import Resource
 from worker.kube.transport import Request, Transport
-from worker.sandbox.waiting import until
 
 METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
@@ -22,11 +21,15 @@ METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 class Sightings:
     def __init__(self) -> None:
         self._at: dict[int, float] = {}
+        self._news = asyncio.Event()
 
     async def of(self, numbers: Collection[int]) -> list[float]:
         """Waits for all."""
-        wanted = set(numbers)
-        await until(lambda: wanted <= self._at.keys(), f"{len(wanted)} changes", PATIENCE_SECONDS)
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            for number in numbers:
+                while number not in self._at:
+                    self._news.clear()
+                    await self._news.wait()
         return [self._at[number] for number in numbers]
 
     async def follow(self, api: Transport, resource: Resource, version: str) -> None:
@@ -40,6 +43,7 @@ class Sightings:
                     version = metadata["resourceVersion"]
                     if event["type"] == "MODIFIED":
                         self._at.setdefault(number_of(metadata["name"]), time.monotonic())
+                        self._news.set()
 
 
 @asynccontextmanager

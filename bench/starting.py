@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from itertools import starmap
 
 from bench.contenders import Processes, paused
 from bench.effort import Figures, each
@@ -19,10 +20,11 @@ from worker.sandbox.waiting import GaveUp, until
 ADMISSIONS_A_SECOND = 20
 EVENT_SECONDS = 30
 
+# Starts these Jobs, where no controller does.
+Start = Callable[[Sequence[int]], Awaitable[None]]
 
-async def burst(
-    lab: Lab, processes: Processes, numbers: range, start: Callable[[], Awaitable[None]] | None = None
-) -> Figures:
+
+async def burst(lab: Lab, processes: Processes, numbers: range, start: Start | None = None) -> Figures:
     """Admit while `processes` are paused, and time the starts from their waking, or from calling `start`."""
     everything = processes | lab.processes
     async with sightings(lab.api, JOBS) as starts:
@@ -33,7 +35,7 @@ async def burst(
             await settle(lab.processes.values())
             cpu, woken_at = CpuMeter(everything), time.monotonic()
         if start:
-            await start()
+            await start(numbers)
         seconds = max(await starts.of(numbers)) - woken_at
     cpu_until_last_start = cpu.milliseconds()
     if processes:
@@ -48,13 +50,18 @@ async def burst(
     }
 
 
-async def trickle(lab: Lab, numbers: range) -> list[float]:
+async def trickle(lab: Lab, numbers: range, start: Start | None = None) -> list[float]:
     """For each, the seconds from its admission's watch event to its Job's."""
+
+    async def admit(turn: int, number: int) -> None:
+        await asyncio.sleep(turn / ADMISSIONS_A_SECOND)
+        await lab.put(lab.specimen.admitted, [number])
+        if start:
+            await admissions.of([number])
+            await start([number])
+
     async with sightings(lab.api, WORKLOADS) as admissions, sightings(lab.api, JOBS) as starts:
-        began = time.monotonic()
-        for turn, number in enumerate(numbers, 1):
-            await asyncio.sleep(began + turn / ADMISSIONS_A_SECOND - time.monotonic())
-            await lab.put(lab.specimen.admitted, [number])
+        await asyncio.gather(*starmap(admit, enumerate(numbers, 1)))
         times = zip(await admissions.of(numbers), await starts.of(numbers), strict=True)
     return [started - admitted for admitted, started in times]
 

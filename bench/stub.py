@@ -10,10 +10,11 @@ from bench.meters import PATIENCE_SECONDS, CpuMeter, settle
 from bench.scale import footprint
 from bench.stub_server import Stub
 from worker.sandbox.waiting import until
+from worker.work.events import BACKLOG
 
 
 async def run(lab: Lab, effort: Effort) -> Figures:
-    starts = effort.of(10_000)
+    starts = min(effort.of(10_000), BACKLOG)  # So that no Event is dropped.
     owners = max(effort.of(100_000), starts * effort.repeats)
     stub = Stub(lab, owners)
     async with https.serve(lab.plane.authority, stub.answer) as url:
