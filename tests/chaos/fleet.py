@@ -67,6 +67,7 @@ async def fleet_of(plane, *args, watchers=2, workers=3):
 
 async def leftovers(redis, prefix):
     """What is in the queue. An idle fleet leaves nothing but its live workers' consumers."""
+    assert await redis.hexists(f"{prefix}:state", "synced"), "no watcher has listed everything"
     found = {"entries": 0, "pending": 0, "consumers": 0}
     for lane in ("urgent", "bulk"):
         (group,) = await redis.xinfo_groups(f"{prefix}:{lane}")

@@ -50,7 +50,6 @@ async def waiting_jobs(kube, history, count):
 
 async def idle(redis, fleet):
     async def empty():
-        assert await redis.hexists(f"{fleet.prefix}:state", "synced")
         assert not (await leftovers(redis, fleet.prefix))["entries"]
         for watcher in fleet.watchers:
             assert await watcher.ready()
