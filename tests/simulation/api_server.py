@@ -24,7 +24,7 @@ class Refused(Exception):
 class Author(NamedTuple):
     name: str
     is_usher: bool = False
-    owners_read_at: dict = {}  # noqa: RUF012  By name, the revision at which it last saw each owner.
+    read_at: dict = {}  # noqa: RUF012  By name, the revision at which it last saw each owner and Workload.
 
 
 class Change(NamedTuple):

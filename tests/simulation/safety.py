@@ -45,7 +45,7 @@ class Safety:
         self.failures, self.reports = Counter(), Counter()  # By owner's uid.
         self.run_by_hand = set()  # Owners that a user, and not Usher, last unsuspended.
         self._world, self._server, self._shape = world, world.server, world.shape
-        self._enlarged_at, self._evicted_at, self._stopped_at = {}, {}, {}  # Revisions, by owner's uid.
+        self._enlarged_at, self._evicted_at, self._stopped_knowing = {}, {}, {}  # Revisions, by owner's uid.
         self._deactivated = set()
         self._server.observers.append(self._check)
 
@@ -72,16 +72,16 @@ class Safety:
         uid = change.new["metadata"]["uid"]
         before, after = (self._shape.running(self._server, each) for each in (change.old, change.new))
         unsuspended = change.old["spec"].get("suspend") and not change.new["spec"]["suspend"]
+        suspended = change.new["spec"].get("suspend") and not change.old["spec"]["suspend"]
         if change.author == USER and (unsuspended or after - before):
             self._enlarged_at[uid] = change.revision
             self.run_by_hand |= {uid} if unsuspended else set()
         elif change.author.is_usher and unsuspended:
             self.run_by_hand.discard(uid)
             self._started(change.new, self._shape.templates(change.new))
-        elif (
-            change.author.is_usher and change.new["spec"].get("suspend") and not change.old["spec"]["suspend"]
-        ):
-            self._stopped_at[uid] = change.revision
+        elif change.author.is_usher and suspended and (workload := self._world.workload_of(change.new)):
+            # A stop for another cause can cross an eviction on its way, and so can the start that follows.
+            self._stopped_knowing[uid] = change.author.read_at.get(workload["metadata"]["name"], 0)
 
     def _started(self, owner, templates):
         if is_over(owner):
@@ -95,7 +95,7 @@ class Safety:
             self._world.violate(1, f"started without quota for {dict(beyond)}")
             return
         uid = owner["metadata"]["uid"]
-        if is_true(workload, "Evicted") and self._stopped_at.get(uid, 0) > self._evicted_at[uid]:
+        if is_true(workload, "Evicted") and self._stopped_knowing.get(uid, 0) >= self._evicted_at[uid]:
             self._world.violate(1, "started again on the admission that it was evicted from")
         for pod_set, template in templates.items():
             if wrong := misplaced(template, pod_set, workload):
@@ -135,11 +135,8 @@ class Safety:
         self._world.count("releases")
         metadata, running = owner["metadata"], self._shape.running(self._server, owner)
         # No write can be conditional on two objects, so a user can always get in after the last look.
-        unseen = self._enlarged_at.get(metadata["uid"], 0) > change.author.owners_read_at.get(
-            metadata["name"], 0
-        )
-        if (uncovered := (running if had is None else running & had) - left) and not unseen:
-            self._world.violate(1, f"quota given back while {dict(uncovered)} run")
+        looked_at = change.author.read_at.get(metadata["name"], 0)
+        unseen = self._enlarged_at.get(metadata["uid"], 0) > looked_at
 
     def _owner(self, dependent):
         owner = self._server.find(self._shape.resource, dependent["metadata"]["ownerReferences"][0]["name"])

@@ -18,13 +18,13 @@ class MemoryTransport:
         self._world, self._server, self._link = world, world.server, link
         self._owners = world.shape.resource
         self._resources = {each.plural: each for each in (*_KNOWN, self._owners)}
-        self._owners_read_at = {}
+        self._read_at = {}
 
     async def send(self, request):
         if discovered := self._discovery(request.path):
             return Reply(200, msgspec.json.encode(discovered))
         resource, name, subresource = self._route(request.path)
-        author = Author(self._link.name, True, dict(self._owners_read_at))
+        author = Author(self._link.name, True, dict(self._read_at))
         what = f"{request.method} {resource.plural}/{name}/{subresource}".rstrip("/")
 
         async def serve():
@@ -38,8 +38,8 @@ class MemoryTransport:
             return Reply(200, msgspec.json.encode(body)), self._server.revision
 
         reply, revision = await self._link.carry(what, serve, Unreachable("connection lost"))
-        if resource == self._owners and revision:
-            self._owners_read_at[name] = revision
+        if resource in (self._owners, resources.WORKLOADS) and revision:
+            self._read_at[name] = revision
         return reply
 
     async def stream(self, request, silence):
