@@ -15,7 +15,7 @@ class PodSet(Struct, frozen=True, omit_defaults=True):
     count: int
     placement: Placement
     size: str = ""  # A digest of every container's resources, by value.
-    steering: str = ""  # A digest of what else Kueue chooses flavors by: node affinity, topology, minCount.
+    steering: str = ""  # A digest of what else Kueue chooses flavors by: node affinity and topology.
     min_count: int | None = None
     asks_topology: bool = False
 
@@ -61,7 +61,7 @@ def pod_set_of(entry: object) -> PodSet:
                 _by_value(spec.resources),
             ]
         ),
-        steering=_digest([_pruned(node_affinity), _pruned(request), typed.min_count]),
+        steering=_digest([_pruned(node_affinity), _pruned(request)]),
         min_count=typed.min_count,
         asks_topology=any(request.get(key) is not None for key in ("required", "preferred", "unconstrained")),
     )
