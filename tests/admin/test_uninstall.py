@@ -77,7 +77,8 @@ async def test_it_shows_then_removes_then_finds_nothing(
     stranded = await file_workload(kube, app)
     await kube.delete(WORKLOADS, namespace, name_of(stranded))
     # Usher is gone already, so until this goes, no gate can be taken off.
-    dead = await create_for_now(VALIDATING, OURS, webhooks=[a_webhook("/any", namespace, [APACHE, PODS])])
+    unanswered = a_webhook("/validate-owner", namespace, [APACHE, PODS])
+    dead = await create_for_now(VALIDATING, OURS, webhooks=[unanswered])
     await eventually(lambda: refuses_writes(kube, pod))
     before = await versions(kube, namespace, *EVERYTHING)
     command = ("uninstall", "--namespaces", namespace, "--kinds", f"jobs.batch,{APACHE.name},{CLUSTERS.name}")
@@ -90,6 +91,7 @@ async def test_it_shows_then_removes_then_finds_nothing(
     assert f"{leftovers.FROZEN}\n  - {CLUSTERS.name}/{namespace}/cluster\n" in text
     assert f"{leftovers.COPIED}\n  - {APACHE.name}/{namespace}/app\n" in text
     assert f"{leftovers.SUSPENDED}\n  - jobs.batch/{namespace}/job\n" in text
+    assert f"{leftovers.UNCONFIRMED}\n  - " in text
     assert text.endswith("Add --yes to go ahead.\n")
     assert await versions(kube, namespace, *EVERYTHING) == before
     assert await refreshed(kube, VALIDATING, dead)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from worker.admin.installation import Installation
-from worker.admin.kueue_config import read_kueue_config
+from worker.admin.kueue_config import KueueConfig, read_kueue_config
 from worker.admin.registrations import Registration, registrations
 from worker.errors import UsherError
 from worker.kinds.declaration import Gate
@@ -14,6 +14,7 @@ from worker.kinds.pointer import Op, Steps, pointer, put, remove
 from worker.kube.catalog import Served
 from worker.kube.client import Object
 from worker.kube.discovery import discover
+from worker.kube.errors import KubeError
 from worker.kube.resources import PODS, WORKLOADS, Resource
 from worker.podset import keys
 
@@ -28,10 +29,14 @@ COPIED = (
 SUSPENDED = "These stay suspended. Hand their kind to Kueue's own integration, or unsuspend or delete them."
 HOLDING = "The Workloads stay, and one that has quota keeps it until it or its owner is deleted."
 SHARED = "These also call other webhooks, and stay. Take Usher's out of them by hand."
-FOREIGN = "These serve none of the given kinds, and stay."
+FOREIGN = "These serve none of the given kinds, or none of the given namespaces, and stay."
 WIDER = "The webhook also serves these kinds, whose finalizers and gates stay. Add them to --kinds."
 UNSERVED = "These kinds have no CRD, so their Workloads cannot be told from others', and stay."
 KUEUES = "Kueue's own integration manages these kinds now, so their Workloads keep their finalizers."
+UNCONFIRMED = (
+    "Kueue's configuration was not read, so these kinds are taken to be Usher's. "
+    "If Kueue manages one, name its ConfigMap with --kueue-configmap."
+)
 
 
 class Removal(NamedTuple):
@@ -66,8 +71,11 @@ async def survey(installation: Installation) -> Leftovers:
             found.warn(UNSERVED, kind.resource)
     for registration in await registrations(installation.kube):
         await _webhook(installation, registration, found)
-    ushers = await _not_kueues(installation, served, found)
+    config = await kueue_config_if_any(installation)
+    ushers = _not_kueues(config, served, found) if config else served
     await _finalizers(installation, ushers, found)
+    if not config and HOLDING in found.warnings:
+        found.warn(UNCONFIRMED, *(each.kind.resource for each in served))
     for each in served:
         if each.kind.gated:
             await _gates(installation, each, found)
@@ -94,7 +102,7 @@ async def _webhook(installation: Installation, registration: Registration, found
     given, named = {kind.resource for kind in installation.settings.kinds}, registration.named_kinds()
     if not registration.calls_only_usher:
         found.warn(SHARED, registration)
-    elif named and not named & given:
+    elif registration.serves_only_others(given, set(installation.settings.namespaces)):
         found.warn(FOREIGN, registration)
     else:
         found.removals.append(Removal.of("webhook", registration.resource, registration.obj))
@@ -103,11 +111,17 @@ async def _webhook(installation: Installation, registration: Registration, found
                 found.warn(WIDER, name)
 
 
-async def _not_kueues(installation: Installation, served: Sequence[Served], found: Leftovers) -> list[Served]:
+async def kueue_config_if_any(installation: Installation) -> KueueConfig | None:
+    """Kueue may be gone already. A failed request does not show that, and must not cost it its finalizers."""
     try:
-        config = await read_kueue_config(installation)
-    except UsherError:  # Kueue may be gone already. Then the given kinds are taken to be Usher's.
-        return list(served)
+        return await read_kueue_config(installation)
+    except KubeError:
+        raise
+    except UsherError:
+        return None
+
+
+def _not_kueues(config: KueueConfig, served: Sequence[Served], found: Leftovers) -> list[Served]:
     for each in served:
         if config.framework_of(each.resource):
             found.warn(KUEUES, each.kind.resource)

@@ -1,5 +1,6 @@
 """The webhook configurations that call Usher."""
 
+from collections.abc import Set
 from itertools import product
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -29,13 +30,15 @@ class Registration(NamedTuple):
 
     @property
     def calls_usher(self) -> bool:
-        """`/mutate-pod` alone proves nothing: many webhooks have that path."""
-        return self.labelled or bool(self.webhooks(MUTATE_OWNER, VALIDATE_OWNER))
+        """Neither the label nor `/mutate-pod` proves it alone: another product may have that name or path."""
+        return bool(
+            self.webhooks(MUTATE_OWNER, VALIDATE_OWNER) or (self.labelled and self.webhooks(MUTATE_POD))
+        )
 
     @property
     def calls_only_usher(self) -> bool:
         ours = self.webhooks(MUTATE_OWNER, VALIDATE_OWNER, MUTATE_POD)
-        return self.labelled or (self.calls_usher and ours == self.obj["webhooks"])
+        return self.calls_usher and ours == self.obj["webhooks"]
 
     def webhooks(self, *paths: str) -> list[Object]:
         return [webhook for webhook in self.obj.get("webhooks") or () if _path(webhook) in paths]
@@ -49,6 +52,13 @@ class Registration(NamedTuple):
             for plural, group in product(rule["resources"], rule["apiGroups"])
             if group and "*" not in plural + group
         }
+
+    def serves_only_others(self, kinds: Set[str], namespaces: Set[str]) -> bool:
+        """Whether it names other kinds or other namespaces than these. No namespaces means all."""
+        named = self.named_kinds()
+        places = [_named_namespaces(webhook) for webhook in self.webhooks(MUTATE_OWNER, VALIDATE_OWNER)]
+        elsewhere = namespaces and places and all(names and not names & namespaces for names in places)
+        return bool(elsewhere or (named and not named & kinds))
 
 
 async def registrations(kube: Kube) -> list[Registration]:
@@ -82,6 +92,15 @@ def namespace_selector(webhook: Object) -> str:
             ),
         ]
     )
+
+
+def _named_namespaces(webhook: Object) -> set[str]:
+    return {
+        name
+        for term in dig(webhook, "namespaceSelector", "matchExpressions") or ()
+        if (term["key"], term["operator"]) == ("kubernetes.io/metadata.name", "In")
+        for name in term["values"]
+    }
 
 
 def _path(webhook: Object) -> str:
