@@ -738,6 +738,10 @@ spec:
             scheme: HTTPS
           periodSeconds: 5
           timeoutSeconds: 5
+        lifecycle:
+          preStop:
+            sleep:
+              seconds: 5
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

@@ -155,3 +155,4 @@ properties:
       depthPerWorker: *count
       query: *text
       authenticationRef: *labels
+      authModes: *text

@@ -131,4 +131,6 @@ keda:
   depthPerWorker: 500
   # Default: the depth of both streams, by the labels that the ServiceMonitor gives.
   query: ""
+  # For a Prometheus that asks who calls: a TriggerAuthentication's name, and its modes, such as bearer or tls,basic.
   authenticationRef: {}
+  authModes: ""

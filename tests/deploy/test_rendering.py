@@ -22,6 +22,7 @@ from tests.deploy.helm import (
 from tests.webhook.harness import documented_configurations
 from worker.cli.main import build
 from worker.kinds.loader import builtin_kinds
+from worker.webhook.server import LONGEST_DRAIN_SECONDS, REVIEW_SECONDS
 
 SELECTOR = {
     "matchLabels": {"team": "a"},
@@ -45,7 +46,7 @@ EVERYTHING = {
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
     "prometheusRule": {"enabled": True},
     "dashboards": {"enabled": True},
-    "keda": KEDA,
+    "keda": KEDA | {"authenticationRef": {"name": "reader"}, "authModes": "bearer"},
 }
 
 
@@ -149,6 +150,11 @@ def test_services_and_probes_lead_to_the_port_that_is_served(default, role):
     assert pod_of(default, role)["spec"]["enableServiceLinks"] is False
 
 
+def test_the_webhook_outlasts_its_place_in_the_service(default):
+    pause = container_of(default, "webhook")["lifecycle"]["preStop"]["sleep"]["seconds"]
+    assert 0 < pause < 30 - LONGEST_DRAIN_SECONDS - REVIEW_SECONDS  # A pod's default grace.
+
+
 def test_only_watchers_and_workers_reach_redis(default):
     policy = default["NetworkPolicy", "usher-redis"]["spec"]
     assert selects(policy["podSelector"]["matchLabels"], default, "redis")
@@ -247,7 +253,10 @@ def test_keda_owns_the_number_of_workers(everything):
         "serverAddress": KEDA["prometheusAddress"],
         "query": f'sum(max by (stream) (usher_queue_depth{{namespace="{HOME}",service="usher-worker"}}))',
         "threshold": "500",
+        "ignoreNullValues": "false",
+        "authModes": "bearer",
     }
+    assert scaled["triggers"][0]["authenticationRef"] == {"name": "reader"}
 
 
 async def test_settings_reach_their_own_pods_alone(helm, default):

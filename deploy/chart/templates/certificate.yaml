@@ -35,6 +35,8 @@ spec:
   isCA: true
   commonName: usher-webhook-authority
   duration: 87600h
+  # With a new key, the next certificate and the caBundle would change at different moments.
+  privateKey: {rotationPolicy: Never}
   secretName: {{ $name }}-authority
   issuerRef: {kind: Issuer, name: {{ $name }}-self-signed}
 ---

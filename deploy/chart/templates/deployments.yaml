@@ -81,6 +81,12 @@ spec:
             httpGet: {path: /readyz, port: {{ lower $scheme }}, scheme: {{ $scheme }}}
             periodSeconds: 5
             timeoutSeconds: 5
+          {{- if $isWebhook }}
+          # The Service leads here for some seconds more, and a refused call fails a user's write.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          {{- end }}
           {{- include "usher.containerSettings" $values | nindent 10 }}
       {{- with $volumes }}
           volumeMounts:

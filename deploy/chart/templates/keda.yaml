@@ -20,6 +20,11 @@ spec:
         # Every replica reports the same depth, so the streams are added up and the replicas are not.
         query: {{ .query | default (printf "sum(max by (stream) (usher_queue_depth{namespace=%q,service=%q}))" $.Release.Namespace $workers) | quote }}
         threshold: {{ int .depthPerWorker | quote }}
+        # KEDA would read no data as an empty queue, and take workers away from a backlog.
+        ignoreNullValues: "false"
+        {{- with .authModes }}
+        authModes: {{ quote . }}
+        {{- end }}
       {{- with .authenticationRef }}
       authenticationRef:
         {{- toYaml . | nindent 8 }}
