@@ -22,6 +22,7 @@ customKinds: []
 #      podSets: [{name: workers, template: spec.template}]
 #      hold: {suspend: spec.paused}
 #      active: self.?status.?running.orValue(0) > 0
+#      ready: self.?status.?running.orValue(0) >= needed.workers
 
 # Manage only these namespaces, and get write access to no other. They must exist.
 namespaces: []
