@@ -35,6 +35,7 @@ def ray(request):
         ({"replicas": 0, "minReplicas": 2}, {}, 2),
         ({"replicas": 9, "maxReplicas": 4}, {}, 4),
         ({"replicas": 3, "numOfHosts": 4}, {}, 12),
+        ({"replicas": 3, "numOfHosts": 0}, {}, 3),
         ({"replicas": 3, "minReplicas": 3, "suspend": True}, {}, 0),
         ({"replicas": 1, "maxReplicas": 5, "numOfHosts": 2}, AUTOSCALING, 10),
         ({"suspend": True}, AUTOSCALING, 0),

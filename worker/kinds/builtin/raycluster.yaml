@@ -29,9 +29,10 @@ podSets:
     template: template
     overridingLabels: item.?labels.orValue({})
     # KubeRay keeps `replicas` within its bounds, and the autoscaler may take it to the upper one.
+    # A `numOfHosts` of 0 is dropped when KubeRay writes the cluster, and then defaults to 1.
     count: >-
       cel.bind(most, item.?maxReplicas.orValue(2147483647),
-        item.?suspend.orValue(false) ? 0 : item.?numOfHosts.orValue(1) * math.greatest(
+        item.?suspend.orValue(false) ? 0 : math.greatest(item.?numOfHosts.orValue(1), 1) * math.greatest(
           item.?minReplicas.orValue(0),
           self.spec.?enableInTreeAutoscaling.orValue(false) ? most : math.least(item.?replicas.orValue(0), most)))
     extraContainers:
