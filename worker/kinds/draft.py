@@ -23,9 +23,21 @@ class Draft(Struct):
     needed: int | None = None  # For ready, if fewer than `count`.
     ranks: dict[str, Any] = {}
     starts_live: bool = False
+    refusal: str = ""  # Why it cannot be sized. Its site and scheduling fields hold all the same.
 
     def entry(self) -> dict[str, Any]:
         """The entry of a Workload's `spec.podSets`. Raises ValueError or `Refusal`."""
+        if self.refusal:
+            raise Refusal(self.refusal)
+        annotations = placement_of(self.template).annotations
+        try:
+            request = topology_request(annotations, self.ranks)
+        except ValueError as error:
+            raise Refusal(f"pod set {self.name}: {error}") from error
+        return self.bare_entry() | ({"topologyRequest": request} if request else {})
+
+    def bare_entry(self) -> dict[str, Any]:
+        """As much of the entry as even a refused pod set has. Raises ValueError."""
         placement = placement_of(self.template)
         template = with_placement(self.template, placement)
         spec = template["spec"]
@@ -40,11 +52,7 @@ class Draft(Struct):
         entry: dict[str, Any] = {"name": self.name, "count": self.count, "template": template}
         if self.min_count is not None:
             entry["minCount"] = self.min_count
-        try:
-            request = topology_request(placement.annotations, self.ranks)
-        except ValueError as error:
-            raise Refusal(f"pod set {self.name}: {error}") from error
-        return entry | {"topologyRequest": request} if request else entry
+        return entry
 
 
 def _with_distinct_env(container: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A declaration, compiled: it turns an object of its kind into an `Owner`."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -25,6 +26,7 @@ Object = dict[str, Any]
 
 # What code that walks a custom resource trips over when the object has another shape than declared.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError)
+_DIGITS = re.compile(r"[0-9]{1,63}")  # The webhook sees a label before its length is checked.
 
 
 class Kind:
@@ -62,25 +64,26 @@ class Kind:
         owner = self._identity(obj, metadata)
         scope = Scope(_without_managed_fields(obj))
         try:
-            if _holds(self._ignore, scope):
-                return replace(owner, ignored=True)
+            # An ignored owner is read too: it may have come to be so while its Workload holds quota.
+            owner = replace(owner, ignored=_holds(self._ignore, scope))
             outcome = self._outcome(scope)
             message = self._outcome_message(scope) if outcome else ""
             owner = replace(owner, outcome=outcome, details=Details(obj, [], message))
-            refusal = limits.unsupported_feature(metadata.labels or {}, metadata.annotations or {})
-            refusal = refusal or next((because for when, because in self._refuse if when(scope)), "")
+            refusal = "" if owner.ignored else self._refusal(metadata, scope)
             owner = replace(owner, refusal=refusal, active=_holds(self._active, scope))
         except ExpressionError as error:
             return replace(owner, fault=self._fault(error))
         try:
-            return self.adapter.refine(obj, self._sized(obj, scope, owner))
+            owner = self.adapter.refine(obj, self._sized(obj, scope, owner))
         except Refusal as error:
-            return replace(owner, refusal=owner.refusal or str(error))
+            owner = replace(owner, refusal=owner.refusal or str(error))
         except _MALFORMED as error:
-            return owner if owner.refusal else replace(owner, fault=self._fault(error))
+            if not (owner.refusal or owner.ignored):
+                return replace(owner, fault=self._fault(error))
+        return replace(owner, refusal="") if owner.ignored else owner
 
     def drafts(self, obj: Object, scope: Scope | None = None) -> list[Draft]:
-        """Raises `Refusal` or ValueError."""
+        """Raises `Refusal` or ValueError. A draft may also carry a refusal, which its `entry` raises."""
         scope = scope or Scope(_without_managed_fields(obj))
         return self.adapter.drafts(
             obj, [draft for reader in self._pod_sets for draft in reader.drafts(obj, scope)]
@@ -122,13 +125,17 @@ class Kind:
             deleting=metadata.deletion_timestamp is not None,
             suspended=not self.gated and dig(obj, *self.suspend_path) is True,
             priority_class=labels.get(keys.PRIORITY_CLASS, ""),
-            max_seconds=int(seconds) if seconds.isdecimal() and 0 < int(seconds) < 2**31 else None,
+            max_seconds=int(seconds) if _DIGITS.fullmatch(seconds) and 0 < int(seconds) < 2**31 else None,
             gated_by=annotations.get(keys.ADMISSION_GATED_BY, ""),
             fence=decode_fence(annotations.get(keys.FENCE)),
             failure=annotations.get(keys.SCHEDULING_FAILURE),
             seats=decode_seats(annotations.get(keys.SEATS)),
             details=Details(obj, []),
         )
+
+    def _refusal(self, metadata: Metadata, scope: Scope) -> str:
+        unsupported = limits.unsupported_feature(metadata.labels or {}, metadata.annotations or {})
+        return unsupported or next((because for when, because in self._refuse if when(scope)), "")
 
     def _outcome(self, scope: Scope) -> Outcome | None:
         if _holds(self._succeeded, scope):
@@ -143,17 +150,21 @@ class Kind:
 
     def _sized(self, obj: Object, scope: Scope, owner: Owner) -> Owner:
         drafts = self.drafts(obj, scope)
-        limits.check_pod_sets(drafts, seated=self.gated)
-        entries = [draft.entry() for draft in drafts]
         needed = {draft.name: draft.count if draft.needed is None else draft.needed for draft in drafts}
+        owner = replace(owner, sites=tuple(draft.site for draft in drafts), needed=needed)
+        try:
+            limits.check_pod_sets(drafts, seated=self.gated)
+            entries = [draft.entry() for draft in drafts]
+        except Refusal as error:
+            # No entries, so no Workload. But it may be running, and a restore goes by its pod sets.
+            pod_sets = tuple(pod_set_of(draft.bare_entry()) for draft in drafts)
+            return replace(owner, refusal=owner.refusal or str(error), pod_sets=pod_sets)
         if self._ready_reads_needed:
             scope = Scope(_without_managed_fields(obj), needed=needed)
         return replace(
             owner,
             refusal=owner.refusal or (limits.missing_gate(drafts) if self.gated else ""),
             pod_sets=tuple(pod_set_of(entry) for entry in entries),
-            sites=tuple(draft.site for draft in drafts),
-            needed=needed,
             starts_live=any(draft.starts_live for draft in drafts),
             ready=self._ready(scope) if self._ready else None,
             details=Details(obj, entries, owner.details.message if owner.details else ""),

@@ -4,14 +4,15 @@ from typing import Annotated, Any
 
 import msgspec
 
-from worker.podset.keys import KUEUE, UNCONSTRAINED_TOPOLOGY
-
-_REQUIRED = KUEUE + "podset-required-topology"
-_PREFERRED = KUEUE + "podset-preferred-topology"
-_SLICE = KUEUE + "podset-slice-required-topology"
-_SLICE_SIZE = KUEUE + "podset-slice-size"
-_CONSTRAINTS = KUEUE + "podset-slice-required-topology-constraints"
-_GROUP = KUEUE + "podset-group-name"
+from worker.podset.keys import (
+    POD_SET_GROUP,
+    PREFERRED_TOPOLOGY,
+    REQUIRED_TOPOLOGY,
+    SLICE_CONSTRAINTS,
+    SLICE_SIZE,
+    SLICE_TOPOLOGY,
+    UNCONSTRAINED_TOPOLOGY,
+)
 
 _GO_BOOLEANS = dict.fromkeys(["1", "t", "T", "true", "TRUE", "True"], True) | dict.fromkeys(
     ["0", "f", "F", "false", "FALSE", "False"], False
@@ -27,16 +28,16 @@ class _Layer(msgspec.Struct):
 def topology_request(annotations: dict[str, str], ranks: dict[str, Any]) -> dict[str, Any]:
     """Empty when nothing applies. Raises ValueError."""
     request = _level(annotations) | _slices(annotations) | ranks
-    if _GROUP in annotations and request.keys() & {"required", "preferred"}:
-        request["podSetGroupName"] = annotations[_GROUP]
+    if POD_SET_GROUP in annotations and request.keys() & {"required", "preferred"}:
+        request["podSetGroupName"] = annotations[POD_SET_GROUP]
     return request
 
 
 def _level(annotations: dict[str, str]) -> dict[str, Any]:
-    if _REQUIRED in annotations:
-        return {"required": annotations[_REQUIRED]}
-    if _PREFERRED in annotations:
-        return {"preferred": annotations[_PREFERRED]}
+    if REQUIRED_TOPOLOGY in annotations:
+        return {"required": annotations[REQUIRED_TOPOLOGY]}
+    if PREFERRED_TOPOLOGY in annotations:
+        return {"preferred": annotations[PREFERRED_TOPOLOGY]}
     if UNCONSTRAINED_TOPOLOGY not in annotations:
         return {}
     if annotations[UNCONSTRAINED_TOPOLOGY] not in _GO_BOOLEANS:
@@ -45,13 +46,13 @@ def _level(annotations: dict[str, str]) -> dict[str, Any]:
 
 
 def _slices(annotations: dict[str, str]) -> dict[str, Any]:
-    if _CONSTRAINTS in annotations:
+    if SLICE_CONSTRAINTS in annotations:
         form = Annotated[list[_Layer], msgspec.Meta(min_length=1, max_length=3)]
-        layers = _parse(annotations, _CONSTRAINTS, form, "a JSON list of 1 to 3 {topology, size}")
+        layers = _parse(annotations, SLICE_CONSTRAINTS, form, "a JSON list of 1 to 3 {topology, size}")
         return {"podsetSliceRequiredTopologyConstraints": msgspec.to_builtins(layers)}
-    if _SLICE in annotations and _SLICE_SIZE in annotations:
-        size = _parse(annotations, _SLICE_SIZE, _Size, "a whole number from 1")
-        return {"podSetSliceRequiredTopology": annotations[_SLICE], "podSetSliceSize": size}
+    if SLICE_TOPOLOGY in annotations and SLICE_SIZE in annotations:
+        size = _parse(annotations, SLICE_SIZE, _Size, "a whole number from 1")
+        return {"podSetSliceRequiredTopology": annotations[SLICE_TOPOLOGY], "podSetSliceSize": size}
     return {}
 
 

@@ -14,6 +14,14 @@ FINALIZER = KUEUE + "resource-in-use"
 MULTIKUEUE_ORIGIN = KUEUE + "multikueue-origin"
 PROVISIONING_PREFIX = "provreq." + KUEUE
 
+# How a template asks for a topology.
+REQUIRED_TOPOLOGY = KUEUE + "podset-required-topology"
+PREFERRED_TOPOLOGY = KUEUE + "podset-preferred-topology"
+SLICE_TOPOLOGY = KUEUE + "podset-slice-required-topology"
+SLICE_SIZE = KUEUE + "podset-slice-size"
+SLICE_CONSTRAINTS = KUEUE + "podset-slice-required-topology-constraints"
+POD_SET_GROUP = KUEUE + "podset-group-name"
+
 # What Kueue itself adds to a pod set.
 WORKLOAD = KUEUE + "workload"
 WORKLOAD_SLICE = KUEUE + "workload-slice-name"

@@ -6,15 +6,16 @@ from itertools import pairwise
 
 from worker.kinds.draft import Draft
 from worker.kinds.topology import topology_request
-from worker.podset.keys import KUEUE, UNCONSTRAINED_TOPOLOGY
+from worker.podset.keys import (
+    POD_SET_GROUP,
+    PREFERRED_TOPOLOGY,
+    REQUIRED_TOPOLOGY,
+    SLICE_CONSTRAINTS,
+    SLICE_SIZE,
+    SLICE_TOPOLOGY,
+    UNCONSTRAINED_TOPOLOGY,
+)
 from worker.podset.placement import placement_of
-
-REQUIRED = KUEUE + "podset-required-topology"
-PREFERRED = KUEUE + "podset-preferred-topology"
-SLICE = KUEUE + "podset-slice-required-topology"
-SLICE_SIZE = KUEUE + "podset-slice-size"
-CONSTRAINTS = KUEUE + "podset-slice-required-topology-constraints"
-GROUP = KUEUE + "podset-group-name"
 
 
 def topology_flaws(drafts: Sequence[Draft]) -> Iterator[str]:
@@ -23,27 +24,32 @@ def topology_flaws(drafts: Sequence[Draft]) -> Iterator[str]:
         annotations = placement_of(draft.template).annotations
         for flaw in (*_mismatches(annotations), *_slice_sizes(annotations, draft.count)):
             yield f"pod set {draft.name}: {flaw}"
-        if GROUP in annotations:
-            level = annotations.get(REQUIRED), annotations.get(PREFERRED)
-            groups[annotations[GROUP]].append((draft.count, level))
+        if POD_SET_GROUP in annotations:
+            level = annotations.get(REQUIRED_TOPOLOGY), annotations.get(PREFERRED_TOPOLOGY)
+            groups[annotations[POD_SET_GROUP]].append((draft.count, level))
     for name, members in groups.items():
         counts, levels = zip(*members, strict=True)
         if len(members) != 2 or 1 not in counts or len(set(levels)) > 1:
-            yield f"{GROUP} {name!r} must be on two pod sets with the same topology, one of them a single pod"
+            yield (
+                f"{POD_SET_GROUP} {name!r} must be on two pod sets with the same topology, "
+                "one of them a single pod"
+            )
 
 
 def _mismatches(annotations: dict[str, str]) -> Iterator[str]:
     present = annotations.keys()
-    if len(present & {REQUIRED, PREFERRED, UNCONSTRAINED_TOPOLOGY}) > 1:
-        yield f"keep only one of {REQUIRED}, {PREFERRED} and {UNCONSTRAINED_TOPOLOGY}"
-    if (SLICE in present) != (SLICE_SIZE in present):
-        yield f"give both of {SLICE} and {SLICE_SIZE}, or neither"
-    if CONSTRAINTS in present and present & {SLICE, SLICE_SIZE}:
-        yield f"give {CONSTRAINTS} or {SLICE}, not both"
-    if GROUP in present and (present & {SLICE, CONSTRAINTS} or not present & {REQUIRED, PREFERRED}):
-        yield f"{GROUP} needs a required or preferred topology, and no slices"
-    if annotations.get(GROUP, "").isdecimal():
-        yield f"{GROUP} must not be a number"
+    if len(present & {REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY, UNCONSTRAINED_TOPOLOGY}) > 1:
+        yield f"keep only one of {REQUIRED_TOPOLOGY}, {PREFERRED_TOPOLOGY} and {UNCONSTRAINED_TOPOLOGY}"
+    if (SLICE_TOPOLOGY in present) != (SLICE_SIZE in present):
+        yield f"give both of {SLICE_TOPOLOGY} and {SLICE_SIZE}, or neither"
+    if SLICE_CONSTRAINTS in present and present & {SLICE_TOPOLOGY, SLICE_SIZE}:
+        yield f"give {SLICE_CONSTRAINTS} or {SLICE_TOPOLOGY}, not both"
+    if POD_SET_GROUP in present and (
+        present & {SLICE_TOPOLOGY, SLICE_CONSTRAINTS} or not present & {REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY}
+    ):
+        yield f"{POD_SET_GROUP} needs a required or preferred topology, and no slices"
+    if annotations.get(POD_SET_GROUP, "").isdecimal():
+        yield f"{POD_SET_GROUP} must not be a number"
 
 
 def _slice_sizes(annotations: dict[str, str], count: int) -> Iterator[str]:
@@ -53,4 +59,4 @@ def _slice_sizes(annotations: dict[str, str], count: int) -> Iterator[str]:
     if sizes[0] > count:
         yield f"a slice of {sizes[0]} pods is larger than the set. Make it smaller"
     if any(outer % inner for outer, inner in pairwise(sizes)):
-        yield f"each size in {CONSTRAINTS} must divide the one before it"
+        yield f"each size in {SLICE_CONSTRAINTS} must divide the one before it"

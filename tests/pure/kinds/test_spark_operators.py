@@ -31,6 +31,10 @@ def a_container(name, **asked):
     [
         ({"executor": {"cores": 2, "memory": "512m"}}, "2", "896Mi"),
         ({"executor": {"cores": 1, "coreRequest": "100m"}}, "100m", "1408Mi"),
+        ({"executor": {"cores": 0.25}}, "250m", "1408Mi"),
+        ({"executor": {"cores": "1500m"}}, "1500m", "1408Mi"),
+        ({"executor": {"cores": "2000m"}}, "2", "1408Mi"),
+        ({"executor": {"cores": "100m", "coreRequest": "300m"}}, "300m", "1408Mi"),
         ({"executor": {"memory": "2G", "memoryOverhead": "100"}}, "1", "2148Mi"),
         ({"executor": {"memory": "2g"}, "sparkConf": {"spark.executor.memory": "8g"}}, "1", "2432Mi"),
         ({"memoryOverheadFactor": "1"}, "1", "2048Mi"),

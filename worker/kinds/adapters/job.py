@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from worker.kinds.adapters.base import Adapter
-from worker.kinds.draft import Draft, Refusal
+from worker.kinds.draft import Draft
 from worker.kinds.owner import Owner
 from worker.kinds.pointer import dig
 from worker.podset import keys
@@ -33,13 +33,15 @@ class JobAdapter(Adapter):
         annotations = dig(obj, "metadata", "annotations") or {}
         if MIN_PARALLELISM in annotations:
             least = annotations[MIN_PARALLELISM]
-            if not (least.isdecimal() and len(least) < 10 and 1 <= int(least) <= draft.count):
-                raise Refusal(
+            if least.isdecimal() and len(least) < 10 and 1 <= int(least) <= draft.count:
+                draft.min_count = int(least)
+            else:
+                draft.refusal = (
                     f"the annotation {MIN_PARALLELISM} must be a whole number from 1 to {draft.count}"
                 )
             follow = annotations.get(COMPLETIONS_FOLLOW) == "true"
             pointers = ("/spec/parallelism", "/spec/completions") if follow else ("/spec/parallelism",)
-            draft.min_count, draft.site = int(least), replace(draft.site, count_pointers=pointers)
+            draft.site = replace(draft.site, count_pointers=pointers)
         return [draft]
 
     def refine(self, obj: dict[str, Any], owner: Owner) -> Owner:

@@ -5,12 +5,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from worker.kinds.adapters.base import Adapter
-from worker.kinds.draft import Draft
+from worker.kinds.draft import Draft, Refusal
 from worker.kinds.owner import Owner
 from worker.kinds.pointer import absent_maps, dig, pointer, put, remove
 from worker.kinds.site import Site, without
 from worker.kinds.spark.conf import Conf, Setting, bytes_of, quantity_of
-from worker.kinds.spark.executors import DYNAMIC, Executors, executors
+from worker.kinds.spark.cores import millicores, whole_cores
+from worker.kinds.spark.executors import DYNAMIC, NO_EXECUTORS, Executors, executors
 from worker.kinds.spark.pod import conf_placement, container_name, settled, with_resources
 from worker.kinds.spark.sizing import ROLES, Language, Role, resources
 from worker.podset import keys
@@ -40,7 +41,7 @@ _LAYOUT = {
 class KubeflowSparkAdapter(Adapter):
     def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
         conf = _conf(obj["spec"])
-        return [_draft(obj, conf, "driver", Executors(1, 1)), _draft(obj, conf, "executor", executors(conf))]
+        return [_draft(obj, conf, role) for role in ROLES]
 
     def refine(self, obj: Object, owner: Owner) -> Owner:
         """The operator refuses a shared node selector beside a role's, so it moves into both roles."""
@@ -62,6 +63,7 @@ def _conf(spec: Object) -> Conf:
     for role in ROLES:
         for field, key in _ROLE_SETTINGS.items():
             conf.put(key.format(role), dig(spec, role, field), f"spec.{role}.{field}")
+        _round_cores(conf, role, dig(spec, role, "cores"))
     for key, value in (spec.get("nodeSelector") or {}).items():
         conf.put(f"spark.kubernetes.node.selector.{key}", value, "spec.nodeSelector")
     if dig(spec, "dynamicAllocation", "enabled"):
@@ -72,13 +74,25 @@ def _conf(spec: Object) -> Conf:
     return conf
 
 
-def _draft(obj: Object, conf: Conf, role: Role, count: Executors) -> Draft:
+def _round_cores(conf: Conf, role: Role, cores: object) -> None:
+    """As Usher's webhook does, so that a manifest is sized like the object that it becomes."""
+    if milli := millicores(cores):
+        field, request = f"spec.{role}.cores", _ROLE_SETTINGS["coreRequest"].format(role)
+        conf.put(_ROLE_SETTINGS["cores"].format(role), whole_cores(milli), field)
+        if milli % 1000 and request not in conf:
+            conf.put(request, f"{milli}m", field)
+
+
+def _draft(obj: Object, conf: Conf, role: Role) -> Draft:
+    try:
+        count = executors(conf) if role == "executor" else Executors(1, 1)
+        sized, refusal = _resources(obj["spec"], conf, role), ""
+    except Refusal as error:
+        count, sized, refusal = NO_EXECUTORS, {}, str(error)
     fields = obj["spec"].get(role) or {}
     template = fields.get("template") or {}
     container = container_name(role)
-    spec = with_resources(
-        template.get("spec") or {}, role, _resources(obj["spec"], conf, role), named=container
-    )
+    spec = with_resources(template.get("spec") or {}, role, sized, named=container)
     spec["containers"] += fields.get("sidecars") or ()
     if fields.get("initContainers"):
         spec["initContainers"] = [*(spec.get("initContainers") or ()), *fields["initContainers"]]
@@ -96,6 +110,7 @@ def _draft(obj: Object, conf: Conf, role: Role, count: Executors) -> Draft:
         needed=count.needed,
         template=with_placement({"spec": spec}, placement),
         site=Site(pointer(["spec", role]), _LAYOUT, absent, inherited, kept_labels=unsettled),
+        refusal=refusal,
     )
 
 
