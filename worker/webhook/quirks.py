@@ -18,6 +18,7 @@ class Quirks(NamedTuple):
     always: Callable[[Object, Object | None], Verdict] = lambda _new, _old: Verdict()
     when_queued: Callable[[Object], Verdict] = lambda _: Verdict()
     flaws: Callable[[Object], list[str]] = lambda _: []
+    pods_are_made: Callable[[Object], bool] = lambda _: False  # And wait at the gate, as large as they were.
 
 
 def _without_driver_timeout(obj: Object) -> Verdict:
@@ -27,6 +28,11 @@ def _without_driver_timeout(obj: Object) -> Verdict:
         return Verdict()
     notice = f"{_DRIVER_START} is set to 0, which turns it off: it would count the time in the queue"
     return Verdict(assign_if_maps(obj, _TIMEOUTS, {_DRIVER_START: 0}), warnings=[notice] if millis else [])
+
+
+def _driver_is_requested(app: Object) -> bool:
+    """The operator has then read this attempt's conf and templates, the executors' too."""
+    return bool(dig(app, "status", "currentState", "currentStateSummary") == "DriverRequested")
 
 
 def _completions_cannot_follow(job: Object) -> list[str]:
@@ -46,7 +52,9 @@ def _completions_cannot_follow(job: Object) -> list[str]:
 _BY_ADAPTER: dict[str | None, Quirks] = {
     "job": Quirks(flaws=_completions_cannot_follow),
     "kubeflow-spark": Quirks(always=round_cores),
-    "apache-spark-application": Quirks(when_queued=_without_driver_timeout),
+    "apache-spark-application": Quirks(
+        when_queued=_without_driver_timeout, pods_are_made=_driver_is_requested
+    ),
 }
 
 

@@ -5,6 +5,7 @@ from worker.kinds.expression import ExpressionError
 from worker.webhook.change import Change, Version
 from worker.webhook.flaws import flaws
 from worker.webhook.guards import trespasses
+from worker.webhook.quirks import quirks_of
 from worker.webhook.review import Verdict
 
 
@@ -34,17 +35,29 @@ def _fresh(now: list[str], before: list[str]) -> list[str]:
 
 
 def _frozen_resize(old: Version | None, new: Version) -> list[str]:
+    if not (old and _sizes(old)):
+        return []
     gate = new.kind.declaration.hold.gate
-    if old and isinstance(gate, Gate) and gate.frozen and _sizes(old) and _sizes(old) != _sizes(new):
+    if isinstance(gate, Gate) and gate.frozen and (_sizes(old), _counts(old)) != (_sizes(new), _counts(new)):
         return [
             "its operator reads counts and resources only once, so the edit would change its quota "
+            "and not its pods. Delete it and create it again"
+        ]
+    # Seats bound how many pods run, but not how large they are.
+    if quirks_of(new.kind).pods_are_made(old.obj) and _sizes(old) != _sizes(new):
+        return [
+            "its operator has read its resources already, so the edit would change its quota "
             "and not its pods. Delete it and create it again"
         ]
     return []
 
 
-def _sizes(version: Version) -> list[tuple[str, int, str]]:
-    return [(pod_set.name, pod_set.count, pod_set.size) for pod_set in version.owner.pod_sets]
+def _sizes(version: Version) -> list[tuple[str, str]]:
+    return [(pod_set.name, pod_set.size) for pod_set in version.owner.pod_sets]
+
+
+def _counts(version: Version) -> list[int]:
+    return [pod_set.count for pod_set in version.owner.pod_sets]
 
 
 def _warnings(version: Version) -> list[str]:

@@ -14,7 +14,6 @@ from tests.webhook.samples import a_spark_cluster, an_apache_app
 from worker.kinds.adapters.job import COMPLETIONS_FOLLOW, MIN_PARALLELISM
 from worker.podset import keys
 from worker.sandbox.objects import a_job
-from worker.webhook.topology import CONSTRAINTS, GROUP, PREFERRED, REQUIRED, SLICE, SLICE_SIZE
 from worker.webhook.validate import validate
 
 START, STOP = {"spec": {"suspend": False}}, {"spec": {"suspend": True}}
@@ -31,6 +30,8 @@ ELASTIC = a_job(annotations={keys.ELASTIC_JOB: "true"})
 FLEET = held(a_fleet("a"))
 SEATED = merged(FLEET, annotated(keys.SEATS, "1"))
 CLUSTER = held(a_spark_cluster(workers=2))
+AT_THE_GATE = held(an_apache_app()) | {"status": {"currentState": {"currentStateSummary": "DriverRequested"}}}
+SMALLER = {"spec": {"sparkConf": {"spark.executor.memory": "512m"}}}
 
 
 def workers(count):
@@ -124,6 +125,8 @@ FOR_NOBODY = {
     ),
     "growing when frozen": (CLUSTER, workers(3), "only once"),
     "shrinking when frozen": (CLUSTER, workers(1), "only once"),
+    "shrinking pods that are made": (AT_THE_GATE, SMALLER, "has read its resources already"),
+    "time without end": (WAITING, labelled(keys.MAX_EXEC_SECONDS, "9" * 5000), "whole number"),
     "becoming elastic": (WAITING, annotated(keys.ELASTIC_JOB, "true"), "elastic"),
     "a queue that cannot exist": (None, a_job(queue="Team_A"), "no LocalQueue can be named"),
     "no time": (WAITING, labelled(keys.MAX_EXEC_SECONDS, "0"), "whole number"),
@@ -132,18 +135,38 @@ FOR_NOBODY = {
     "too high a minimum": (WAITING, annotated(MIN_PARALLELISM, "2"), MIN_PARALLELISM),
     "completions that cannot follow": (WAITING, annotated(COMPLETIONS_FOLLOW, "true"), "Indexed"),
     "completions that may follow": (WAITING, annotated(COMPLETIONS_FOLLOW, "maybe"), '"true" or "false"'),
-    "two topologies": (None, with_topology({REQUIRED: "rack", PREFERRED: "zone"}), "only one"),
-    "slices of no size": (None, with_topology({SLICE: "rack"}), "or neither"),
-    "too large a slice": (None, with_topology({SLICE: "rack", SLICE_SIZE: "5"}), "larger than the set"),
+    "two topologies": (
+        None,
+        with_topology({keys.REQUIRED_TOPOLOGY: "rack", keys.PREFERRED_TOPOLOGY: "zone"}),
+        "only one",
+    ),
+    "slices of no size": (None, with_topology({keys.SLICE_TOPOLOGY: "rack"}), "or neither"),
+    "too large a slice": (
+        None,
+        with_topology({keys.SLICE_TOPOLOGY: "rack", keys.SLICE_SIZE: "5"}),
+        "larger than the set",
+    ),
     "slices two ways": (
         None,
-        with_topology({SLICE: "a", SLICE_SIZE: "2", CONSTRAINTS: layers(2)}),
+        with_topology({keys.SLICE_TOPOLOGY: "a", keys.SLICE_SIZE: "2", keys.SLICE_CONSTRAINTS: layers(2)}),
         "not both",
     ),
-    "layers that do not nest": (None, with_topology({CONSTRAINTS: layers(4, 3)}), "must divide"),
-    "a group of one": (None, with_topology({GROUP: "g", REQUIRED: "rack"}), "two pod sets"),
-    "a group with no topology": (None, with_topology({GROUP: "g"}), "needs a required or preferred"),
-    "a numbered group": (None, with_topology({GROUP: "1", REQUIRED: "rack"}), "not be a number"),
+    "layers that do not nest": (None, with_topology({keys.SLICE_CONSTRAINTS: layers(4, 3)}), "must divide"),
+    "a group of one": (
+        None,
+        with_topology({keys.POD_SET_GROUP: "g", keys.REQUIRED_TOPOLOGY: "rack"}),
+        "two pod sets",
+    ),
+    "a group with no topology": (
+        None,
+        with_topology({keys.POD_SET_GROUP: "g"}),
+        "needs a required or preferred",
+    ),
+    "a numbered group": (
+        None,
+        with_topology({keys.POD_SET_GROUP: "1", keys.REQUIRED_TOPOLOGY: "rack"}),
+        "not be a number",
+    ),
 }
 
 
@@ -156,13 +179,21 @@ def test_nobody_may(old, edit, words, trusted):
 def test_sound_topology_requests_pass():
     fleet = a_fleet("leader", "workers")
     for group in fleet["spec"]["groups"]:
-        group["template"]["metadata"]["annotations"] = {GROUP: "g", REQUIRED: "rack"}
-    for obj in (held(fleet), with_topology({REQUIRED: "zone", CONSTRAINTS: layers(4, 2)})):
+        group["template"]["metadata"]["annotations"] = {
+            keys.POD_SET_GROUP: "g",
+            keys.REQUIRED_TOPOLOGY: "rack",
+        }
+    for obj in (
+        held(fleet),
+        with_topology({keys.REQUIRED_TOPOLOGY: "zone", keys.SLICE_CONSTRAINTS: layers(4, 2)}),
+    ):
         assert not validate(change(obj))
 
 
 def test_a_partial_start_is_not_judged_by_the_count_that_kueue_chose():
-    old = merged(with_topology({SLICE: "rack", SLICE_SIZE: "4"}), annotated(MIN_PARALLELISM, "1"))
+    old = merged(
+        with_topology({keys.SLICE_TOPOLOGY: "rack", keys.SLICE_SIZE: "4"}), annotated(MIN_PARALLELISM, "1")
+    )
     assert not validate(
         change(merged(old, {"spec": {"suspend": False, "parallelism": 2}}), old, trusted=True)
     )
@@ -190,3 +221,15 @@ def test_a_status_test_that_fails_only_warns():
     verdict = validate(change(held(a_training(replicas=1))))
     assert not verdict.refusals
     assert "active: " in verdict.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("old", "patch"),
+    [
+        (held(an_apache_app()), SMALLER),
+        (AT_THE_GATE, {"spec": {"sparkConf": {"spark.executor.instances": "1"}}}),
+    ],
+    ids=["before its driver is made", "in number, which seats bound"],
+)
+def test_an_apache_application_may_shrink(old, patch):
+    assert not validate(change(merged(old, patch), old))
