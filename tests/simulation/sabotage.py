@@ -1,8 +1,8 @@
-"""Each of Usher's five protections, taken out from outside. Nothing else about Usher changes."""
+"""Each of Usher's protections, taken out from outside. Nothing else about Usher changes."""
 
 import itertools
 
-from worker.decide import freeing, gate, lifecycle, status
+from worker.decide import freeing, gate, holds, lifecycle, status
 from worker.decide.steps import START, PatchPods
 from worker.work import acting
 
@@ -41,6 +41,10 @@ def without_seats(patch):
         return PatchPods(patches, name=START)
 
     patch.setattr(gate, "start", ungate)
+
+
+def without_the_wait_for_pods(patch):
+    patch.setattr(holds, "active", lambda case: False)
 
 
 def without_the_events_name(patch):

@@ -137,6 +137,8 @@ class Safety:
         # No write can be conditional on two objects, so a user can always get in after the last look.
         looked_at = change.author.read_at.get(metadata["name"], 0)
         unseen = self._enlarged_at.get(metadata["uid"], 0) > looked_at
+        if (uncovered := (running if had is None else running & had) - left) and not unseen:
+            self._world.violate(1, f"quota given back while {dict(uncovered)} run")
 
     def _owner(self, dependent):
         owner = self._server.find(self._shape.resource, dependent["metadata"]["ownerReferences"][0]["name"])

@@ -23,6 +23,8 @@ def search(shapes):
         (sabotage.without_the_live_read, SUSPEND_HELD, "promise 1 "),
         (sabotage.without_the_condition, SUSPEND_HELD, "promise 1 "),
         (sabotage.without_seats, ["cluster"], "promise 1 "),
+        (sabotage.without_the_wait_for_pods, SUSPEND_HELD, "promise 1 .* quota given back"),
+        (sabotage.without_the_wait_for_pods, ["cluster"], "promise 1 .* quota given back"),
         (sabotage.without_the_events_name, SUSPEND_HELD, "promise 5 "),
     ],
 )
