@@ -58,8 +58,10 @@ def follow(case: Case, workload: Workload) -> Step | None:
     owner = case.owner
     patch: dict[str, Any] = {}
     spec: dict[str, Any] = {}
-    if owner.gated_by != workload.gated_by:
-        patch["metadata"] = {"annotations": {keys.ADMISSION_GATED_BY: owner.gated_by or None}}
+    # Kueue lets a Workload lose admission gates, and refuses the whole patch if it would gain one.
+    gates = _gates(workload.gated_by)
+    if (kept := [gate for gate in gates if gate in _gates(owner.gated_by)]) != gates:
+        patch["metadata"] = {"annotations": {keys.ADMISSION_GATED_BY: ",".join(kept) or None}}
     if not workload.reserved and owner.queue != workload.queue:
         spec["queueName"] = owner.queue
     if not workload.reserved and scheduling_differs(owner, workload):
@@ -74,6 +76,10 @@ def follow(case: Case, workload: Workload) -> Step | None:
         return None
     notice = Notice("UpdatedWorkload", f"Updated Workload: {workload.namespace}/{workload.name}")
     return PatchWorkload(workload, patch | {"spec": spec}, name="update", notices=(notice,))
+
+
+def _gates(gated_by: str) -> list[str]:
+    return [gate.strip() for gate in gated_by.split(",") if gate.strip()]
 
 
 def _labels(case: Case) -> dict[str, str]:

@@ -66,5 +66,7 @@ def scheduling_differs(owner: Owner, workload: Workload) -> bool:
     """For a Workload that matches an owner that is not merged."""
     return any(
         (ours.name, ours.placement, ours.steering) != (theirs.name, theirs.placement, theirs.steering)
+        # Kueue drops `minCount` where partial admission is off.
+        or theirs.min_count not in (None, ours.min_count)
         for ours, theirs in zip(owner.pod_sets, workload.pod_sets, strict=True)
     )

@@ -1,7 +1,7 @@
 """From an admission to a start, or to the reason why there can be none."""
 
 from worker.decide import freeing, gate, suspend
-from worker.decide.matching import merged_with, scheduling_differs
+from worker.decide.matching import merged_with
 from worker.decide.observed import Case
 from worker.decide.steps import Notice, ReadReferences, ReadSchedulingClass, Step, Stuck
 from worker.podset.info import Conflict
@@ -42,8 +42,17 @@ def _cannot_start(case: Case, workload: Workload, problem: Problem) -> Step:
         return ReadReferences(flavors=tuple(sorted({name for each in assignments for name in each.flavors})))
     if isinstance(problem, MissingFlavor):
         return Stuck("ResourceFlavorNotFound", describe(problem))
-    if scheduling_differs(case.owner, workload):
+    if _only_an_edit_conflicts(case, workload):
         # Kueue never saw this edit. A failure would stay even once the edit was taken back.
         return freeing.discard(case, workload, "The job was edited after its quota was reserved")
     field = problem.field if isinstance(problem, Conflict) else "podSets"
     return freeing.fail(case, workload, field, describe(problem))
+
+
+def _only_an_edit_conflicts(case: Case, workload: Workload) -> bool:
+    references = case.seen.references
+    as_edited, as_queued = (
+        resolve(workload, references.flavors, pod_sets, references.scheduling_class).problems
+        for pod_sets in (case.owner.pod_sets, workload.pod_sets)
+    )
+    return bool(as_edited) and not as_queued

@@ -45,7 +45,7 @@ class ReferenceSource:
         except ApiError as error:
             if error.code != 403:
                 raise
-            log.warning("scheduling classes are not checked: Usher may not list namespaces")
+            log.info("scheduling classes are not checked: Usher may not list namespaces")
         else:
             self.mirrors.append(self._class_names)
 
