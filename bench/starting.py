@@ -1,10 +1,10 @@
 """The two ways to have Jobs started: all at once for a rate, and one by one for a latency."""
 
 import asyncio
+import random
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from itertools import starmap
 
 from bench.contenders import Processes, paused
 from bench.effort import Figures, each
@@ -52,16 +52,18 @@ async def burst(lab: Lab, processes: Processes, numbers: range, start: Start | N
 
 async def trickle(lab: Lab, numbers: range, start: Start | None = None) -> list[float]:
     """For each, the seconds from its admission's watch event to its Job's."""
+    # The same moments for every contender. Even ones would fall in step with the webhook's delay.
+    moments = random.Random(0)
 
-    async def admit(turn: int, number: int) -> None:
-        await asyncio.sleep(turn / ADMISSIONS_A_SECOND)
+    async def admit(number: int) -> None:
+        await asyncio.sleep(moments.uniform(0, len(numbers) / ADMISSIONS_A_SECOND))
         await lab.put(lab.specimen.admitted, [number])
         if start:
             await admissions.of([number])
             await start([number])
 
     async with sightings(lab.api, WORKLOADS) as admissions, sightings(lab.api, JOBS) as starts:
-        await asyncio.gather(*starmap(admit, enumerate(numbers, 1)))
+        await asyncio.gather(*map(admit, numbers))
         times = zip(await admissions.of(numbers), await starts.of(numbers), strict=True)
     return [started - admitted for admitted, started in times]
 
