@@ -28,7 +28,8 @@ class ApiError(KubeError):
         self.names_an_object = bool(details.get("name"))
         self.causes = {cause.get("reason") for cause in details.get("causes") or ()}
         self.retry_after = retry_after or float(details.get("retryAfterSeconds") or 0)
-        super().__init__(f"the API server answered {code}: {self.message}{_REMEDIES.get(code, '')}")
+        remedy = "" if "admission webhook" in self.message else _REMEDIES.get(code, "")
+        super().__init__(f"the API server answered {code}: {self.message}{remedy}")
 
     @property
     def transient(self) -> bool:
@@ -46,7 +47,10 @@ _REMEDIES = {
 }
 
 _SCHEDULING_FIELD = re.compile(r"\.(labels|annotations|nodeSelector|tolerations|schedulingGates)\b")
-_QUOTED_VALUE = re.compile(r'^(\w+ value): (?:"(?:[^"\\]|\\.)*"|.*[}\]])(?=: |$)', re.DOTALL)
+# After "Invalid value" and its like: a string, or a structure in JSON or Go syntax, up to the last reason.
+_QUOTED_VALUE = re.compile(
+    r'(?<=\w value): (?:(?P<string>"(?:[^"\\]|\\.)*")|[\w.*&]*[\[{](?:.*[}\]](?=: )|.*))', re.DOTALL
+)
 
 
 def _details(status: dict[str, Any]) -> dict[str, Any]:
@@ -59,12 +63,22 @@ def _without_specs(status: dict[str, Any]) -> str:
     """A validation error quotes the value at fault, which can be a whole pod spec with its env."""
     causes = _details(status).get("causes")
     if status.get("reason") != "Invalid" or not causes:
-        return cut(str(status.get("message") or ""), 1024)
+        return cut(_unquoted(str(status.get("message") or "")), 1024)
     parts = []
     for cause in causes:
         field, message = cause.get("field", ""), cause.get("message", "")
         if not _SCHEDULING_FIELD.search(field):
-            message = _QUOTED_VALUE.sub(r"\1", message)
+            message = _unquoted(message)
         first_line = message.partition("\n")[0]  # A diff of the spec may follow.
         parts.append(f"{field}: {first_line}" if field else first_line)
     return cut("; ".join(parts), 1024)
+
+
+def _unquoted(message: str) -> str:
+    """Only the strings of scheduling fields stay."""
+
+    def kept(value: re.Match[str]) -> str:
+        field = message[: value.start()].rpartition(": ")[0].rpartition(" ")[2]
+        return value[0] if value["string"] and _SCHEDULING_FIELD.search(field) else ""
+
+    return _QUOTED_VALUE.sub(kept, message)
