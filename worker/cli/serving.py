@@ -1,6 +1,7 @@
 """Wiring for the long-running roles."""
 
 import asyncio
+import gc
 import secrets
 import signal
 import socket
@@ -29,6 +30,7 @@ from worker.work.worker import Worker
 log = structlog.get_logger()
 
 DEEPEST_OBJECT = 10_000  # The API server's limit. Decoding one that deep must not end a watch.
+YOUNG_OBJECTS = 20_000  # With Python's 700, collecting takes a tenth of a busy worker's time.
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ async def _serve(server: Server) -> None:
         if server.redis_url is None:
             log.info("no --redis-url: using an embedded queue (fakeredis), which serves this process alone")
         log.info("started", name=name, kinds=space.resources, prefix=prefix, dry_run=server.settings.dry_run)
+        gc.freeze()  # What is imported stays, and walking it would pause every pass.
+        gc.set_threshold(YOUNG_OBJECTS)
         await _run(roles, catalog, scope, stopping)
     log.info("stopped")
 

@@ -3,10 +3,12 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import NoReturn, TypeVar
 
 import structlog
 
+from worker.decide.snapshots import Standing
 from worker.kube.follow import pause
 from worker.stream.connection import StreamError
 from worker.stream.space import WORKLOAD_FEED
@@ -16,6 +18,7 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 BUFFER = 256
+LINGER_SECONDS = 0.02
 IDLE_SECONDS = 1  # So that lost writes are noticed even when nothing changes.
 
 
@@ -24,20 +27,28 @@ class Publisher:
         self.failure: StreamError | None = None
         self._store = store
         self._buffer: asyncio.Queue[tuple[str, Change, float]] = asyncio.Queue(BUFFER)
+        self._pressing = asyncio.Event()
         self._clock = asyncio.get_running_loop().time
 
     async def put(self, feed: str, change: Change) -> None:
         await self._buffer.put((feed, change, self._clock()))
+        # Most changes are to running owners, each start's echo among them. Only those wait for company.
+        if change.standing != Standing.OWNER_RUNNING or self._buffer.full():
+            self._pressing.set()
 
     async def keep_publishing(self) -> NoReturn:
         while True:
             waiting = [await self._buffer.get()]
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LINGER_SECONDS):
+                    await self._pressing.wait()
+            self._pressing.clear()
             waiting += [self._buffer.get_nowait() for _ in range(self._buffer.qsize())]
             batches: dict[str, list[Change]] = defaultdict(list)
             for feed, change, _ in waiting:
                 batches[feed].append(change)
-            for feed, changes in batches.items():
-                await self.publish(feed, changes, seen_at=waiting[0][2])
+            for feed in sorted(batches, key=lambda feed: feed != WORKLOAD_FEED):  # Admissions first.
+                await self.publish(feed, batches[feed], seen_at=waiting[0][2])
 
     async def keep_counting(self) -> NoReturn:
         while True:

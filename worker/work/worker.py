@@ -6,6 +6,7 @@ An entry whose pass cannot be acknowledged is let go, and is claimed like a dead
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 from weakref import WeakValueDictionary
 
@@ -24,7 +25,7 @@ from worker.stream.passes import Entry, Lane
 from worker.stream.pulse import Pulse
 from worker.stream.queue import BLOCK_SECONDS, Queue
 from worker.stream.space import Space
-from worker.work.batching import Batcher
+from worker.work.batching import LINGER_SECONDS, Batcher
 from worker.work.context import Context, Settings
 from worker.work.events import EventQueue
 from worker.work.passes import run_pass
@@ -55,7 +56,10 @@ class Worker:
         )
         self._pulse = Pulse(space, name)
         self._observe = Batcher(self._queue.observe)
-        self._acknowledge = Batcher(self._queue.acknowledge)
+        # Passes that end together make room together, so under load one read and one look serve many.
+        self._acknowledge = {
+            lane: Batcher(self._queue.acknowledge, partial(self._quarter_of_held, lane)) for lane in Lane
+        }
         self._room = {Lane.urgent: settings.concurrency, Lane.bulk: max(settings.concurrency // 4, 1)}
         self._held: dict[Lane, dict[Entry, asyncio.Task[None]]] = {lane: {} for lane in Lane}
         self._freed = {lane: asyncio.Event() for lane in Lane}
@@ -81,7 +85,7 @@ class Worker:
                 tasks.create_task(chore)
                 for chore in (
                     self._observe.keep_calling(),
-                    self._acknowledge.keep_calling(),
+                    *(batcher.keep_calling() for batcher in self._acknowledge.values()),
                     self._context.events.keep_sending(),
                     self._pulse.keep_beating(self._report),
                     self._keep_tending(),
@@ -101,6 +105,9 @@ class Worker:
     def _report(self) -> str:
         metrics.ROLE_READY.labels("worker").set(not self.obstacles())
         return "worker"
+
+    def _quarter_of_held(self, lane: Lane) -> int:
+        return len(self._held[lane]) // 4
 
     async def _keep_reading(self, lane: Lane, stopping: asyncio.Event) -> None:
         """Returns once the passes that it began have ended."""
@@ -124,6 +131,10 @@ class Worker:
                         held[entry] = passes.create_task(self._handle(entry))
                 if lane is Lane.urgent and held:
                     self._urgent_idle.clear()
+                elif lane is Lane.bulk and len(entries) < room and not self._urgent_idle.is_set():
+                    await asyncio.sleep(
+                        LINGER_SECONDS
+                    )  # Each start comes back as a bulk key: let them gather.
 
     async def _take(self, lane: Lane, room: int, claim_at: float) -> tuple[list[Entry], float]:
         """Entries, and when to look for a dead worker's next."""
@@ -139,7 +150,7 @@ class Worker:
             async with self._turns.setdefault(entry.key, asyncio.Lock()):
                 view = await self._observe(entry)
                 verdict = await run_pass(self._context, entry.key, view)
-                await self._acknowledge((entry, view, verdict))
+                await self._acknowledge[entry.lane]((entry, view, verdict))
         except StreamError as error:
             log.warning("entry left to be claimed", key=str(entry.key), error=str(error))
         finally:
