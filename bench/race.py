@@ -17,6 +17,7 @@ from bench.starting import Start, burst, trickle
 from worker.kinds.pointer import put
 from worker.kube.transport import Request
 from worker.sandbox.objects import JOBS
+from worker.sandbox.usher import Usher
 
 LIMIT = "limit"
 DELAYS_MS = (0, 50)
@@ -37,7 +38,8 @@ async def run(lab: Lab, effort: Effort) -> Figures:
         async with held_updates(lab, delay), running as processes:
             await settle((processes | lab.processes).values())
             seconds[case] += await trickle(lab, timed, start)
-            figures = await burst(lab, processes, raced, start)
+            inside = {"trickle_mean_ms": await _timed_by(processes["worker"])} if name == USHER else {}
+            figures = await burst(lab, processes, raced, start) | inside
         bursts[case].append(figures)
         print(f"  {name}, {delay} ms: {figures['starts_per_second']:.0f} starts a second", flush=True)
 
@@ -50,6 +52,19 @@ async def run(lab: Lab, effort: Effort) -> Figures:
         return {"delay_ms": delay, "contenders": figures, "usher_rate_over": ratios}
 
     return {"jobs": len(raced), "delays": [summary(delay) for delay in DELAYS_MS]}
+
+
+async def _timed_by(worker: Usher) -> Figures:
+    """Usher's own histograms, which tell its share of a latency from the API server's."""
+
+    async def mean(name: str, **labels: str) -> float:
+        total, count = [await worker.metric(f"{name}_{part}", **labels) for part in ("sum", "count")]
+        return 1000 * total / count
+
+    return {
+        "watcher_to_reply": await mean("usher_admission_to_start_seconds"),
+        "patch": await mean("usher_step_seconds", step="start"),
+    }
 
 
 def _bare_loop(lab: Lab) -> Start:
