@@ -45,10 +45,12 @@ class Publisher:
             self._pressing.clear()
             waiting += [self._buffer.get_nowait() for _ in range(self._buffer.qsize())]
             batches: dict[str, list[Change]] = defaultdict(list)
-            for feed, change, _ in waiting:
+            seen_at: dict[str, float] = {}  # By feed, so that no admission is timed from an owner's change.
+            for feed, change, at in waiting:
                 batches[feed].append(change)
+                seen_at.setdefault(feed, at)
             for feed in sorted(batches, key=lambda feed: feed != WORKLOAD_FEED):  # Admissions first.
-                await self.publish(feed, batches[feed], seen_at=waiting[0][2])
+                await self.publish(feed, batches[feed], seen_at[feed])
 
     async def keep_counting(self) -> NoReturn:
         while True:
