@@ -205,9 +205,8 @@ def test_requests_and_their_failures_show(run):
 
 def test_latency_is_in_order_and_within_the_run(run):
     (p50,), (p99,) = (run.lines[f"Admission to start, {each}"].values() for each in ("p50", "p99"))
-    assert (
-        0 < p50 <= p99 <= 3 * (run.until - run.since)
-    )  # A bucket ends at most three times as high as it begins.
+    # A bucket ends at most three times as high as it begins.
+    assert 0 < p50 <= p99 <= 3 * (run.until - run.since)
     assert run.lines["Admission to start"] == pytest.approx({"p50": p50, "p99": p99})
 
 

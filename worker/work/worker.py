@@ -132,9 +132,8 @@ class Worker:
                 if lane is Lane.urgent and held:
                     self._urgent_idle.clear()
                 elif lane is Lane.bulk and len(entries) < room and not self._urgent_idle.is_set():
-                    await asyncio.sleep(
-                        LINGER_SECONDS
-                    )  # Each start comes back as a bulk key: let them gather.
+                    # Each start comes back as a bulk key: let them gather.
+                    await asyncio.sleep(LINGER_SECONDS)
 
     async def _take(self, lane: Lane, room: int, claim_at: float) -> tuple[list[Entry], float]:
         """Entries, and when to look for a dead worker's next."""
