@@ -13,8 +13,9 @@ from worker.kube.resources import FLAVORS, WORKLOADS
 from worker.sandbox.objects import JOBS
 
 
-@pytest.fixture(scope="module")
-async def usher(start_usher, proxy, redis_url):
+@pytest.fixture
+async def usher(start_usher, proxy, redis_url, namespace):
+    """Started after its namespace is made: one that joins later brings a listing of its own."""
     async with start_usher("run", "--redis-url", redis_url, kubeconfig=proxy.kubeconfig) as usher:
         yield usher
 
