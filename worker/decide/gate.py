@@ -36,11 +36,12 @@ def set_index(case: Case, pod: Pod) -> int | None:
 
 def entering(case: Case, workload: Workload) -> list[tuple[Pod, int]]:
     """The gated pods that have a seat or can have one, each with the position of its pod set."""
-    assignments = workload.admission.assignments if workload.admission else ()
     room = Counter(
         {
             index: asked.count if assigned.count is None else assigned.count
-            for index, (asked, assigned) in enumerate(zip(workload.pod_sets, assignments, strict=False))
+            for index, (asked, assigned) in enumerate(
+                zip(workload.pod_sets, workload.assignments, strict=False)
+            )
         }
     )
     sitting = {pod.uid for pod in seated(case)}

@@ -51,14 +51,12 @@ def was_scaled_down(pod_set: PodSet, workload: Workload, index: int) -> bool:
     """Whether the owner's count is the work of a partial admission, and not of its user."""
     if workload.pod_sets[index].min_count is None or merged_name(pod_set) != workload.name:
         return False
-    assignments = workload.admission.assignments if workload.admission else ()
-    return index >= len(assignments) or assignments[index].count == pod_set.count
+    return index >= len(workload.assignments) or workload.assignments[index].count == pod_set.count
 
 
 def _outgrows_admission(pod_set: PodSet, workload: Workload, index: int) -> bool:
     """A user can put back the count that a partial admission lowered."""
-    assignments = workload.admission.assignments if workload.admission else ()
-    assigned = assignments[index].count if index < len(assignments) else None
+    assigned = workload.assignments[index].count if index < len(workload.assignments) else None
     return pod_set.min_count is not None and assigned is not None and pod_set.count > assigned
 
 

@@ -38,8 +38,9 @@ def start(case: Case, workload: Workload) -> Step | None:
 
 def _cannot_start(case: Case, workload: Workload, problem: Problem) -> Step:
     if not case.seen.references.confirmed:
-        assignments = workload.admission.assignments if workload.admission else ()
-        return ReadReferences(flavors=tuple(sorted({name for each in assignments for name in each.flavors})))
+        return ReadReferences(
+            flavors=tuple(sorted({name for each in workload.assignments for name in each.flavors}))
+        )
     if isinstance(problem, MissingFlavor):
         return Stuck("ResourceFlavorNotFound", describe(problem))
     if _only_an_edit_conflicts(case, workload):

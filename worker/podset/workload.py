@@ -121,6 +121,10 @@ class Workload(Struct, frozen=True, omit_defaults=True, tag="w"):
         return condition if condition and condition.status == "True" else None
 
     @property
+    def assignments(self) -> tuple[Assignment, ...]:
+        return self.admission.assignments if self.admission else ()
+
+    @property
     def reserved(self) -> bool:
         return self.holding("QuotaReserved") is not None
 

@@ -122,11 +122,10 @@ class _Pass:
         try:
             after = await Actor(self._context.kube, self._served, self._key).act(step, before)
         except UsherError as error:
-            maybe_stale = isinstance(error, ApiError) and error.code in _MAYBE_STALE
             self._record(
                 step, "stale" if isinstance(error, ApiError) and error.code in (404, 409) else "error", began
             )
-            if not (isinstance(error, ApiError) and maybe_stale):
+            if not (isinstance(error, ApiError) and error.code in _MAYBE_STALE):
                 raise
             await self._read_live()
             unchanged = before.live and _versions(before) == _versions(self._seen)
