@@ -1,10 +1,20 @@
 """CEL, behind the one module that knows the library."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
+import msgspec
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
+
+from worker.kinds.inputs import selected, selection_of
+
+Scope = dict[str, Any]  # Variables, by name.
+
+# Jobs differ in little that an expression reads, so its latest answers are kept, for small inputs.
+REMEMBERED = 64
+SMALL_BYTES = 512
 
 _EXTENSIONS = [
     ext_bindings.ExtBindings(),
@@ -25,20 +35,20 @@ class ExpressionError(ValueError):
     """Its text begins with the declaration's field."""
 
 
-class Scope:
-    """Variables, converted for CEL once however many expressions read them."""
-
-    def __init__(self, obj: dict[str, Any], **more: Any) -> None:
-        self.activation = _ENVIRONMENTS[("self", *more)].Activation({"self": obj, **more})
-
-
 class Expression:
     def __init__(self, field: str, source: str | int, gives: tuple[type, ...], *variables: str) -> None:
         self.field = field
         self._gives = gives
         self._text = str(source).lower() if isinstance(source, bool) else str(source)
+        self._environment = _ENVIRONMENTS[("self", *variables)]
+        self._reads = {
+            name: selection
+            for name in ("self", *variables)
+            if (selection := selection_of(name, self._text)) is not None
+        }
+        self._remembered = lru_cache(REMEMBERED)(self._evaluate)
         try:
-            self._program = _ENVIRONMENTS[("self", *variables)].compile(self._text)
+            self._program = self._environment.compile(self._text)
         except Exception as error:  # The library has no exception type of its own.
             raise ExpressionError(f"{field}: {_first_line(str(error))}") from None
         declared = str(self._program.return_type())
@@ -46,8 +56,15 @@ class Expression:
             raise self._wrong_type(declared)
 
     def __call__(self, scope: Scope) -> Any:
+        """A list or a map may be shared with other callers: copy it to change it."""
+        inputs = msgspec.json.encode(
+            {name: selected(scope[name], read) for name, read in self._reads.items()}
+        )
+        return self._remembered(inputs) if len(inputs) <= SMALL_BYTES else self._evaluate(inputs)
+
+    def _evaluate(self, inputs: bytes) -> Any:
         try:
-            result = self._program.eval(scope.activation)
+            result = self._program.eval(self._environment.Activation(msgspec.json.decode(inputs)))
             value = result.plain_value()
         except RuntimeError as error:
             raise self._failure(str(error)) from None

@@ -49,7 +49,6 @@ class Kind:
         self._ignore = test("ignore", declaration.ignore)
         self._active = test("active", declaration.active)
         self._ready = test("ready", declaration.ready, "needed")
-        self._ready_reads_needed = "needed" in str(declaration.ready)
         self._succeeded = test("succeeded", declaration.succeeded)
         self._failed = test("failed", declaration.failed)
         self._message = (
@@ -62,7 +61,7 @@ class Kind:
         """What cannot be read or queued comes back as `fault` or `refusal`; only bad metadata raises."""
         metadata = msgspec.convert(obj.get("metadata") or {}, Metadata)
         owner = self._identity(obj, metadata)
-        scope = Scope(_without_managed_fields(obj))
+        scope = {"self": obj}
         try:
             # An ignored owner is read too: it may have come to be so while its Workload holds quota.
             owner = replace(owner, ignored=_holds(self._ignore, scope))
@@ -74,7 +73,7 @@ class Kind:
         except ExpressionError as error:
             return replace(owner, fault=self._fault(error))
         try:
-            owner = self.adapter.refine(obj, self._sized(obj, scope, owner))
+            owner = self.adapter.refine(obj, self._sized(obj, owner))
         except Refusal as error:
             owner = replace(owner, refusal=owner.refusal or str(error))
         except _MALFORMED as error:
@@ -82,16 +81,13 @@ class Kind:
                 return replace(owner, fault=self._fault(error))
         return replace(owner, refusal="") if owner.ignored else owner
 
-    def drafts(self, obj: Object, scope: Scope | None = None) -> list[Draft]:
+    def drafts(self, obj: Object) -> list[Draft]:
         """Raises `Refusal` or ValueError. A draft may also carry a refusal, which its `entry` raises."""
-        scope = scope or Scope(_without_managed_fields(obj))
-        return self.adapter.drafts(
-            obj, [draft for reader in self._pod_sets for draft in reader.drafts(obj, scope)]
-        )
+        return self.adapter.drafts(obj, [draft for reader in self._pod_sets for draft in reader.drafts(obj)])
 
     def warnings(self, obj: Object) -> list[str]:
         """Raises `ExpressionError`."""
-        scope = Scope(_without_managed_fields(obj))
+        scope = {"self": obj}
         return [because for when, because in self._warn if when(scope)]
 
     def read_pod(self, obj: Object) -> Pod:
@@ -148,8 +144,8 @@ class Kind:
         except ExpressionError as error:
             return f"({error})"  # Mere wording must not keep a finished job's quota.
 
-    def _sized(self, obj: Object, scope: Scope, owner: Owner) -> Owner:
-        drafts = self.drafts(obj, scope)
+    def _sized(self, obj: Object, owner: Owner) -> Owner:
+        drafts = self.drafts(obj)
         needed = {draft.name: draft.count if draft.needed is None else draft.needed for draft in drafts}
         owner = replace(owner, sites=tuple(draft.site for draft in drafts), needed=needed)
         try:
@@ -159,14 +155,12 @@ class Kind:
             # No entries, so no Workload. But it may be running, and a restore goes by its pod sets.
             pod_sets = tuple(pod_set_of(draft.bare_entry()) for draft in drafts)
             return replace(owner, refusal=owner.refusal or str(error), pod_sets=pod_sets)
-        if self._ready_reads_needed:
-            scope = Scope(_without_managed_fields(obj), needed=needed)
         return replace(
             owner,
             refusal=owner.refusal or (limits.missing_gate(drafts) if self.gated else ""),
             pod_sets=tuple(pod_set_of(entry) for entry in entries),
             starts_live=any(draft.starts_live for draft in drafts),
-            ready=self._ready(scope) if self._ready else None,
+            ready=self._ready({"self": obj, "needed": needed}) if self._ready else None,
             details=Details(obj, entries, owner.details.message if owner.details else ""),
         )
 
@@ -183,12 +177,3 @@ def _rules(field: str, rules: tuple[Rule, ...]) -> list[tuple[Expression, str]]:
 
 def _holds(test: Expression | None, scope: Scope) -> bool:
     return test is not None and bool(test(scope))
-
-
-def _without_managed_fields(obj: Object) -> Object:
-    """They are often half of an object, and converting it is most of what an expression costs."""
-    return obj | {
-        "metadata": {
-            key: value for key, value in (obj.get("metadata") or {}).items() if key != "managedFields"
-        }
-    }

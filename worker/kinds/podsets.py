@@ -52,19 +52,19 @@ class PodSetReader:
             for index, extra in enumerate(rule.extra_containers)
         ]
 
-    def drafts(self, obj: dict[str, Any], scope: Scope) -> Iterator[Draft]:
-        for base, item_scope in self._items(obj, scope):
-            if self._rule.when is True or self._when(item_scope):
-                yield self._draft(obj, [*base, *self._rule.template.split(".")], item_scope)
+    def drafts(self, obj: dict[str, Any]) -> Iterator[Draft]:
+        for base, scope in self._items(obj):
+            if self._rule.when is True or self._when(scope):
+                yield self._draft(obj, [*base, *self._rule.template.split(".")], scope)
 
-    def _items(self, obj: dict[str, Any], scope: Scope) -> list[tuple[Steps, Scope]]:
+    def _items(self, obj: dict[str, Any]) -> list[tuple[Steps, Scope]]:
         if not self._rule.for_each:
-            return [((), scope)]
+            return [((), {"self": obj})]
         steps = self._rule.for_each.split(".")
         items = dig(obj, *steps) or []
         if not isinstance(items, list):
             raise ValueError(f"{self._field}.forEach: {self._rule.for_each} is not a list")
-        return [([*steps, index], Scope(obj, item=item)) for index, item in enumerate(items)]
+        return [([*steps, index], {"self": obj, "item": item}) for index, item in enumerate(items)]
 
     def _draft(self, obj: dict[str, Any], steps: Steps, scope: Scope) -> Draft:
         template, site = dig(obj, *steps), Site.of_template(obj, steps)
