@@ -52,6 +52,9 @@ class Rig:
                 JOBS if change.id.startswith("o") else WORKLOAD_FEED, [change]
             )
 
+    async def count_of(self, watcher):
+        return int(await self.redis.hget(self.space.key("counters"), watcher))
+
     async def depth(self):
         return (await census(self.space)).depth
 

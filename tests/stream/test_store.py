@@ -99,9 +99,23 @@ async def test_lost_writes_are_noticed_by_the_next_call(rig, loss):
         await rig.store.publish(JOBS, [])
 
 
+async def test_no_count_is_used_again_after_a_new_listing(rig):
+    """Else a rollback to before that listing could land on the count that the watcher expects."""
+    for _ in range(3):
+        await rig.store.publish(JOBS, [])
+    earlier = await rig.count_of("watcher")
+    await rig.store.begin()
+    await rig.redis.hset(rig.space.key("counters"), "watcher", earlier + 1)  # A call whose reply was lost.
+    with pytest.raises(LostWrites):
+        await rig.store.publish(JOBS, [])
+    await rig.store.begin()
+    assert await rig.count_of("watcher") > earlier + 1
+
+
 async def test_a_call_whose_reply_was_lost_can_be_repeated(rig):
+    count = await rig.count_of("watcher")
     for _ in range(2):
-        assert await rig.space.run("publish", ["watcher", 1, 0, *an_owner(1)], [JOBS]) == 1
+        assert await rig.space.run("publish", ["watcher", count, 0, *an_owner(1)], [JOBS]) == 1
     assert await rig.depth() == {"urgent": 0, "bulk": 1}
 
 

@@ -56,8 +56,12 @@ class Store:
         self._in_order = asyncio.Lock()
 
     async def begin(self, *, wipe: bool = False) -> None:
-        await self._space.run("begin", [self._watcher, "wipe" if wipe else ""], self._space.feeds)
-        self._count, self._in_doubt = 0, False
+        # Past all that was ever stored, or a rollback to an earlier stretch of watching could match.
+        self._count += 2
+        await self._space.run(
+            "begin", [self._watcher, self._count, "wipe" if wipe else ""], self._space.feeds
+        )
+        self._in_doubt = False
 
     async def publish(self, feed: str, changes: Iterable[Change], waited: float = 0) -> None:
         await self._counted(

@@ -1,5 +1,5 @@
--- A watcher starts over. ARGV: watcher, and "wipe" if etcd was restored, which makes every version wrong.
-if ARGV[2] == 'wipe' then
+-- A watcher starts over. ARGV: watcher, count, and "wipe" if etcd was restored, which makes every version wrong.
+if ARGV[3] == 'wipe' then
   redis.call('DEL', bodies, index, counters, state)
   for i = 12, #KEYS do
     redis.call('DEL', KEYS[i])
@@ -8,7 +8,7 @@ end
 if create_groups() then
   force_listing()
 end
-redis.call('HSET', counters, ARGV[1], '0')
+redis.call('HSET', counters, ARGV[1], ARGV[2])
 redis.call('ZADD', heartbeats, 'NX', whole(now_ms()), 'starting ' .. ARGV[1])
 keep({ counters, heartbeats })
 return 1
