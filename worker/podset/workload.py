@@ -113,7 +113,10 @@ class Workload(Struct, frozen=True, omit_defaults=True, tag="w"):
     past_seconds: int = 0
 
     def condition(self, name: str) -> Condition | None:
-        return next((condition for condition in self.conditions if condition.type == name), None)
+        for condition in self.conditions:  # A decision asks a dozen times, and a generator costs four loops.
+            if condition.type == name:
+                return condition
+        return None
 
     def holding(self, name: str) -> Condition | None:
         """The condition, if it is True."""

@@ -29,7 +29,7 @@ from worker.kinds.key import Key
 from worker.kube.catalog import Served
 from worker.kube.errors import ApiError, KubeError
 from worker.podset.workload import OwnerReference
-from worker.stream.passes import Verdict, View
+from worker.stream.passes import Trouble, Verdict, View
 from worker.work import troubles
 from worker.work.acting import Actor
 from worker.work.context import Context
@@ -181,15 +181,13 @@ class _Pass:
         )
         if not passing or trouble.attempts > _QUIET_ATTEMPTS:
             self._say(Notice("RequestFailed", f"Usher keeps trying: {error}", warning=True))
-        log.warning(
-            "stuck", key=str(self._key), reason="RequestFailed", error=str(error), attempts=trouble.attempts
-        )
-        metrics.RETRIES.labels("pass").inc()
-        return Verdict(trouble)
+        return self._delayed(trouble, "RequestFailed", str(error))
 
     def _stuck(self, reason: str, message: str, trouble_reason: str = "") -> Verdict:
-        trouble = troubles.stuck(self._view, trouble_reason or reason)
         self._say(Notice(reason, message, warning=True))
+        return self._delayed(troubles.stuck(self._view, trouble_reason or reason), reason, message)
+
+    def _delayed(self, trouble: Trouble, reason: str, message: str) -> Verdict:
         log.warning("stuck", key=str(self._key), reason=reason, error=message, attempts=trouble.attempts)
         metrics.RETRIES.labels("pass").inc()
         return Verdict(trouble)
