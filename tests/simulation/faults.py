@@ -8,7 +8,15 @@ from tests.simulation.processes import CLAIM_AFTER
 from worker.kube.resources import PODS, WORKLOADS
 
 LONG = CLAIM_AFTER + 1  # Long enough for another worker to claim the entries.
-_POLLS = ("tend.lua", "pulse.lua", "XREADGROUP", "XAUTOCLAIM", "XINFO CONSUMERS", "dismiss.lua")
+_POLLS = (
+    "tend.lua",
+    "pulse.lua",
+    "XREADGROUP",
+    "delivered.lua",
+    "XAUTOCLAIM",
+    "XINFO CONSUMERS",
+    "dismiss.lua",
+)
 
 
 class Fate(NamedTuple):

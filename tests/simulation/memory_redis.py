@@ -13,6 +13,7 @@ from fakeredis._helpers import SimpleError
 from fakeredis._socket._fakesocket import FakeSocket
 from fakeredis.commands_mixins import scripting_mixin
 from redis.asyncio import ConnectionPool, Redis
+from redis.commands import AsyncCoreCommands
 
 _POOL = ConnectionPool(protocol=2)  # Never connects.
 _encode = _POOL.get_encoder().encode
@@ -123,12 +124,36 @@ class MemoryRedis:
             self._chance.choice(waiting).set_result(True)
 
 
+class _Pipeline(AsyncCoreCommands):
+    """Its commands are carried one by one, so anything can happen between two."""
+
+    def __init__(self, client):
+        self._client, self._commands = client, []
+        self.connection_pool = _POOL
+
+    def execute_command(self, *args, **options):
+        self._commands.append((args, options))
+
+    async def execute(self, raise_on_error):
+        replies = []
+        for args, options in self._commands:
+            try:
+                # Behind an empty read a script has nothing to do, and most reads are empty.
+                replies.append(await self._client.execute_command(*args, **options) if all(replies) else None)
+            except redis.ResponseError as error:
+                replies.append(error)
+        return replies
+
+
 class RedisClient(Redis):
     """redis-py's commands and reply parsing, carried over a process's link."""
 
     def __init__(self, server, link):
         super().__init__(connection_pool=_POOL)
         self._server, self._link = server, link
+
+    def pipeline(self, transaction):
+        return _Pipeline(self)
 
     def register_script(self, script):
         self._server.socket.compile(script)

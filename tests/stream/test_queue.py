@@ -25,6 +25,48 @@ async def pending(rig):
     return await rig.redis.xpending_range(rig.space.key("bulk"), GROUP, "-", "+", 100)
 
 
+async def warm_up(rig):
+    """Redis learns the script that follows a read when it is first missed."""
+    await rig.publish(an_owner(1, "earlier"))
+    await rig.drain()
+
+
+async def test_a_read_brings_each_entrys_snapshots_and_no_other_workers(rig):
+    await warm_up(rig)
+    await rig.publish(*(an_owner(2, name) for name in "abcd"))
+    first, others, second = [
+        await queue.read(BULK, count)
+        for queue, count in ((rig.queue, 1), (rig.worker("other"), 1), (rig.queue, 2))
+    ]
+    assert [[view.owner.name for view in read.values()] for read in (first, others, second)] == [
+        ["a"],
+        ["b"],
+        ["c", "d"],
+    ]
+
+
+async def test_a_read_that_was_waiting_brings_snapshots_too(rig):
+    await warm_up(rig)
+    read, _ = await asyncio.gather(eventually(lambda: rig.queue.read(BULK, 10)), rig.publish(an_owner(7)))
+    assert [view.owner.version for view in read.values()] == ["7"]
+
+
+async def test_a_change_after_a_read_earns_a_new_entry(rig):
+    await warm_up(rig)
+    await rig.publish(an_owner(1))
+    await rig.queue.read(BULK, 10)
+    await rig.publish(an_owner(2))
+    assert [view.owner.version for view in (await rig.queue.read(BULK, 10)).values()] == ["2"]
+
+
+async def test_a_read_loses_no_entry_to_a_forgotten_script(rig):
+    await rig.publish(an_owner(1, "a"), an_owner(1, "b"))
+    await rig.redis.script_flush()
+    reads = [await rig.queue.read(BULK, 1) for _ in range(2)]
+    told = {entry.key.name: view and view.owner.name for read in reads for entry, view in read.items()}
+    assert told == {"a": None, "b": "b"}
+
+
 async def test_a_dead_workers_entry_is_claimed(rig):
     await rig.publish(an_owner(1))
     ((entry, _),) = await rig.take()
@@ -48,14 +90,14 @@ async def test_a_live_worker_renews_its_entries(rig):
 async def test_after_a_flush_the_group_is_made_anew_and_earlier_entries_are_read(rig):
     await rig.redis.flushall()
     await rig.redis.xadd(rig.space.key("bulk"), {"key": str(key())})
-    assert await rig.queue.read(BULK, 10) == []
+    assert await rig.queue.read(BULK, 10) == {}
     assert [entry.key for entry in await rig.queue.read(BULK, 10)] == [key()]
 
 
 async def test_a_lost_group_forces_a_listing(rig):
     await rig.publish(an_owner(1))
     await rig.redis.delete(rig.space.key("bulk"))
-    assert await rig.queue.read(BULK, 10) == []
+    assert await rig.queue.read(BULK, 10) == {}
     await assert_a_listing_is_forced(rig)
     assert list(await rig.drain()) == ["job"]
 
@@ -80,7 +122,7 @@ async def test_an_entry_trimmed_before_it_was_read_forces_a_listing(rig):
 
 async def test_an_entry_that_is_not_ours_is_dropped(rig):
     await rig.redis.xadd(rig.space.key("bulk"), {"junk": b"\xff"})
-    assert await rig.queue.read(BULK, 10) == []
+    assert await rig.queue.read(BULK, 10) == {}
     assert (await rig.depth())["bulk"] == 0
 
 
@@ -105,7 +147,7 @@ async def test_an_idle_read_outlasts_no_timeout_and_wakes_for_the_next_entry(rig
 
     assert 2 * BLOCK_SECONDS < SOCKET_SECONDS
     before = retries()
-    assert await rig.queue.read(BULK, 10) == []
+    assert await rig.queue.read(BULK, 10) == {}
     entries, _ = await asyncio.gather(eventually(lambda: rig.queue.read(BULK, 10)), rig.publish(an_owner(1)))
     assert [entry.key for entry in entries] == [key()]
     assert retries() == before

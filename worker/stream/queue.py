@@ -1,6 +1,7 @@
 """A worker's side of Redis: entries out, acknowledged only after their pass."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -32,20 +33,32 @@ class Queue:
         self._claim_after_ms = int(claim_after * 1000)
         self._streams = {lane: space.key(lane.name) for lane in Lane}
         self._claim_cursors = dict.fromkeys(Lane, _START)
+        self._last_read = dict.fromkeys(Lane, _START)
 
-    async def read(self, lane: Lane, count: int) -> list[Entry]:
-        stream, block = {self._streams[lane]: ">"}, int(BLOCK_SECONDS * 1000)
-        reply = await self._on_group(
-            lambda: self._redis.xreadgroup(GROUP, self._consumer, stream, count, block)
-        )
-        return await self._entries(lane, reply[0][1]) if reply else []
+    async def read(self, lane: Lane, count: int) -> dict[Entry, View | None]:
+        """New entries, each with what `observe` would give now, or None if that must be asked for."""
+        stream, block = self._streams[lane], int(BLOCK_SECONDS * 1000)
+        reply, delivered = await self._on_group(
+            self._space.run_behind(
+                lambda redis: redis.xreadgroup(GROUP, self._consumer, {stream: ">"}, count, block),
+                "delivered",
+                [lane.value, self._consumer, self._last_read[lane], count],
+            )
+        ) or (None, None)
+        if not reply:
+            return {}
+        raw, (now, *begun) = reply[0][1], delivered or [0]
+        self._last_read[lane] = raw[-1][0]
+        views = {entry_id: _view(int(now) / 1000, *view) for entry_id, view in begun}
+        return {entry: views.get(entry.id) for entry in await self._entries(lane, raw)}
 
     async def claim(self, lane: Lane, count: int) -> tuple[list[Entry], bool]:
         """Take over entries that nobody renews. Also says whether there may be more."""
         stream, cursor = self._streams[lane], self._claim_cursors[lane]
-        reply = await self._on_group(
-            lambda: self._redis.xautoclaim(stream, GROUP, self._consumer, self._claim_after_ms, cursor, count)
+        command = partial(
+            self._redis.xautoclaim, stream, GROUP, self._consumer, self._claim_after_ms, cursor, count
         )
+        reply = await self._on_group(self._space.ask(command))
         self._claim_cursors[lane], claimed, *trimmed = reply or (_START, [])
         if any(trimmed):
             await self._space.run("mend", ["1"])
@@ -81,7 +94,9 @@ class Queue:
 
     async def dismiss_dead_consumers(self) -> None:
         for lane, stream in self._streams.items():
-            consumers = await self._on_group(lambda stream=stream: self._redis.xinfo_consumers(stream, GROUP))
+            consumers = await self._on_group(
+                self._space.ask(partial(self._redis.xinfo_consumers, stream, GROUP))
+            )
             if others := [
                 each["name"] for each in consumers or () if each["name"] != self._consumer.encode()
             ]:
@@ -91,10 +106,10 @@ class Queue:
         for lane in Lane:
             await self._space.run("dismiss", [lane.value, 0, self._consumer])
 
-    async def _on_group(self, command: Any) -> Any:
+    async def _on_group(self, call: Awaitable[Any]) -> Any:
         """None if the group was lost, as it is when Redis is flushed. It is then made anew."""
         try:
-            return await self._space.ask(command)
+            return await call
         except StreamError as error:
             if not any(words in str(error) for words in _GROUP_LOST):
                 raise

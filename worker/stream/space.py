@@ -3,14 +3,16 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any, TypeVar
 
 import msgspec
 import tenacity
 from redis.asyncio import Redis
+from redis.asyncio.client import Pipeline
 from redis.exceptions import ConnectionError as RedisConnectionError
-from redis.exceptions import ReadOnlyError, RedisError
+from redis.exceptions import NoScriptError, ReadOnlyError, RedisError
 from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from worker import metrics
@@ -80,6 +82,26 @@ class Space:
     async def run(self, script: str, args: Sequence[Any], feeds: Iterable[str] = ()) -> Any:
         keys = [*self._keys, *(self.key(f"stamps:{feed}").encode() for feed in feeds)]
         return await self.ask(lambda: self._scripts[script](keys, args))
+
+    async def run_behind(
+        self, first: Callable[[Pipeline], object], script: str, args: Sequence[Any]
+    ) -> tuple[Any, Any]:
+        """A command's reply and a script's, in one exchange. The script's is None if it failed."""
+        registered = self._scripts[script]
+
+        async def both() -> tuple[Any, Any]:
+            pipeline = self.redis.pipeline(transaction=False)
+            first(pipeline)
+            pipeline.evalsha(registered.sha, len(self._keys), *self._keys, *args)
+            reply, behind = await pipeline.execute(raise_on_error=False)
+            if isinstance(reply, RedisError):
+                raise reply
+            if isinstance(behind, NoScriptError):
+                with suppress(RedisError):  # The command's reply must not be lost for it.
+                    await self.redis.script_load(registered.script)
+            return reply, None if isinstance(behind, RedisError) else behind
+
+        return await self.ask(both)
 
     async def ask(self, command: Callable[[], Awaitable[T]]) -> T:
         """Raises `StreamError`, after a few quick retries if the fault is one that passes."""

@@ -21,7 +21,7 @@ from worker.kube.client import Kube
 from worker.kube.follow import pause
 from worker.kube.scope import NamespaceScope
 from worker.stream.connection import StreamError
-from worker.stream.passes import Entry, Lane
+from worker.stream.passes import Entry, Lane, View
 from worker.stream.pulse import Pulse
 from worker.stream.queue import BLOCK_SECONDS, Queue
 from worker.stream.space import Space
@@ -35,6 +35,7 @@ log = structlog.get_logger()
 
 TEND_SECONDS = 0.25
 DISMISS_SECONDS = 5
+BULK_PAUSE_SECONDS = 0.25  # Between reads, while urgent keys wait for room.
 DRAIN_SECONDS = 20  # Within a pod's default 30 s of grace.
 
 
@@ -62,6 +63,7 @@ class Worker:
         }
         self._room = {Lane.urgent: settings.concurrency, Lane.bulk: max(settings.concurrency // 4, 1)}
         self._held: dict[Lane, dict[Entry, asyncio.Task[None]]] = {lane: {} for lane in Lane}
+        self._more_waits = dict.fromkeys(Lane, False)  # The last read filled all the room.
         self._freed = {lane: asyncio.Event() for lane in Lane}
         self._turns: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
         self._clock = asyncio.get_running_loop().time
@@ -126,28 +128,43 @@ class Worker:
                     await asyncio.sleep(min(pause(failures), 1))
                     continue
                 failures = 0
-                for entry in entries:
+                for entry, view in entries.items():
                     if entry not in held:
-                        held[entry] = passes.create_task(self._handle(entry))
-                if lane is Lane.urgent and held:
-                    self._urgent_idle.clear()
-                elif lane is Lane.bulk and len(entries) < room and not self._urgent_idle.is_set():
-                    # Each start comes back as a bulk key: let them gather.
-                    await asyncio.sleep(LINGER_SECONDS)
+                        held[entry] = passes.create_task(self._handle(entry, view))
+                self._more_waits[lane] = len(entries) == room
+                await self._give_way(lane)
 
-    async def _take(self, lane: Lane, room: int, claim_at: float) -> tuple[list[Entry], float]:
+    async def _give_way(self, lane: Lane) -> None:
+        """Between two reads."""
+        if lane is Lane.bulk and not self._urgent_idle.is_set():
+            if self._more_waits[Lane.urgent]:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(BULK_PAUSE_SECONDS):
+                        await self._urgent_idle.wait()
+            elif not self._more_waits[lane]:
+                await asyncio.sleep(LINGER_SECONDS)  # Each start comes back as a bulk key: let them gather.
+        elif lane is Lane.urgent and self._held[lane]:
+            self._urgent_idle.clear()
+            # In one turn of the loop the new passes decide, and in the next their requests leave.
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+
+    async def _take(self, lane: Lane, room: int, claim_at: float) -> tuple[dict[Entry, View | None], float]:
         """Entries, and when to look for a dead worker's next."""
         if self._clock() < claim_at:
             return await self._queue.read(lane, room), claim_at
         entries, more = await self._queue.claim(lane, room)
         # Half a read's block, so that the two waits together stay well under a second.
-        return entries, 0 if more else self._clock() + BLOCK_SECONDS / 2
+        return dict.fromkeys(entries), 0 if more else self._clock() + BLOCK_SECONDS / 2
 
-    async def _handle(self, entry: Entry) -> None:
+    async def _handle(self, entry: Entry, view: View | None) -> None:
+        # Not for safety, which needs no lock: it spares the API server a race that one pass must lose.
+        turn = self._turns.setdefault(entry.key, asyncio.Lock())
+        overtaken = turn.locked()
         try:
-            # Not for safety, which needs no lock: it spares the API server a race that one pass must lose.
-            async with self._turns.setdefault(entry.key, asyncio.Lock()):
-                view = await self._observe(entry)
+            async with turn:
+                if view is None or overtaken:
+                    view = await self._observe(entry)
                 verdict = await run_pass(self._context, entry.key, view)
                 await self._acknowledge[entry.lane]((entry, view, verdict))
         except StreamError as error:

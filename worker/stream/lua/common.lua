@@ -68,6 +68,20 @@ local function enqueue_known(key)
   end
 end
 
+-- Begin a pass: from here on, a change earns its key a new entry.
+-- Returns the key's trouble, whether that is due, and its bodies.
+local function view_of(letter, entry, key)
+  if redis.call('HGET', marks, letter .. key) == entry then
+    redis.call('HDEL', marks, letter .. key)
+  end
+  local trouble = redis.call('HGET', troubles, key)
+  local view = { trouble or '', (trouble and not redis.call('ZSCORE', delayed, key)) and 1 or 0 }
+  for _, id in ipairs(ids_of(key, '~')) do
+    view[#view + 1] = redis.call('HGET', bodies, id) or nil
+  end
+  return view
+end
+
 -- Every watcher call passes here. Any other count means that Redis has lost writes.
 local function count_call(watcher, count)
   local stored = tonumber(redis.call('HGET', counters, watcher))
