@@ -34,6 +34,8 @@ class Stub:
             self._change("workloads", number)
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
+        if request.method == "OPTIONS":  # A ping, which a real server does not count either.
+            return web.Response()
         last = request.path.rpartition("/")[2]
         if "watch" in request.query:
             return await self._watch(request, self._unsent.get(last, asyncio.Queue()))

@@ -1,11 +1,18 @@
-"""A running owner's change waits for company in the watcher, and that costs an admission nothing."""
+"""Owners' changes gather on their way to Redis, and that costs an admission nothing."""
 
 import asyncio
+from contextlib import aclosing
 
-from worker.decide.snapshots import Standing
+from worker.kinds.loader import builtin_kinds
+from worker.kube.catalog import Catalog
+from worker.kube.resources import Resource
+from worker.kube.transport import Request, open_transport
 from worker.stream.space import WORKLOAD_FEED
 from worker.stream.store import Change
+from worker.watch.feeds import feeds_of
 from worker.watch.publisher import Publisher
+
+CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 
 
 class Calls(asyncio.Queue):
@@ -13,16 +20,49 @@ class Calls(asyncio.Queue):
         self.put_nowait((feed, waited))
 
 
-async def test_an_admission_ends_the_wait_goes_first_and_is_timed_from_itself(monkeypatch):
-    monkeypatch.setattr("worker.watch.publisher.LINGER_SECONDS", 3600)
+async def test_an_admission_goes_first_and_is_timed_from_itself():
     calls, now = Calls(), 0
     publisher = Publisher(calls)
     publisher._clock = lambda: now
+    await publisher.put("jobs.batch", Change("o", "1"))
+    now = 5
+    await publisher.put(WORKLOAD_FEED, Change("w", "2"))
     async with asyncio.TaskGroup() as tasks:
         publishing = tasks.create_task(publisher.keep_publishing())
-        await publisher.put("jobs.batch", Change("o", "1", standing=Standing.OWNER_RUNNING))
-        await asyncio.sleep(0)
-        now = 5
-        await publisher.put(WORKLOAD_FEED, Change("w", "2", standing=Standing.WORKLOAD_MAY_RUN))
         assert [await calls.get(), await calls.get()] == [(WORKLOAD_FEED, 0), ("jobs.batch", 5)]
         publishing.cancel()
+
+
+async def test_only_owners_are_paced(kube):
+    catalog = Catalog(kube, [builtin_kinds()["jobs.batch"]])
+    await catalog.refresh()
+    assert {feed.name: feed.pace > 0 for feed in feeds_of(catalog)} == {
+        WORKLOAD_FEED: False,
+        "jobs.batch": True,
+    }
+
+
+async def test_a_paced_watch_rests_only_once_it_has_caught_up(plane, kube, namespace, monkeypatch):
+    version = (await anext(kube.pages(CONFIG_MAPS, namespace)))["metadata"]["resourceVersion"]
+    request = Request("GET", CONFIG_MAPS.path(namespace), {"watch": "true", "resourceVersion": version}, {})
+    pace, real_sleep, told = 3600, asyncio.sleep, []
+
+    async def create(*names):
+        for name in names:
+            await kube.create(CONFIG_MAPS, namespace, {"metadata": {"name": name}})
+
+    async def sleep(seconds, *args):
+        if seconds != pace:
+            return await real_sleep(seconds, *args)
+        told.append("rest")
+        # Creating the later ones gives the first ones time to arrive.
+        return await create(*(f"m{len(told)}-{n}" for n in range(10)))
+
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    await create("first")
+    async with open_transport(str(plane.kubeconfig)) as api, aclosing(api.stream(request, 60, pace)) as lines:
+        async for _ in lines:
+            told.append("line")
+            if len(told) == 4:
+                break
+    assert told == ["line", "rest", "line", "line"]

@@ -6,9 +6,10 @@ import secrets
 import signal
 import socket
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from typing import Any
 
 import structlog
 import uvloop
@@ -17,10 +18,13 @@ from aiohttp import web
 from worker.cli.logs import configure_logging
 from worker.health import health_routes, serving
 from worker.kinds.kind import Kind
-from worker.kube import client
 from worker.kube.catalog import Catalog
+from worker.kube.client import Kube
+from worker.kube.credentials import leave_out_api_models
 from worker.kube.discovery import cluster_identity, require_kueue
 from worker.kube.scope import NamespaceScope
+from worker.kube.standby import Standby
+from worker.kube.transport import open_transport
 from worker.stream import connection
 from worker.stream.space import Space, prefix_for
 from worker.watch.watcher import Watcher
@@ -49,6 +53,7 @@ class Server:
 
 def serve(server: Server) -> None:
     configure_logging()
+    leave_out_api_models()
     sys.setrecursionlimit(DEEPEST_OBJECT + 1000)
     uvloop.run(_serve(server))
 
@@ -60,7 +65,8 @@ async def _serve(server: Server) -> None:
 
     async with AsyncExitStack() as stack:
         redis = await stack.enter_async_context(connection.connect(server.redis_url))
-        kube = await stack.enter_async_context(client.connect(server.kubeconfig, server.context))
+        transport = await stack.enter_async_context(open_transport(server.kubeconfig, server.context))
+        kube = Kube(transport)
         await require_kueue(kube)
         cluster = await cluster_identity(kube)
         prefix = prefix_for(
@@ -81,6 +87,8 @@ async def _serve(server: Server) -> None:
         roles += [Worker(kube, catalog, scope, space, name, server.settings)] if server.works else []
         for role in roles:
             await role.prepare()
+        standby = Standby(transport, server.settings.concurrency if server.works else 0)
+        await standby.open_connections()
 
         def obstacles() -> list[str]:
             return (
@@ -97,16 +105,18 @@ async def _serve(server: Server) -> None:
         log.info("started", name=name, kinds=space.resources, prefix=prefix, dry_run=server.settings.dry_run)
         gc.freeze()  # What is imported stays, and walking it would pause every pass.
         gc.set_threshold(YOUNG_OBJECTS)
-        await _run(roles, catalog, scope, stopping)
+        await _run(roles, [each.keep_current for each in (catalog, scope.mirror, standby) if each], stopping)
     log.info("stopped")
 
 
 async def _run(
-    roles: list[Watcher | Worker], catalog: Catalog, scope: NamespaceScope, stopping: asyncio.Event
+    roles: list[Watcher | Worker],
+    chores: list[Callable[[], Coroutine[Any, Any, None]]],
+    stopping: asyncio.Event,
 ) -> None:
     """All in one group: a task that dies takes the process with it, and so cannot go unnoticed."""
     async with asyncio.TaskGroup() as tasks:
-        shared = [tasks.create_task(each.keep_current()) for each in (catalog, scope.mirror) if each]
+        shared = [tasks.create_task(chore()) for chore in chores]
         await asyncio.wait([tasks.create_task(role.run(stopping)) for role in roles])
         for task in shared:
             task.cancel()

@@ -2,17 +2,15 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
-from functools import partial
 from typing import Any
 
 import msgspec
 import tenacity
 
 from worker import metrics
-from worker.kube.credentials import load_credentials
 from worker.kube.errors import ApiError, KubeError, Unreachable
 from worker.kube.resources import Resource
-from worker.kube.transport import HttpTransport, Reply, Request, Transport
+from worker.kube.transport import Reply, Request, Transport, open_transport
 
 Object = dict[str, Any]
 
@@ -116,6 +114,7 @@ class Kube:
         fields: str = "",
         seconds: int = 300,
         silence: float = 90,
+        pace: float = 0,
     ) -> AsyncGenerator[tuple[str, Object]]:
         """One connection's events, bookmarks included. An ERROR event is raised."""
         params = {
@@ -128,7 +127,7 @@ class Kube:
         code = "200"
         try:
             request = Request("GET", resource.path(namespace), params, {})
-            async with aclosing(self._transport.stream(request, silence)) as replies:
+            async with aclosing(self._transport.stream(request, silence, pace)) as replies:
                 async for reply in replies:
                     event = _decode(reply)
                     if event["type"] == "ERROR":
@@ -175,13 +174,8 @@ class Kube:
 
 @asynccontextmanager
 async def connect(kubeconfig: str | None = None, context: str | None = None) -> AsyncIterator[Kube]:
-    load = partial(load_credentials, kubeconfig, context)
-    credentials = await load()
-    transport = HttpTransport(credentials, load)
-    try:
-        yield Kube(transport, credentials.namespace)
-    finally:
-        await transport.close()
+    async with open_transport(kubeconfig, context) as transport:
+        yield Kube(transport, transport.credentials.namespace)
 
 
 def _decode(reply: Reply) -> Object:

@@ -2,7 +2,10 @@
 
 import os
 import ssl
+import sys
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 
 from worker.errors import UsherError
@@ -16,6 +19,19 @@ class Credentials:
     server_name: str | None
     proxy: str | None
     namespace: str
+
+
+def leave_out_api_models() -> None:
+    """For a process that wants only credentials of kubernetes-asyncio, before it loads any.
+
+    Two of its package files import every generated API and model, which is a third of a server's memory.
+    """
+    for name in ("kubernetes_asyncio", "kubernetes_asyncio.client"):
+        spec = find_spec(name)
+        assert spec
+        package = sys.modules[name] = module_from_spec(spec)
+    configuration = import_module("kubernetes_asyncio.client.configuration")
+    vars(package).update(Configuration=configuration.Configuration, ApiClient=object)
 
 
 async def load_credentials(kubeconfig: str | None = None, context: str | None = None) -> Credentials:

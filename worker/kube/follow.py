@@ -29,11 +29,18 @@ class Follower:
     """One resource's changes, in order and with none left out, across lost connections."""
 
     def __init__(
-        self, kube: Kube, resource: Resource, *, namespace: str = "", labels: str = "", fields: str = ""
+        self,
+        kube: Kube,
+        resource: Resource,
+        *,
+        namespace: str = "",
+        labels: str = "",
+        fields: str = "",
+        pace: float = 0,
     ) -> None:
         self.failure: KubeError | None = None
         self._kube = kube
-        self._resource = resource
+        self._resource, self._pace = resource, pace
         self._namespace, self._labels, self._fields = namespace, labels, fields
         self._heard_at = asyncio.get_running_loop().time()
 
@@ -80,6 +87,7 @@ class Follower:
             fields=self._fields,
             seconds=seconds,
             silence=seconds + GRACE_SECONDS,
+            pace=self._pace,
         )
 
     async def _check_history(self, version: str) -> None:

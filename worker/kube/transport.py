@@ -3,17 +3,22 @@
 import asyncio
 import dataclasses
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import aiohttp
+from yarl import URL
 
 from worker.errors import UsherError
-from worker.kube.credentials import Credentials
+from worker.kube.credentials import Credentials, load_credentials
 from worker.kube.errors import Unreachable
 
 REQUEST_SECONDS = 30
+PING_SECONDS = 5
+KEEPALIVE_SECONDS = 60  # The API server closes an idle connection after 90.
 TOKEN_SECONDS = 60  # How often client-go, too, reads its token file again.
 RELOAD_PAUSE_SECONDS = 1  # An exec plugin is a process: a burst of 401s runs it once.
 LONGEST_LINE = 2**24  # etcd's 1.5 MB, were every byte escaped to six.
@@ -38,19 +43,23 @@ class Transport(Protocol):
 
     async def send(self, request: Request) -> Reply: ...
 
-    def stream(self, request: Request, silence: float) -> AsyncGenerator[Reply]:
-        """Yield each line of a 200 as its own reply, or the one reply that refuses the request."""
+    def stream(self, request: Request, silence: float, pace: float = 0) -> AsyncGenerator[Reply]:
+        """Yield each line of a 200 as its own reply, or the one reply that refuses the request.
+
+        Once it has yielded all that has arrived, it lets more gather for `pace` seconds.
+        """
 
 
 class HttpTransport:
     def __init__(self, credentials: Credentials, reload: Callable[[], Awaitable[Credentials]]) -> None:
         self.credentials = credentials
+        self.in_flight = 0  # Watches aside.
         self._reload = reload
         self._loaded_at = time.monotonic()
         self._reloading = asyncio.Lock()
         # Callers bound their own concurrency; a limit here would queue starts behind watches.
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEPALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": f"usher/{version('kueue-usher')}"},
         )
@@ -59,31 +68,50 @@ class HttpTransport:
         await self._session.close()
 
     async def send(self, request: Request) -> Reply:
+        self.in_flight += 1
         try:
             async with await self._open(request, aiohttp.ClientTimeout(total=REQUEST_SECONDS)) as response:
                 return await _whole(response)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._unreachable(error) from error
+        finally:
+            self.in_flight -= 1
 
-    async def stream(self, request: Request, silence: float) -> AsyncGenerator[Reply]:
+    async def ping(self) -> int:
+        """The status of `OPTIONS *`, which Go's HTTP server answers before any Kubernetes code runs."""
+        host = URL(self.credentials.host)
+        url = URL.build(scheme=host.scheme, authority=host.raw_authority, path="*", encoded=True)
+        try:
+            async with self._session.options(
+                url, allow_redirects=False, timeout=aiohttp.ClientTimeout(total=PING_SECONDS), **self._route()
+            ) as response:
+                return (await _whole(response)).code
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._unreachable(error) from error
+
+    async def stream(self, request: Request, silence: float, pace: float = 0) -> AsyncGenerator[Reply]:
         deadlines = aiohttp.ClientTimeout(total=None, connect=REQUEST_SECONDS, sock_read=silence)
         try:
             async with await self._open(request, deadlines) as response:
                 if response.status != 200:
                     yield await _whole(response)
                     return
-                while (line := await response.content.readline(max_line_length=LONGEST_LINE)).endswith(b"\n"):
+                content, taken = response.content, 0
+                while (line := await content.readline(max_line_length=LONGEST_LINE)).endswith(b"\n"):
                     yield Reply(200, line)
+                    taken += len(line)
+                    if pace and taken == content.total_bytes:
+                        await asyncio.sleep(pace)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._unreachable(error) from error
 
     async def _open(self, request: Request, deadlines: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
         if time.monotonic() - self._loaded_at > TOKEN_SECONDS:
-            await self._renew(keep_connections=True)
+            await self.renew(keep_connections=True)
         used = self.credentials
         response = await self._request(request, deadlines)
         if response.status == 401:
-            await self._renew(keep_connections=False)
+            await self.renew(keep_connections=False)
             if self.credentials is not used:
                 response.release()
                 response = await self._request(request, deadlines)
@@ -100,13 +128,20 @@ class HttpTransport:
             params=request.params,
             headers={**request.headers, **identity},
             data=request.body,
-            ssl=credentials.tls,
-            server_hostname=credentials.server_name,
-            proxy=credentials.proxy,
             timeout=deadlines,
+            **self._route(),
         )
 
-    async def _renew(self, *, keep_connections: bool) -> None:
+    def _route(self) -> dict[str, Any]:
+        """Requests share connections only if they agree on these."""
+        credentials = self.credentials
+        return {
+            "ssl": credentials.tls,
+            "server_hostname": credentials.server_name,
+            "proxy": credentials.proxy,
+        }
+
+    async def renew(self, *, keep_connections: bool) -> None:
         async with self._reloading:
             if time.monotonic() - self._loaded_at < RELOAD_PAUSE_SECONDS:
                 return
@@ -126,6 +161,18 @@ class HttpTransport:
             f"cannot reach the API server at {self.credentials.host}: {str(error) or type(error).__name__}. "
             "Check that it is up, and that kubectl reaches it with the same kubeconfig."
         )
+
+
+@asynccontextmanager
+async def open_transport(
+    kubeconfig: str | None = None, context: str | None = None
+) -> AsyncIterator[HttpTransport]:
+    load = partial(load_credentials, kubeconfig, context)
+    transport = HttpTransport(await load(), load)
+    try:
+        yield transport
+    finally:
+        await transport.close()
 
 
 async def _whole(response: aiohttp.ClientResponse) -> Reply:

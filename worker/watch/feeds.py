@@ -17,6 +17,9 @@ from worker.stream.store import Change, owner_id, pod_id, workload_id
 
 log = structlog.get_logger()
 
+# Each start comes back as a change to its owner, and several read together cost little more than one.
+OWNER_PACE_SECONDS = 0.02
+
 Translate = Callable[[Object, str, bool], Change | None]
 
 
@@ -25,6 +28,7 @@ class Feed(NamedTuple):
     resource: Resource
     labels: str
     translate: Translate
+    pace: float = 0
 
     def change(self, obj: Object, stamp: str, scope: Container[str], *, gone: bool = False) -> Change | None:
         metadata = obj["metadata"]
@@ -44,7 +48,9 @@ def feeds_of(catalog: Catalog) -> list[Feed]:
     resources = {pair: served.kind.resource for pair, served in catalog.by_group_kind.items()}
     feeds = [Feed(WORKLOAD_FEED, WORKLOADS, "", partial(_workload, resources))]
     for kind, resource in catalog.served.values():
-        feeds.append(Feed(kind.resource, resource, kind.queue_label, partial(_owner, kind)))
+        feeds.append(
+            Feed(kind.resource, resource, kind.queue_label, partial(_owner, kind), OWNER_PACE_SECONDS)
+        )
         if pods := kind.declaration.pods:
             feeds.append(
                 Feed(pod_feed(kind.resource), PODS, pods.owner_label, partial(_pod, kind, pods.owner_label))

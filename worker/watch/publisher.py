@@ -3,12 +3,10 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import NoReturn, TypeVar
 
 import structlog
 
-from worker.decide.snapshots import Standing
 from worker.kube.follow import pause
 from worker.stream.connection import StreamError
 from worker.stream.space import WORKLOAD_FEED
@@ -18,7 +16,6 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 BUFFER = 256
-LINGER_SECONDS = 0.02
 IDLE_SECONDS = 1  # So that lost writes are noticed even when nothing changes.
 
 
@@ -27,22 +24,14 @@ class Publisher:
         self.failure: StreamError | None = None
         self._store = store
         self._buffer: asyncio.Queue[tuple[str, Change, float]] = asyncio.Queue(BUFFER)
-        self._pressing = asyncio.Event()
         self._clock = asyncio.get_running_loop().time
 
     async def put(self, feed: str, change: Change) -> None:
         await self._buffer.put((feed, change, self._clock()))
-        # Most changes are to running owners, each start's echo among them. Only those wait for company.
-        if change.standing != Standing.OWNER_RUNNING or self._buffer.full():
-            self._pressing.set()
 
     async def keep_publishing(self) -> NoReturn:
         while True:
             waiting = [await self._buffer.get()]
-            with suppress(TimeoutError):
-                async with asyncio.timeout(LINGER_SECONDS):
-                    await self._pressing.wait()
-            self._pressing.clear()
             waiting += [self._buffer.get_nowait() for _ in range(self._buffer.qsize())]
             batches: dict[str, list[Change]] = defaultdict(list)
             seen_at: dict[str, float] = {}  # By feed, so that no admission is timed from an owner's change.

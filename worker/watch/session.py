@@ -34,7 +34,10 @@ class Session:
         catalog.changed.clear()
         self._catalog, self._scope, self._store = catalog, scope, store
         self._publisher = Publisher(store)
-        self._feeds = {feed: Follower(kube, feed.resource, labels=feed.labels) for feed in feeds_of(catalog)}
+        self._feeds = {
+            feed: Follower(kube, feed.resource, labels=feed.labels, pace=feed.pace)
+            for feed in feeds_of(catalog)
+        }
         self._listed = {feed: asyncio.Event() for feed in self._feeds}
         self._synced = False
         self._clock = asyncio.get_running_loop().time
