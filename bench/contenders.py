@@ -21,7 +21,7 @@ from worker.sandbox.waiting import until
 
 Processes = dict[str, Process]
 
-USHER, KUEUE_SHIPPED, KUEUE_TUNED = "usher", "kueue_shipped", "kueue_tuned"
+USHER, USHER_ALONE, KUEUE_SHIPPED, KUEUE_TUNED = "usher", "usher_alone", "kueue_shipped", "kueue_tuned"
 
 _TUNING = {"concurrency": {"Job.batch": 64}, "clientConnection": {"qps": -1}}
 
@@ -73,12 +73,12 @@ async def usher(kubeconfig: Path, *options: str, workers: int = 1) -> AsyncItera
 
 @asynccontextmanager
 async def contender(lab: Lab, name: str) -> AsyncIterator[Processes]:
-    """Kueue's core controllers run beside Usher, as they would in a cluster."""
+    """Kueue's core controllers run beside Usher, as they would in a cluster. None runs beside the limit."""
     async with AsyncExitStack() as stack:
         processes: Processes = {}
-        if not why_no_kueue():
+        if name != USHER_ALONE and not why_no_kueue():
             processes["kueue"] = await stack.enter_async_context(_kueue(lab, name))
-        if name == USHER:
+        if name in (USHER, USHER_ALONE):
             processes |= (await stack.enter_async_context(usher(lab.plane.kubeconfig))).processes
         yield processes
 

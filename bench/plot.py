@@ -5,13 +5,14 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bench.contenders import KUEUE_SHIPPED, KUEUE_TUNED, USHER
+from bench.contenders import KUEUE_SHIPPED, KUEUE_TUNED, USHER, USHER_ALONE
 from bench.effort import Figures
 from bench.race import LIMIT
 
 _LOOKS = {
     LIMIT: ("The limit", "#b8bcc2"),
     USHER: ("Usher", "#0f766e"),
+    USHER_ALONE: ("Usher, no Kueue running", "#7fbfb8"),
     KUEUE_TUNED: ("Kueue, tuned", "#5b7fb5"),
     KUEUE_SHIPPED: ("Kueue, as shipped", "#9db4d8"),
 }

@@ -5,9 +5,17 @@ from contextlib import nullcontext
 
 import msgspec
 
-from bench.contenders import KUEUE_SHIPPED, KUEUE_TUNED, USHER, contender, open_queue, why_no_kueue
+from bench.contenders import (
+    KUEUE_SHIPPED,
+    KUEUE_TUNED,
+    USHER,
+    USHER_ALONE,
+    contender,
+    open_queue,
+    why_no_kueue,
+)
 from bench.delay import held_updates
-from bench.effort import Effort, Figures, latencies, spreads
+from bench.effort import Effort, Figures, latencies, spread, spreads
 from bench.etcd import for_each
 from bench.lab import Lab
 from bench.meters import settle
@@ -15,6 +23,7 @@ from bench.sightings import METADATA_ONLY
 from bench.specimen import CHECK, NAMESPACE, job_name
 from bench.starting import Start, burst, trickle
 from worker.kinds.pointer import put
+from worker.kube.standby import Standby
 from worker.kube.transport import Request
 from worker.sandbox.objects import JOBS
 from worker.sandbox.usher import Usher
@@ -26,8 +35,8 @@ LIMIT_AT_ONCE = 64
 
 async def run(lab: Lab, effort: Effort) -> Figures:
     raced = range(effort.of(1000))
-    timed = range(raced.stop, raced.stop + effort.of(100))
-    names = [LIMIT, USHER, *(() if why_no_kueue() else (KUEUE_TUNED, KUEUE_SHIPPED))]
+    timed = range(raced.stop, raced.stop + effort.of(150))
+    names = [LIMIT, USHER, *(() if why_no_kueue() else (USHER_ALONE, KUEUE_TUNED, KUEUE_SHIPPED))]
     await open_queue(lab, NAMESPACE, [CHECK])
     bursts, seconds = defaultdict(list), defaultdict(list)
     for case in effort.interleaved([(delay, name) for delay in DELAYS_MS for name in names]):
@@ -36,9 +45,12 @@ async def run(lab: Lab, effort: Effort) -> Figures:
         running = nullcontext({}) if name == LIMIT else contender(lab, name)
         start = _bare_loop(lab) if name == LIMIT else None
         async with held_updates(lab, delay), running as processes:
+            await Standby(lab.api, LIMIT_AT_ONCE if start else 0).open_connections()
             await settle((processes | lab.processes).values())
             seconds[case] += await trickle(lab, timed, start)
-            inside = {"trickle_mean_ms": await _timed_by(processes["worker"])} if name == USHER else {}
+            inside = (
+                {"trickle_mean_ms": await _timed_by(processes["worker"])} if "worker" in processes else {}
+            )
             figures = await burst(lab, processes, raced, start) | inside
         bursts[case].append(figures)
         print(f"  {name}, {delay} ms: {figures['starts_per_second']:.0f} starts a second", flush=True)
@@ -49,7 +61,19 @@ async def run(lab: Lab, effort: Effort) -> Figures:
             figures[name]["latency_ms"] = latencies(seconds[delay, name])
         rates = {name: figures[name]["starts_per_second"]["median"] for name in names}
         ratios = {name: rates[USHER] / rate for name, rate in rates.items() if name != USHER}
-        return {"delay_ms": delay, "contenders": figures, "usher_rate_over": ratios}
+        by_round = {
+            name: spread(
+                ours["starts_per_second"] / theirs["starts_per_second"]
+                for ours, theirs in zip(bursts[delay, USHER], bursts[delay, name], strict=True)
+            )
+            for name in ratios
+        }
+        return {
+            "delay_ms": delay,
+            "contenders": figures,
+            "usher_rate_over": ratios,
+            "usher_rate_over_by_round": by_round,
+        }
 
     return {"jobs": len(raced), "delays": [summary(delay) for delay in DELAYS_MS]}
 

@@ -15,7 +15,7 @@ WORKERS = (1, 4)
 
 
 async def run(lab: Lab, effort: Effort) -> Figures:
-    jobs, rates = range(effort.of(240)), defaultdict(list)
+    jobs, rates = range(effort.of(480)), defaultdict(list)
     for workers in effort.interleaved(WORKERS):
         await lab.reset(len(jobs))
         installation = usher(lab.plane.kubeconfig, "--concurrency", str(CONCURRENCY), workers=workers)

@@ -39,6 +39,7 @@ async def test_race(measured, tmp_path):
         assert medians(limit["requests_per_start"]) == {"PATCH jobs": 1}
         assert medians(usher["requests_per_start"]) == {"PATCH jobs": 1, "POST events": 1}
         assert usher["latency_ms"]["samples"] == 2
+        assert medians(each["usher_rate_over_by_round"]) == each["usher_rate_over"]
         assert each["usher_rate_over"].keys() == {"limit"}
     assert (tmp_path / "race.png").read_bytes().startswith(b"\x89PNG")
 
