@@ -132,7 +132,8 @@ class Worker:
                     if entry not in held:
                         held[entry] = passes.create_task(self._handle(entry, view))
                 self._more_waits[lane] = len(entries) == room
-                await self._give_way(lane)
+                if entries:  # Or a pause could last from one empty claim to the next, and nothing be read.
+                    await self._give_way(lane)
 
     async def _give_way(self, lane: Lane) -> None:
         """Between two reads."""
