@@ -61,8 +61,8 @@ class Rig:
     async def take(self):
         """Begin a pass for every entry that waits."""
         waiting = [lane for lane in Lane if (await self.depth())[lane.name]]
-        entries = [entry for lane in waiting for entry in await self.queue.read(lane, 5000)]
-        return list(zip(entries, await self.queue.observe(entries), strict=True))
+        read = [each for lane in waiting for each in (await self.queue.read(lane, 5000)).items()]
+        return [(entry, view or (await self.queue.observe([entry]))[0]) for entry, view in read]
 
     async def finish(self, passes, verdict=Verdict()):  # noqa: B008
         await self.queue.acknowledge([(entry, view, verdict) for entry, view in passes])

@@ -67,6 +67,29 @@ async def test_a_read_loses_no_entry_to_a_forgotten_script(rig):
     assert told == {"a": None, "b": "b"}
 
 
+@pytest.mark.parametrize("taken_by", ["read", "claim"])
+async def test_a_change_that_joins_a_held_entry_after_a_rollback_is_not_lost(rig, taken_by):
+    await warm_up(rig)
+    await rig.publish(an_owner(2, "a"), an_owner(2, "b"))
+    backup = {name: await rig.redis.dump(name) for name in await rig.redis.keys()}
+    queue = rig.worker("holder", claim_after=0)
+    if taken_by == "read":
+        held = list(await queue.read(BULK, 2))
+    else:
+        await rig.queue.read(BULK, 2)
+        held, _ = await queue.claim(BULK, 2)
+    views = await queue.observe(held)
+    for name, dump in backup.items():
+        await rig.redis.restore(name, 0, dump, replace=True)
+    await rig.publish(an_owner(9, "b"))
+    assert [entry for _ in held for entry in await queue.read(BULK, 1)] == held
+    # The pass for a had ended, so it has another. That for b goes on with the snapshots that it has.
+    await queue.observe(held[:1])
+    await rig.finish(zip(held, views, strict=True))
+    await queue.tend([])
+    await assert_a_listing_is_forced(rig)
+
+
 async def test_a_dead_workers_entry_is_claimed(rig):
     await rig.publish(an_owner(1))
     ((entry, _),) = await rig.take()

@@ -33,7 +33,9 @@ class Queue:
         self._claim_after_ms = int(claim_after * 1000)
         self._streams = {lane: space.key(lane.name) for lane in Lane}
         self._claim_cursors = dict.fromkeys(Lane, _START)
-        self._last_read = dict.fromkeys(Lane, _START)
+        # It never goes back. After a rollback, a read brings entries whose passes may still be under way,
+        # and beginning those again would hide the changes that have joined them since.
+        self._newest_taken = dict.fromkeys(Lane, _START)
 
     async def read(self, lane: Lane, count: int) -> dict[Entry, View | None]:
         """New entries, each with what `observe` would give now, or None if that must be asked for."""
@@ -42,13 +44,12 @@ class Queue:
             self._space.run_behind(
                 lambda redis: redis.xreadgroup(GROUP, self._consumer, {stream: ">"}, count, block),
                 "delivered",
-                [lane.value, self._consumer, self._last_read[lane], count],
+                [lane.value, self._consumer, self._newest_taken[lane], count],
             )
         ) or (None, None)
         if not reply:
             return {}
         raw, (now, *begun) = reply[0][1], delivered or [0]
-        self._last_read[lane] = raw[-1][0]
         views = {entry_id: _view(int(now) / 1000, *view) for entry_id, view in begun}
         return {entry: views.get(entry.id) for entry in await self._entries(lane, raw)}
 
@@ -125,6 +126,8 @@ class Queue:
                 entries.append(Entry(lane, entry_id or b"", Key.parse((fields or {})[b"key"].decode())))
             except (KeyError, ValueError):
                 await self._drop(lane, entry_id)
+        if entries:
+            self._newest_taken[lane] = max(self._newest_taken[lane], entries[-1].id, key=_in_order)
         return entries
 
     async def _drop(self, lane: Lane, entry_id: bytes | None) -> None:
@@ -144,6 +147,10 @@ def _view(now: float, trouble: bytes, due: int, *bodies: bytes) -> View:
         except ValueError:
             view.due = True  # Which sends the pass to live reads.
     return view
+
+
+def _in_order(entry_id: bytes) -> list[int]:
+    return [int(part) for part in entry_id.split(b"-")]
 
 
 def _encoded(trouble: Trouble | None) -> bytes:

@@ -1,5 +1,5 @@
 -- Begin passes for what a read has just delivered. It is sent behind the read, so one reply brings both.
--- ARGV: stream letter, worker, the last entry delivered before, and the most entries.
+-- ARGV: stream letter, worker, the newest entry that it has ever taken, and the most entries.
 -- Returns the time, then each entry and its view.
 local stream, reply = streams[ARGV[1]], { whole(now_ms()) }
 for _, pending in ipairs(redis.call('XPENDING', stream, GROUP, '(' .. ARGV[3], '+', ARGV[4], ARGV[2])) do
