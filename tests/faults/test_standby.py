@@ -4,12 +4,14 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import psutil
+import pytest
 from aiohttp import web
 
 from bench import https
 from tests.faults.proxy import proxy_to
 from tests.support import unique
 from tests.support.cluster import eventually
+from worker.kube.errors import Unreachable
 from worker.kube.standby import Standby
 from worker.kube.transport import Request, open_transport
 
@@ -87,6 +89,33 @@ async def test_without_tls_nothing_is_sent(plane):
         await Standby(transport, 8).open_connections()
         await transport.send(VERSION)
     assert [call.path for call in proxy.calls] == [VERSION.path]
+
+
+@pytest.mark.parametrize("first", ["request", "watch", "ping"])
+async def test_one_dead_connection_condemns_the_idle_ones(plane, monkeypatch, first):
+    peers, dead = set(), set()
+
+    async def answer(request):
+        peers.add(peer := request.transport.get_extra_info("peername"))
+        if peer in dead:
+            await asyncio.Event().wait()  # Until the client hangs up.
+        return web.Response()
+
+    async with transport_to(plane, answer) as transport:
+        await Standby(transport, 8).open_connections()
+        dead |= peers
+        attempts = {
+            "request": lambda: transport.send(VERSION),
+            "watch": lambda: anext(transport.stream(VERSION, silence=0.1)),
+            "ping": transport.ping,
+        }
+        with monkeypatch.context() as hurried:
+            hurried.setattr("worker.kube.transport.REQUEST_SECONDS", 0.1)
+            hurried.setattr("worker.kube.transport.PING_SECONDS", 0.1)
+            with pytest.raises(Unreachable):
+                await attempts[first]()
+        replies = await asyncio.gather(*(transport.send(VERSION) for _ in range(8)))
+    assert [reply.code for reply in replies] == [200] * 8
 
 
 async def test_each_round_reads_the_token_again_though_pings_fail(plane, tmp_path, monkeypatch):

@@ -50,6 +50,13 @@ class Transport(Protocol):
         """
 
 
+class _Pool(aiohttp.TCPConnector):
+    def drop_idle(self) -> None:
+        for connections in self._conns.values():
+            for connection, _ in connections:
+                connection.abort()
+
+
 class HttpTransport:
     def __init__(self, credentials: Credentials, reload: Callable[[], Awaitable[Credentials]]) -> None:
         self.credentials = credentials
@@ -58,8 +65,9 @@ class HttpTransport:
         self._loaded_at = time.monotonic()
         self._reloading = asyncio.Lock()
         # Callers bound their own concurrency; a limit here would queue starts behind watches.
+        self._pool = _Pool(limit=0, keepalive_timeout=KEEPALIVE_SECONDS)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEPALIVE_SECONDS),
+            connector=self._pool,
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": f"usher/{version('kueue-usher')}"},
         )
@@ -157,6 +165,8 @@ class HttpTransport:
             )
 
     def _unreachable(self, error: Exception) -> Unreachable:
+        # What cut one connection has likely cut the rest, and a retry would wait out each in turn.
+        self._pool.drop_idle()
         return Unreachable(
             f"cannot reach the API server at {self.credentials.host}: {str(error) or type(error).__name__}. "
             "Check that it is up, and that kubectl reaches it with the same kubeconfig."
