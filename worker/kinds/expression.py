@@ -1,10 +1,8 @@
 """CEL, behind the one module that knows the library."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
-import msgspec
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
@@ -14,7 +12,7 @@ Scope = dict[str, Any]  # Variables, by name.
 
 # Jobs differ in little that an expression reads, so its latest answers are kept, for small inputs.
 REMEMBERED = 64
-SMALL_BYTES = 512
+SMALL_CHARACTERS = 512
 
 _EXTENSIONS = [
     ext_bindings.ExtBindings(),
@@ -46,7 +44,7 @@ class Expression:
             for name in ("self", *variables)
             if (selection := selection_of(name, self._text)) is not None
         }
-        self._remembered = lru_cache(REMEMBERED)(self._evaluate)
+        self._answers: dict[str, Any] = {}
         try:
             self._program = self._environment.compile(self._text)
         except Exception as error:  # The library has no exception type of its own.
@@ -57,14 +55,19 @@ class Expression:
 
     def __call__(self, scope: Scope) -> Any:
         """A list or a map may be shared with other callers: copy it to change it."""
-        inputs = msgspec.json.encode(
-            {name: selected(scope[name], read) for name, read in self._reads.items()}
-        )
-        return self._remembered(inputs) if len(inputs) <= SMALL_BYTES else self._evaluate(inputs)
+        inputs = {name: selected(scope[name], read) for name, read in self._reads.items()}
+        if len(key := repr(inputs)) > SMALL_CHARACTERS:
+            return self.evaluate(inputs)
+        if key not in self._answers:
+            if len(self._answers) == REMEMBERED:
+                self._answers.clear()
+            self._answers[key] = self.evaluate(inputs)
+        return self._answers[key]
 
-    def _evaluate(self, inputs: bytes) -> Any:
+    def evaluate(self, scope: Scope) -> Any:
+        """Afresh, and on all of `scope`."""
         try:
-            result = self._program.eval(self._environment.Activation(msgspec.json.decode(inputs)))
+            result = self._program.eval(self._environment.Activation(scope))
             value = result.plain_value()
         except RuntimeError as error:
             raise self._failure(str(error)) from None

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from worker.kinds.expression import Expression, ExpressionError
+from worker.kinds.expression import REMEMBERED, SMALL_CHARACTERS, Expression, ExpressionError
 from worker.kinds.inputs import selection_of
 
 ANY = (bool, int, str, list, dict)
@@ -49,13 +49,35 @@ def test_what_is_selected(text, selection):
 
 @pytest.mark.parametrize("text", SELECTIONS)
 def test_the_answer_is_that_of_the_whole_object(text):
-    selective, whole = Expression("field", text, ANY), Expression("field", f"{text} // self", ANY)
+    expression = Expression("field", text, ANY)
 
     @given(st.dictionaries(st.sampled_from("abc"), values))
     def agree(obj):
-        assert answer(selective, obj) == answer(whole, obj)
+        assert answer(expression, obj) == answer(expression.evaluate, obj)
 
     agree()
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("self.a[true] == 'on'", {True: "on"}),
+        ("self.a[1] == 'one'", {1: "one"}),
+        ("self.a > 1e300", float("inf")),
+        ("self.a != self.a", float("nan")),
+    ],
+)
+def test_what_yaml_has_and_json_lacks_arrives_unchanged(text, value):
+    assert Expression("field", text, (bool,))({"self": {"a": value}}) is True
+
+
+def test_answers_are_kept_for_few_and_small_inputs(monkeypatch):
+    expression, evaluated = Expression("field", "size(self.a)", (int,)), []
+    monkeypatch.setattr(expression, "evaluate", lambda scope: evaluated.append(scope["self"]["a"]))
+    large, others = "x" * SMALL_CHARACTERS, [str(number) for number in range(REMEMBERED)]
+    for value in ("first", "first", large, large, *others, "first"):
+        expression({"self": {"a": value, "unread": len(evaluated)}})
+    assert evaluated == ["first", large, large, *others, "first"]
 
 
 def test_a_kept_answer_tells_equal_values_of_other_types_apart():
