@@ -1,29 +1,60 @@
-"""Bulk work gives way to urgent work, and is never starved by it."""
+"""Bulk passes give way to urgent ones without being starved, and the passes of one key take turns."""
 
 import asyncio
 
+from redis.asyncio import Redis
+
+from tests.support.cluster import eventually
 from worker.sandbox.objects import JOBS
+from worker.stream.queue import GROUP
+
+
+class HeldStarts:
+    def __init__(self):
+        self.calls, self.release = [], asyncio.Event()
+
+    async def __call__(self, call):
+        if call.verb == "patch" and call.about(JOBS):
+            self.calls.append(call)
+            await self.release.wait()
 
 
 async def test_new_jobs_get_workloads_while_starts_wait_for_room(start_usher, proxy, queued, scheduler):
-    held, release = [], asyncio.Event()
-
-    async def hold_starts(call):
-        if call.verb == "patch" and call.about(JOBS):
-            held.append(call)
-            await release.wait()
-
     async with start_usher("run", "--concurrency", "1", kubeconfig=proxy.kubeconfig) as usher:
         admitted = [await queued(f"admitted-{number}") for number in range(2)]
         usher.kill()  # So that no bulk entry is left for these, which could start them too.
         for story in admitted:
             await scheduler.admit(story.created)
-        with proxy.ruled_by(hold_starts):
+        with proxy.ruled_by(held := HeldStarts()):
             await usher.start()
-            await usher.until(lambda: held, "send a start")
+            await usher.until(lambda: held.calls, "send a start")
             for number in range(3):
                 await queued(f"new-{number}")
-            assert len(held) == 1
-            release.set()
+            assert len(held.calls) == 1
+            held.release.set()
         for story in admitted:
             await story.job(lambda job: not job["spec"]["suspend"])
+
+
+async def test_a_pass_that_waited_its_turn_does_not_repeat_the_start(
+    start_usher, proxy, queued, scheduler, redis_url
+):
+    async with (
+        start_usher("run", "--redis-url", redis_url, kubeconfig=proxy.kubeconfig),
+        Redis.from_url(redis_url) as redis,
+    ):
+        story = await queued()
+        (urgent,) = await redis.keys("usher:*:urgent")
+
+        async def taken(count):
+            return (await redis.xpending(urgent, GROUP))["pending"] == count
+
+        with proxy.ruled_by(held := HeldStarts()):
+            await scheduler.admit(story.created)
+            await eventually(lambda: held.calls)
+            await eventually(lambda: taken(1))
+            await story.edit_workload({"metadata": {"labels": {"touched": "yes"}}})
+            await eventually(lambda: taken(2))
+            held.release.set()
+            await eventually(lambda: taken(0))
+        assert len(held.calls) == 1

@@ -1,5 +1,7 @@
 """Credentials that change under a running process."""
 
+import json
+
 from tests.faults.proxy import proxy_to, refusal
 from tests.support import unique
 from tests.support.cluster import SERVICE_ACCOUNTS, eventually, service_account_token
@@ -31,6 +33,14 @@ async def test_a_replaced_token_file_is_used_with_no_restart(
             await (await queued()).start()
             await eventually(usher.ready)
             assert {call.headers["Authorization"] for call in proxy.watches} == {f"Bearer {new}"}
+
+
+async def test_an_exec_plugins_token_is_used(plane, kube, namespace, queued, start_usher):
+    version, token = "client.authentication.k8s.io/v1", await an_administrators_token(kube, namespace)
+    credential = {"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}}
+    plugin = {"apiVersion": version, "command": "echo", "args": [json.dumps(credential)]}
+    async with start_usher("run", kubeconfig=plane.write_kubeconfig(unique("exec"), {"exec": plugin})):
+        assert (await (await queued()).start())["spec"]["suspend"] is False
 
 
 async def an_administrators_token(kube, namespace):
