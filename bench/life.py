@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import aclosing
 
-from bench.contenders import KUEUE_SHIPPED, USHER, contender, open_queue, why_no_kueue
+from bench.contenders import KUEUE_SHIPPED, KUEUE_TUNED, USHER, contender, open_queue, why_no_kueue
 from bench.effort import Effort, Figures, each, spreads
 from bench.etcd import for_each
 from bench.lab import Lab
@@ -53,7 +53,7 @@ async def run(lab: Lab, effort: Effort) -> Figures:
     jobs, runs = effort.of(80), defaultdict(list)
     await lab.kube.create(NAMESPACES, "", a_namespace(NAMESPACE))
     await open_queue(lab, NAMESPACE)
-    for name in effort.interleaved([USHER] if why_no_kueue() else [USHER, KUEUE_SHIPPED]):
+    for name in effort.interleaved([USHER] if why_no_kueue() else [USHER, KUEUE_SHIPPED, KUEUE_TUNED]):
         runs[name].append(await _measure(lab, name, jobs))
     return {"jobs": jobs, "contenders": {name: spreads(figures) for name, figures in runs.items()}}
 

@@ -9,7 +9,7 @@ from bench.lab import Lab
 from bench.meters import PATIENCE_SECONDS, CpuMeter, requests, rss_mib
 from worker.sandbox.waiting import until
 
-IDLE_SECONDS = 30  # Long enough for each watch to end and be opened again.
+IDLE_SECONDS = 60  # Long enough for each watch to be opened again, and for a round of pings.
 
 
 async def run(lab: Lab, effort: Effort) -> Figures:

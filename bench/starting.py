@@ -41,11 +41,12 @@ async def burst(lab: Lab, processes: Processes, numbers: range, start: Start | N
     if processes:
         await _wait_for_events(lab, before["POST events"] + len(numbers))
     await settle(everything.values())
-    sent = await requests(lab.api) - before
+    cpu_until_at_rest, sent = cpu.milliseconds(), await requests(lab.api) - before
     await _require_started(lab, numbers)
     return {
         "starts_per_second": len(numbers) / seconds,
         "cpu_ms_per_start": each(cpu_until_last_start, len(numbers)),
+        "cpu_ms_per_start_until_at_rest": each(cpu_until_at_rest, len(numbers)),
         "requests_per_start": each(sent, len(numbers)),
     }
 
