@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+import uvloop
 
 from worker.errors import UsherError
 from worker.sandbox import programs
@@ -46,7 +47,8 @@ async def test_a_failed_installation_is_explained_and_not_kept(installs):
     assert installs == ["broken", "tool"]
 
 
-async def test_the_real_installer_reports_what_it_cannot_do(monkeypatch, tmp_path):
+@pytest.mark.parametrize("loop", [asyncio, uvloop])
+def test_the_real_installer_reports_what_it_cannot_do(monkeypatch, tmp_path, loop):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with pytest.raises(UsherError, match=r"installing .* failed: .*version"):
-        await find_program("no-such-tool", "tool >=>1")
+        loop.run(find_program("no-such-tool", "tool >=>1"))

@@ -67,7 +67,10 @@ def _try_lock(file: IO[str]) -> bool:
 async def _install(package: str, prefix: Path) -> None:
     print(f"Installing {package} from conda-forge into {prefix}", file=sys.stderr, flush=True)
     command = [sys.executable, "-m", "worker.sandbox.installer", package, str(prefix), str(cache_folder())]
-    installer = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, process_group=0)
+    # Out of Ctrl-C's reach. uvloop has no `process_group`.
+    installer = await asyncio.create_subprocess_exec(
+        *command, stdin=PIPE, stdout=PIPE, start_new_session=True
+    )
     assert installer.stdout
     try:
         complaint = await installer.stdout.read()
