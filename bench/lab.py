@@ -12,10 +12,11 @@ from bench.etcd import Etcd, for_each
 from bench.meters import settle
 from bench.specimen import FLAVOR, FLAVOR_LABELS, NAMESPACE, Specimen, Stage
 from tests.support.cluster import private_plane
+from worker.errors import UsherError
 from worker.kube.client import Kube
 from worker.kube.credentials import load_credentials
 from worker.kube.resources import EVENTS, FLAVORS, NAMESPACES, WORKLOADS
-from worker.kube.transport import HttpTransport
+from worker.kube.transport import HttpTransport, Request
 from worker.sandbox.objects import JOBS, a_flavor, a_namespace
 from worker.sandbox.plane import ControlPlane
 from worker.sandbox.process import Process
@@ -47,6 +48,13 @@ class Lab:
         await asyncio.gather(*map(self.etcd.clear, (JOBS, WORKLOADS, EVENTS)))
         await self.put(self.specimen.queued, range(waiting))
         await self.put(self.specimen.reserved, range(waiting))
+        await settle(self.processes.values())
+
+    async def collect_garbage(self) -> None:
+        """The API server keeps earlier runs' events, and a cycle over them takes as long as a race."""
+        reply = await self.api.send(Request("GET", "/debug/pprof/heap", {"gc": "1"}, {}))
+        if reply.code != 200:
+            raise UsherError(f"the API server answered {reply.code} when asked to collect its garbage")
         await settle(self.processes.values())
 
 

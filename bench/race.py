@@ -45,6 +45,7 @@ async def run(lab: Lab, effort: Effort) -> Figures:
         running = nullcontext({}) if name == LIMIT else contender(lab, name)
         start = _bare_loop(lab) if name == LIMIT else None
         async with held_updates(lab, delay), running as processes:
+            await lab.collect_garbage()
             await Standby(lab.api, LIMIT_AT_ONCE if start else 0).open_connections()
             await settle((processes | lab.processes).values())
             seconds[case] += await trickle(lab, timed, start)
