@@ -10,6 +10,7 @@ from redis.asyncio import Redis
 
 from bench.lab import Lab
 from bench.meters import PATIENCE_SECONDS
+from bench.sightings import Stalled
 from bench.specimen import FLAVOR
 from tests.support import SHARED
 from tests.support.kueue import JOBS_LEFT_TO_USHER, JOBS_RUN_BY_KUEUE, KUEUE_BIN, kueue_manager, make_queue
@@ -80,7 +81,11 @@ async def contender(lab: Lab, name: str) -> AsyncIterator[Processes]:
             processes["kueue"] = await stack.enter_async_context(_kueue(lab, name))
         if name in (USHER, USHER_ALONE):
             processes |= (await stack.enter_async_context(usher(lab.plane.kubeconfig))).processes
-        yield processes
+        try:
+            yield processes
+        except Stalled as stall:
+            last_words = {role: each.output.splitlines()[-3:] for role, each in processes.items()}
+            raise Stalled(f"under {name}, {stall}. The logs end with: {last_words}") from None
 
 
 async def open_queue(lab: Lab, namespace: str, checks: Sequence[str] = ()) -> None:

@@ -56,6 +56,8 @@ async def held_updates(lab: Lab, milliseconds: int) -> AsyncIterator[None]:
             },
         }
         await lab.kube.create(_WEBHOOKS, "", an_object(_WEBHOOKS, "delay", webhooks=[webhook]))
-        await until(in_force, "the API server to call the webhook")
-        yield
-        await lab.kube.delete(_WEBHOOKS, "", "delay")
+        try:
+            await until(in_force, "the API server to call the webhook")
+            yield
+        finally:
+            await lab.kube.delete(_WEBHOOKS, "", "delay")

@@ -6,16 +6,22 @@ It asks for metadata only. That costs little, and shares no encoding on the API 
 import asyncio
 import time
 from collections.abc import AsyncIterator, Collection
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 
 import msgspec
 
 from bench.meters import PATIENCE_SECONDS
-from bench.specimen import NAMESPACE, number_of
+from bench.specimen import NAMESPACE, job_name, number_of
+from worker.errors import UsherError
 from worker.kube.resources import Resource
 from worker.kube.transport import Request, Transport
 
 METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+STALL_SECONDS = 60
+
+
+class Stalled(UsherError):
+    pass
 
 
 class Sightings:
@@ -24,12 +30,19 @@ class Sightings:
         self._news = asyncio.Event()
 
     async def of(self, numbers: Collection[int]) -> list[float]:
-        """Waits for all."""
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            for number in numbers:
-                while number not in self._at:
-                    self._news.clear()
-                    await self._news.wait()
+        """Waits for all, as long as something keeps changing."""
+        for number in numbers:
+            while number not in self._at:
+                self._news.clear()
+                try:
+                    async with asyncio.timeout(STALL_SECONDS):
+                        await self._news.wait()
+                except TimeoutError:
+                    left = sum(each not in self._at for each in numbers)
+                    raise Stalled(
+                        f"nothing changed for {STALL_SECONDS} s with {left} of {len(numbers)} to go, "
+                        f"the first being {job_name(number)}"
+                    ) from None
         return [self._at[number] for number in numbers]
 
     async def follow(self, api: Transport, resource: Resource, version: str) -> None:
@@ -51,7 +64,10 @@ async def sightings(api: Transport, resource: Resource) -> AsyncIterator[Sightin
     page = await api.send(Request("GET", resource.path(NAMESPACE), {"limit": "1"}, {}))
     version = msgspec.json.decode(page.body)["metadata"]["resourceVersion"]
     seen = Sightings()
-    async with asyncio.TaskGroup() as tasks:
-        following = tasks.create_task(seen.follow(api, resource, version))
+    following = asyncio.create_task(seen.follow(api, resource, version))
+    try:  # A task group would wrap the caller's error.
         yield seen
+    finally:
         following.cancel()
+        with suppress(asyncio.CancelledError):
+            await following

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from bench.contenders import usher
 from bench.effort import Effort, latencies, spreads
 from bench.lab import open_lab
+from bench.sightings import Stalled
 from bench.suite import measure
 
 
@@ -42,6 +44,16 @@ async def test_race(measured, tmp_path):
         assert medians(each["usher_rate_over_by_round"]) == each["usher_rate_over"]
         assert each["usher_rate_over"].keys() == {"limit"}
     assert (tmp_path / "race.png").read_bytes().startswith(b"\x89PNG")
+
+
+async def test_a_stalled_usher_ends_the_race_and_is_named(measured, monkeypatch):
+    def usher_that_starts_nothing(kubeconfig):
+        return usher(kubeconfig, "--dry-run")
+
+    monkeypatch.setattr("bench.contenders.usher", usher_that_starts_nothing)
+    monkeypatch.setattr("bench.sightings.STALL_SECONDS", 5)
+    with pytest.raises(Stalled, match=r"under usher, nothing changed for 5 s with 2 of 2 to go.*dry_run"):
+        await measured("race")
 
 
 async def test_life(measured):
