@@ -38,10 +38,8 @@ class Lab:
         return {"api_server": self.plane.api_server, "etcd": self.plane.etcd}
 
     async def put(self, stage: Stage, numbers: Sequence[int]) -> None:
-        copy = self.specimen.copy
-        await for_each(
-            numbers, lambda n: self.etcd.put(copy(stage.key, n), copy(stage.stored, n)), _PUTS_AT_ONCE
-        )
+        copy, stored = self.specimen.copy, stage.stored_now()
+        await for_each(numbers, lambda n: self.etcd.put(copy(stage.key, n), copy(stored, n)), _PUTS_AT_ONCE)
 
     async def reset(self, waiting: int) -> None:
         """Leave just this many suspended Jobs, each with a Workload that waits for its check."""

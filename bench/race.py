@@ -19,7 +19,7 @@ from bench.effort import Effort, Figures, latencies, spread, spreads
 from bench.etcd import for_each
 from bench.lab import Lab
 from bench.meters import settle
-from bench.sightings import METADATA_ONLY, Stalled
+from bench.sightings import METADATA_ONLY
 from bench.specimen import CHECK, NAMESPACE, job_name
 from bench.starting import Start, burst, trickle
 from worker.kinds.pointer import put
@@ -38,17 +38,10 @@ async def run(lab: Lab, effort: Effort) -> Figures:
     timed = range(raced.stop, raced.stop + effort.of(150))
     names = [LIMIT, USHER, *(() if why_no_kueue() else (USHER_ALONE, KUEUE_TUNED, KUEUE_SHIPPED))]
     await open_queue(lab, NAMESPACE, [CHECK])
-    bursts, seconds, stalled = defaultdict(list), defaultdict(list), []
+    bursts, seconds = defaultdict(list), defaultdict(list)
     for case in effort.interleaved([(delay, name) for delay in DELAYS_MS for name in names]):
         delay, name = case
-        try:
-            figures, times = await _run_once(lab, name, delay, raced, timed)
-        except Stalled as stall:
-            if name not in (KUEUE_TUNED, KUEUE_SHIPPED):
-                raise
-            print(f"  {name}, {delay} ms: once more, as {stall}", flush=True)
-            stalled.append({"contender": name, "delay_ms": delay})
-            figures, times = await _run_once(lab, name, delay, raced, timed)
+        figures, times = await _run_once(lab, name, delay, raced, timed)
         seconds[case] += times
         bursts[case].append(figures)
         print(f"  {name}, {delay} ms: {figures['starts_per_second']:.0f} starts a second", flush=True)
@@ -73,7 +66,7 @@ async def run(lab: Lab, effort: Effort) -> Figures:
             "usher_rate_over_by_round": by_round,
         }
 
-    return {"jobs": len(raced), "stalled_runs": stalled, "delays": [summary(delay) for delay in DELAYS_MS]}
+    return {"jobs": len(raced), "delays": [summary(delay) for delay in DELAYS_MS]}
 
 
 async def _run_once(

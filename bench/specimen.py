@@ -1,5 +1,6 @@
 """One Job and its Workload, recorded at each stage of a real start, and numbered copies of them."""
 
+import re
 from functools import cached_property
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ FLAVOR_LABELS = {"pool": "spot"}
 CHECK_LABELS = {"reservation": "r-1"}
 
 _DIGITS = 7
+_TRANSITION_TIME = re.compile(rb'(?<="lastTransitionTime":")[^"]+')
 # Kueue's integration writes this on every new Workload, and would spend the race writing it again.
 _NOT_READY = {
     "type": "PodsReady",
@@ -54,6 +56,10 @@ class Stage(NamedTuple):
     key: bytes
     stored: bytes  # As etcd holds it.
     served: Object
+
+    def stored_now(self) -> bytes:
+        """Kueue evicts a Workload that was admitted 30 minutes ago and has no ready pods."""
+        return _TRANSITION_TIME.sub(status.now().encode(), self.stored)
 
 
 class Specimen:

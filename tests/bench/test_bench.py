@@ -1,6 +1,7 @@
 """Each benchmark at its smallest: the counts and the shape of the results, never a speed."""
 
 import json
+import re
 
 import pytest
 
@@ -8,7 +9,10 @@ from bench.contenders import usher
 from bench.effort import Effort, latencies, spreads
 from bench.lab import open_lab
 from bench.sightings import Stalled
+from bench.specimen import NAMESPACE
 from bench.suite import measure
+from worker.kube.resources import WORKLOADS
+from worker.sandbox import status
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +58,16 @@ async def test_a_stalled_usher_ends_the_race_and_is_named(measured, monkeypatch)
     monkeypatch.setattr("bench.sightings.STALL_SECONDS", 5)
     with pytest.raises(Stalled, match=r"under usher, nothing changed for 5 s with 2 of 2 to go.*dry_run"):
         await measured("race")
+
+
+async def test_an_admission_is_dated_when_it_is_put_however_old_its_specimen(lab):
+    admitted, began = lab.specimen.admitted, status.now()
+    await lab.reset(1)
+    await lab.put(admitted._replace(stored=re.sub(rb'"20\d\d-', b'"2001-', admitted.stored)), [0])
+    (workload,) = await lab.kube.items(WORKLOADS, NAMESPACE)
+    times = {each["type"]: each["lastTransitionTime"] for each in workload["status"]["conditions"]}
+    assert "Admitted" in times
+    assert min(times.values()) >= began
 
 
 async def test_life(measured):
