@@ -6,6 +6,7 @@ from redis.asyncio import Redis
 
 from tests.support.cluster import eventually
 from worker.sandbox.objects import JOBS
+from worker.sandbox.redis_server import redis_server
 from worker.stream.queue import GROUP
 
 
@@ -36,12 +37,11 @@ async def test_new_jobs_get_workloads_while_starts_wait_for_room(start_usher, pr
             await story.job(lambda job: not job["spec"]["suspend"])
 
 
-async def test_a_pass_that_waited_its_turn_does_not_repeat_the_start(
-    start_usher, proxy, queued, scheduler, redis_url
-):
+async def test_a_pass_that_waited_its_turn_does_not_repeat_the_start(start_usher, proxy, queued, scheduler):
     async with (
-        start_usher("run", "--redis-url", redis_url, kubeconfig=proxy.kubeconfig),
-        Redis.from_url(redis_url) as redis,
+        redis_server() as server,  # Its own, as it counts entries.
+        start_usher("run", "--redis-url", server.url, kubeconfig=proxy.kubeconfig),
+        Redis.from_url(server.url) as redis,
     ):
         story = await queued()
         (urgent,) = await redis.keys("usher:*:urgent")
