@@ -10,7 +10,6 @@ from redis.asyncio import Redis
 
 from bench.lab import Lab
 from bench.meters import PATIENCE_SECONDS
-from bench.sightings import Stalled
 from bench.specimen import FLAVOR
 from tests.support import SHARED
 from tests.support.kueue import JOBS_LEFT_TO_USHER, JOBS_RUN_BY_KUEUE, KUEUE_BIN, kueue_manager, make_queue
@@ -18,7 +17,7 @@ from worker.sandbox.objects import JOBS
 from worker.sandbox.process import Process
 from worker.sandbox.redis_server import redis_server
 from worker.sandbox.usher import usher_process
-from worker.sandbox.waiting import until
+from worker.sandbox.waiting import GaveUp, until
 
 Processes = dict[str, Process]
 
@@ -83,9 +82,9 @@ async def contender(lab: Lab, name: str) -> AsyncIterator[Processes]:
             processes |= (await stack.enter_async_context(usher(lab.plane.kubeconfig))).processes
         try:
             yield processes
-        except Stalled as stall:
+        except GaveUp as stall:
             last_words = {role: each.output.splitlines()[-3:] for role, each in processes.items()}
-            raise Stalled(f"under {name}, {stall}. The logs end with: {last_words}") from None
+            raise GaveUp(f"under {name}, {stall}. The logs end with: {last_words}") from None
 
 
 async def open_queue(lab: Lab, namespace: str, checks: Sequence[str] = ()) -> None:

@@ -53,7 +53,6 @@ class Lab:
         reply = await self.api.send(Request("GET", "/debug/pprof/heap", {"gc": "1"}, {}))
         if reply.code != 200:
             raise UsherError(f"the API server answered {reply.code} when asked to collect its garbage")
-        await settle(self.processes.values())
 
 
 @asynccontextmanager

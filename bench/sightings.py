@@ -12,16 +12,12 @@ import msgspec
 
 from bench.meters import PATIENCE_SECONDS
 from bench.specimen import NAMESPACE, job_name, number_of
-from worker.errors import UsherError
 from worker.kube.resources import Resource
 from worker.kube.transport import Request, Transport
+from worker.sandbox.waiting import GaveUp
 
 METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 STALL_SECONDS = 60
-
-
-class Stalled(UsherError):
-    pass
 
 
 class Sightings:
@@ -39,7 +35,7 @@ class Sightings:
                         await self._news.wait()
                 except TimeoutError:
                     left = sum(each not in self._at for each in numbers)
-                    raise Stalled(
+                    raise GaveUp(
                         f"nothing changed for {STALL_SECONDS} s with {left} of {len(numbers)} to go, "
                         f"the first being {job_name(number)}"
                     ) from None

@@ -8,11 +8,11 @@ import pytest
 from bench.contenders import usher
 from bench.effort import Effort, latencies, spreads
 from bench.lab import open_lab
-from bench.sightings import Stalled
 from bench.specimen import NAMESPACE
 from bench.suite import measure
 from worker.kube.resources import WORKLOADS
 from worker.sandbox import status
+from worker.sandbox.waiting import GaveUp
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ async def test_a_stalled_usher_ends_the_race_and_is_named(measured, monkeypatch)
 
     monkeypatch.setattr("bench.contenders.usher", usher_that_starts_nothing)
     monkeypatch.setattr("bench.sightings.STALL_SECONDS", 5)
-    with pytest.raises(Stalled, match=r"under usher, nothing changed for 5 s with 2 of 2 to go.*dry_run"):
+    with pytest.raises(GaveUp, match=r"under usher, nothing changed for 5 s with 2 of 2 to go.*dry_run"):
         await measured("race")
 
 
