@@ -11,9 +11,6 @@ from worker.text import cut
 
 Snapshot = Owner | Workload | Pod
 
-# Part of the Redis prefix. Raise it when a snapshot's fields, their meaning or the Redis layout change.
-FORMAT = 1
-
 
 class Standing(StrEnum):
     """One letter, from which a Lua script tells whether a key calls for a start, a stop or a release."""

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
-from importlib.resources import files
 from typing import Any, TypeVar
 
 import msgspec
@@ -16,9 +15,9 @@ from redis.exceptions import NoScriptError, ReadOnlyError, RedisError
 from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from worker import metrics
-from worker.decide.snapshots import FORMAT
 from worker.kinds.kind import Kind
 from worker.stream.connection import StreamError, cause_of
+from worker.stream.layout import scripts, stored_format
 
 T = TypeVar("T")
 
@@ -53,7 +52,7 @@ def prefix_for(
 ) -> str:
     """Processes share state exactly when they would store the same snapshots and act on them alike."""
     declarations = {kind.resource: kind.declaration for kind in kinds}
-    identity = [FORMAT, cluster, declarations, sorted(namespaces), namespace_selector, dry_run]
+    identity = [stored_format(), cluster, declarations, sorted(namespaces), namespace_selector, dry_run]
     digest = hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()
     return f"usher:{{{digest[:12]}}}"  # The braces keep a script's keys in one slot.
 
@@ -69,12 +68,7 @@ class Space:
             *(pod_feed(kind.resource) for kind in kinds if kind.declaration.pods),
         ]
         self._keys = [self.key(name).encode() for name in _KEYS]
-        folder = files("worker.stream") / "lua"
-        common = (folder / "common.lua").read_bytes()
-        self._scripts = {
-            file.name.removesuffix(".lua"): redis.register_script(common + file.read_bytes())
-            for file in folder.iterdir()
-        }
+        self._scripts = {name: redis.register_script(script) for name, script in scripts().items()}
 
     def key(self, name: str) -> str:
         return f"{self.prefix}:{name}"
