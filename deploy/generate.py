@@ -8,6 +8,7 @@ from pathlib import Path
 
 import yaml
 
+from worker.admin.permissions import CHILDREN, CONTROLLERS
 from worker.kinds.adapters import ADAPTERS
 from worker.kinds.loader import builtin_kinds
 from worker.sandbox.programs import find_program
@@ -46,13 +47,13 @@ def kind_facts() -> str:
             "externalFramework": f"{IN_KUEUE[resource][0]}.{resource.partition('.')[2]}",
             "framework": IN_KUEUE[resource][1],
             "gated": kind.gated,
-            "readsPods": kind.declaration.pods is not None,
             "writesStatus": kind.adapter.staged_stop,
         }
         for resource, kind in builtin_kinds().items()
     }
     writers = [name for name, adapter in ADAPTERS.items() if adapter.staged_stop]
-    return NOTICE + yaml.safe_dump({"builtIn": built_in, "adaptersThatWriteStatus": writers})
+    related = {"controllers": list(CONTROLLERS), "children": CHILDREN}
+    return NOTICE + yaml.safe_dump({"builtIn": built_in, "adaptersThatWriteStatus": writers, **related})
 
 
 def values_schema() -> str:

@@ -63,6 +63,7 @@ properties:
             kind: {const: JobKind}
             resource: *resource
             hold: {type: object, minProperties: 1}
+  intermediateKinds: {type: array, items: *resource}
   namespaces: *namespaces
   namespaceSelector:
     <<: *closed

@@ -24,6 +24,10 @@ customKinds: []
 #      active: self.?status.?running.orValue(0) > 0
 #      ready: self.?status.?running.orValue(0) >= needed.workers
 
+# More kinds, as plural.group, that stand between a job and its pods, or between a job and a queued ancestor.
+# Usher may then read them. It may already read Kubernetes' own controllers and the kinds that Kueue can run.
+intermediateKinds: []
+
 # Manage only these namespaces, and get write access to no other. They must exist.
 namespaces: []
 # Manage only namespaces that match: matchLabels and matchExpressions.

@@ -55,6 +55,8 @@ async def assert_rights(kube, wanted, namespace=""):
 
 READERS = {"watcher": "list watch", "kueue": "get list watch"}
 OF_A_KIND = READERS | {"worker": "get patch", "webhook": "get"}
+OF_A_CONTROLLER = {"worker": "get", "webhook": "get"}
+OF_PODS = {"watcher": "list watch", "worker": "get list delete", "webhook": "get"}
 
 
 async def test_each_role_lacks_what_it_does_not_need(kube, install):
@@ -70,22 +72,26 @@ async def test_each_role_lacks_what_it_does_not_need(kube, install):
             "resourceflavors.kueue.x-k8s.io": {"worker": "get list watch"},
             "events": {"worker": "create"},
             "clusterqueues.kueue.x-k8s.io": {},
-            "jobsets.jobset.x-k8s.io": {},
+            "jobsets.jobset.x-k8s.io": OF_A_CONTROLLER,
+            "replicasets.apps": OF_A_CONTROLLER,
+            "steps.example.com": {},
             "schedulingclasses.cozystack.io": {},
             "namespaces": {},
-            "pods": {},
+            "pods": OF_PODS,
         },
     )
     await assert_rights(kube, {"secrets": {}, "configmaps": {}}, HOME)
 
 
 async def test_rights_follow_the_kinds_and_namespaces(kube, install, namespace):
-    await install(kinds=["rayclusters.ray.io"])
-    reading = {"watcher": "list watch", "worker": "list"}
-    await assert_rights(kube, {"jobs.batch": {}, "rayclusters.ray.io/status": {}, "pods": reading})
+    await install(kinds=["jobsets.jobset.x-k8s.io"], intermediateKinds=["steps.example.com"])
+    children = {"worker": "get list patch delete", "webhook": "get"}
+    await assert_rights(
+        kube, {"jobs.batch": children, "jobs.batch/status": {}, "steps.example.com": OF_A_CONTROLLER}
+    )
 
     await install(kinds=[], customKinds=[TRAINING], namespaces=[namespace])
-    ungating = {"watcher": "list watch", "worker": "list patch delete"}
+    ungating = OF_PODS | {"worker": "get list patch delete"}
     await assert_rights(kube, {"trainings.example.com": OF_A_KIND, "pods": ungating}, namespace)
     elsewhere = {"trainings.example.com": READERS, "pods": {"watcher": "list watch"}, "events": {}}
     await assert_rights(kube, elsewhere, "default")

@@ -19,6 +19,18 @@ READS = ("get", "list", "watch")
 _REVIEWS = Resource("authorization.k8s.io", "v1", "subjectaccessreviews", "SubjectAccessReview")
 _SELF_REVIEWS = Resource("authorization.k8s.io", "v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview")
 
+# What commonly stands between a pod and its owner, or above an owner: core kinds, and those that Kueue runs.
+CONTROLLERS = (
+    *("pods", "replicationcontrollers", "cronjobs.batch", "jobs.batch"),
+    *("daemonsets.apps", "deployments.apps", "replicasets.apps", "statefulsets.apps"),
+    *("jobsets.jobset.x-k8s.io", "leaderworkersets.leaderworkerset.x-k8s.io"),
+    *(f"{name}jobs.kubeflow.org" for name in ("jax", "mpi", "paddle", "pytorch", "tf", "xgboost")),
+    *("rayclusters.ray.io", "rayjobs.ray.io", "rayservices.ray.io", "sparkapplications.sparkoperator.k8s.io"),
+    *("trainjobs.trainer.kubeflow.org", "appwrappers.workload.codeflare.dev"),
+)
+# A start on another flavor must reach the children that an earlier one left behind.
+CHILDREN = {"jobsets.jobset.x-k8s.io": "jobs.batch"}
+
 Account = tuple[str, str]  # Namespace and name.
 
 
@@ -78,11 +90,13 @@ def _table(settings: Settings) -> list[Row]:
         (["worker"], Need("get list watch", resources.PRIORITY_CLASSES.name)),
         (["webhook"], Need("get", workloads, per_namespace=True)),
         (["webhook"], Need("get", resources.LOCAL_QUEUES.name, "default", per_namespace=True)),
+        (["watcher"], Need("list watch", resources.PODS.name)),
+        (["worker"], Need("list delete", resources.PODS.name, per_namespace=True)),
+        *((["worker", "webhook"], Need("get", name, per_namespace=True)) for name in CONTROLLERS),
     ]
 
 
 def _kind_table(kind: Kind) -> Iterator[Row]:
-    pods = resources.PODS.name
     yield ["watcher"], Need("list watch", kind.resource)
     yield ["worker"], Need("get patch", kind.resource, per_namespace=True)
     yield ["webhook"], Need("get", kind.resource, per_namespace=True)
@@ -90,9 +104,10 @@ def _kind_table(kind: Kind) -> Iterator[Row]:
     yield ["worker"], Need("update", f"{kind.resource}/finalizers", per_namespace=True)
     if kind.adapter.staged_stop:
         yield ["worker"], Need("patch", f"{kind.resource}/status", per_namespace=True)
-    if kind.declaration.pods:
-        yield ["watcher"], Need("list watch", pods)
-        yield ["worker"], Need("list patch delete" if kind.gated else "list", pods, per_namespace=True)
+    if kind.gated:
+        yield ["worker"], Need("patch", resources.PODS.name, per_namespace=True)
+    if children := CHILDREN.get(kind.resource):
+        yield ["worker"], Need("list patch delete", children, per_namespace=True)
 
 
 def identities(roles: Sequence[str]) -> dict[str, Account | None]:

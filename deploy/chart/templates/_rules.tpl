@@ -10,6 +10,24 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- end }}
 {{- end -}}
 
+{{/* Takes resources as kubectl spells them, and verbs. */}}
+{{- define "usher.resourceRules" -}}
+{{- $groups := dict -}}
+{{- range first . | uniq | sortAlpha -}}
+  {{- $group := splitList "." . | rest | join "." -}}
+  {{- $_ := set $groups $group (append (get $groups $group | default list) (splitList "." . | first)) -}}
+{{- end -}}
+{{- range $group, $plurals := $groups }}
+- {apiGroups: [{{ quote $group }}], resources: [{{ join ", " $plurals }}], verbs: [{{ last $ }}]}
+{{- end }}
+{{- end -}}
+
+{{- define "usher.controllerRules" }}
+# The kinds, and what controller references lead through: from a pod to its owner, from a job to a queued ancestor.
+{{- $common := (.Files.Get "files/kinds.yaml" | fromYaml).controllers }}
+{{- include "usher.resourceRules" (list (concat (include "usher.kinds" . | fromYaml | keys) $common .Values.intermediateKinds) "get") }}
+{{- end -}}
+
 {{- define "usher.rules.watcher.cluster" }}
 # Its uid is the cluster's identity in Redis.
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
@@ -19,9 +37,7 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 # One watch covers all namespaces, however few are managed.
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
 {{- include "usher.kindRules" (list . "" "list, watch") }}
-{{- if include "usher.anyKind" (list . "readsPods") }}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
-{{- end }}
 {{- end -}}
 
 {{- define "usher.rules.watcher.jobs" }}{{ end -}}
@@ -41,10 +57,13 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 
 {{- define "usher.rules.worker.jobs" }}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [get]}
-{{- include "usher.kindRules" (list . "" "get") }}
-{{- if include "usher.anyKind" (list . "readsPods") }}
+{{- include "usher.controllerRules" . }}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
+{{- $children := list }}
+{{- range $parent, $child := (.Files.Get "files/kinds.yaml" | fromYaml).children }}
+{{- if hasKey (include "usher.kinds" $ | fromYaml) $parent }}{{ $children = append $children $child }}{{ end }}
 {{- end }}
+{{- include "usher.resourceRules" (list $children (ternary "list" "list, patch, delete" .Values.dryRun)) }}
 {{- if not .Values.dryRun }}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [create, patch, delete]}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads/status], verbs: [patch]}
@@ -57,8 +76,10 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 - {apiGroups: [{{ .group }}], resources: [{{ .plural }}/status], verbs: [patch]}
 {{- end }}
 {{- end }}
+# A finished job may leave pods running.
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
 {{- if include "usher.anyKind" (list . "gated") }}
-- {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
 {{- end }}
 {{- end }}
 {{- end -}}
@@ -76,7 +97,7 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- define "usher.rules.webhook.jobs" }}
 - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], resourceNames: [default], verbs: [get]}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [get]}
-{{- include "usher.kindRules" (list . "" "get") }}
+{{- include "usher.controllerRules" . }}
 {{- end -}}
 
 {{/* Takes root, suffix, rules, account, accountNamespace and the namespaces to bind in; with none, all. */}}

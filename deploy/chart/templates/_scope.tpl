@@ -15,7 +15,6 @@
     "externalFramework" .externalFramework
     "framework" (dig "builtIn" $resource "framework" "" $facts)
     "gated" (not .declaration.hold.suspend)
-    "readsPods" (not (empty .declaration.pods))
     "writesStatus" (has .declaration.adapter $facts.adaptersThatWriteStatus)) -}}
 {{- end -}}
 {{- $kinds := dict -}}

@@ -25,13 +25,10 @@ def test_ungating_takes_only_the_gate_wherever_a_spec_has_it():
     assert jsonpatch.apply_patch(before, list(ungating(before))) == owner(OTHER)
 
 
-@pytest.mark.parametrize(
-    ("kind", "verbs"), [(JOB, []), (PYTORCH, ["list"]), (APACHE, ["list", "patch", "delete"])]
-)
-def test_a_worker_needs_of_pods_only_what_its_kinds_do(kind, verbs):
-    assert [
-        need.verb for need in needs("worker", Settings([kind], "a/b")) if need.resource == "pods"
-    ] == verbs
+@pytest.mark.parametrize(("kind", "more"), [(JOB, []), (PYTORCH, []), (APACHE, ["patch"])])
+def test_a_worker_needs_of_pods_only_what_its_kinds_do(kind, more):
+    verbs = [need.verb for need in needs("worker", Settings([kind], "a/b")) if need.resource == "pods"]
+    assert verbs == ["list", "delete", "get", *more]
 
 
 def test_roles_are_named_with_or_without_an_account():
