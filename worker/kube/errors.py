@@ -21,15 +21,25 @@ class Unreachable(KubeError):
 
 
 class ApiError(KubeError):
+    """Its text is safe to log. `message` is not: it has what a webhook or a policy said in its own words."""
+
     def __init__(self, code: int, status: dict[str, Any], retry_after: float = 0.0) -> None:
         details = _details(status)
         self.code = code
         self.message = _without_specs(status) or f"HTTP {code}"
+        self.refusal = _refusal(status)
+        if self.refusal not in self.message:
+            self.message = f"{self.refusal}: {self.message}"
         self.names_an_object = bool(details.get("name"))
         self.causes = {cause.get("reason") for cause in details.get("causes") or ()}
         self.retry_after = retry_after or float(details.get("retryAfterSeconds") or 0)
-        remedy = "" if "admission webhook" in self.message else _REMEDIES.get(code, "")
-        super().__init__(f"the API server answered {code}: {self.message}{remedy}")
+        said = self.refusal + _LEFT_OUT if self.refusal else self.message + _REMEDIES.get(code, "")
+        super().__init__(f"the API server answered {code}: {said}")
+
+    @property
+    def for_event(self) -> str:
+        """For the Event on the job that was refused, whose readers may read its spec anyway."""
+        return f"the API server answered {self.code}: {self.message}" if self.refusal else str(self)
 
     @property
     def transient(self) -> bool:
@@ -46,6 +56,15 @@ _REMEDIES = {
     403: ". Grant that permission; `usher doctor` lists all that are missing.",
 }
 
+_LEFT_OUT = " (what it said is left out, as that can quote a secret)"
+
+# How the API server introduces the words of whatever it has shown an object to.
+_REFUSAL = re.compile(
+    r'admission webhook "[^"]*" denied the request'
+    r'|failed calling webhook "[^"]*"'
+    r"|conversion webhook for [^ ]*, Kind=\w+(?: failed)?"
+    r"|(?:ValidatingAdmissionPolicy|policy) ['\"][^'\"]*['\"](?: with binding '[^']*')? denied request"
+)
 _SCHEDULING_FIELD = re.compile(r"\.(labels|annotations|nodeSelector|tolerations|schedulingGates)\b")
 # After "Invalid value" and its like: a string, or a structure in JSON or Go syntax, up to the last reason.
 _QUOTED_VALUE = re.compile(
@@ -57,6 +76,12 @@ def _details(status: dict[str, Any]) -> dict[str, Any]:
     """A gateway's own JSON errors can have `details` of another shape."""
     details = status.get("details")
     return details if isinstance(details, dict) else {}
+
+
+def _refusal(status: dict[str, Any]) -> str:
+    """Which webhook or policy refused, without its words. Empty if the API server itself did."""
+    found = _REFUSAL.search(str(status.get("message") or ""))
+    return found[0] if found else ""
 
 
 def _without_specs(status: dict[str, Any]) -> str:
