@@ -145,7 +145,7 @@ class _Pass:
         if error.code == 422 and step.name == RESTORE and owner and owner.active:
             # From Kubernetes 1.36, a Job's template is frozen until its pods are gone.
             return self._wait(Wait("pods stopping", recheck=True))
-        if error.code != 422 or step.name != START or "admission webhook" in error.message:
+        if error.code != 422 or step.name != START or error.refusal:
             raise error
         if not troubles.rejected_for_long(self._view):
             return self._stuck("StartRejected", str(error), troubles.REJECTED)
@@ -180,7 +180,8 @@ class _Pass:
             self._view, "request", error.retry_after if isinstance(error, KubeError) else 0
         )
         if not passing or trouble.attempts > _QUIET_ATTEMPTS:
-            self._say(Notice("RequestFailed", f"Usher keeps trying: {error}", warning=True))
+            said = error.for_event if isinstance(error, ApiError) else error
+            self._say(Notice("RequestFailed", f"Usher keeps trying: {said}", warning=True))
         return self._delayed(trouble, "RequestFailed", str(error))
 
     def _stuck(self, reason: str, message: str, trouble_reason: str = "") -> Verdict:
