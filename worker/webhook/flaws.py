@@ -4,7 +4,6 @@ import re
 
 from worker.podset import keys
 from worker.webhook.change import Version
-from worker.webhook.quirks import quirks_of
 from worker.webhook.topology import topology_flaws
 
 _SUBDOMAIN = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
@@ -18,7 +17,7 @@ def flaws(version: Version) -> list[str]:
         *([f"it cannot be queued: {unfit}"] if unfit else []),
         *_metadata_flaws(version),
         *topology_flaws(version.drafts),
-        *quirks_of(version.kind).flaws(version.obj),
+        *version.kind.adapter.flaws(version.obj),
     ]
 
 

@@ -2,14 +2,13 @@
 
 from msgspec.structs import replace
 
+from worker.kinds.edits import assign_if_maps, if_maps
 from worker.kinds.pointer import Op, assign
 from worker.kinds.site import with_parents
+from worker.kinds.verdict import Verdict
 from worker.podset import keys
 from worker.podset.placement import placement_of
 from worker.webhook.change import Change, Version
-from worker.webhook.edits import assign_if_maps, if_maps
-from worker.webhook.quirks import quirks_of
-from worker.webhook.review import Verdict
 
 DEFAULT_QUEUE = "default"
 
@@ -27,7 +26,7 @@ def hold(change: Change, *, default_queue: bool = False) -> Verdict:
     elif not new.queued:
         return verdict
     verdict += Verdict(_without_copied_records(change)) + Verdict(_held(change))
-    return verdict + quirks_of(change.kind).when_queued(new.obj)
+    return verdict + change.kind.adapter.when_queued(new.obj)
 
 
 def _held(change: Change) -> list[Op]:

@@ -1,9 +1,10 @@
 """The verdicts on pods."""
 
+from worker.kinds.edits import assign_if_maps
 from worker.kinds.pointer import assign, dig
+from worker.kinds.verdict import Verdict
 from worker.podset import keys
-from worker.webhook.edits import assign_if_maps
-from worker.webhook.review import Object, Verdict
+from worker.webhook.review import Object
 
 SCHEDULER = "cozystack-scheduler"
 

@@ -1,12 +1,11 @@
 """An AdmissionReview, in and out."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
 
-from worker.kinds.pointer import Op
+from worker.kinds.verdict import Verdict
 from worker.podset.workload import Metadata
 from worker.text import cut, printable
 
@@ -58,26 +57,6 @@ class _Review(Struct, rename="camel"):
     api_version: Literal["admission.k8s.io/v1"]
     kind: Literal["AdmissionReview"]
     request: Request
-
-
-class Verdict(Struct, frozen=True):
-    """An empty one lets the object through as it is."""
-
-    patch: Sequence[Op] = ()
-    refusals: Sequence[str] = ()
-    warnings: Sequence[str] = ()
-
-    def __bool__(self) -> bool:
-        return bool(self.patch or self.refusals or self.warnings)
-
-    def __add__(self, other: "Verdict") -> "Verdict":
-        # Both may make the same absent parent, and making it twice would empty it.
-        patch = [*self.patch, *(op for op in other.patch if op not in self.patch)]
-        return Verdict(patch, [*self.refusals, *other.refusals], [*self.warnings, *other.warnings])
-
-    @property
-    def result(self) -> str:
-        return "refused" if self.refusals else "patched" if self.patch else "allowed"
 
 
 def metadata_of(obj: Object) -> Metadata:

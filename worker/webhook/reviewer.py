@@ -5,13 +5,13 @@ Most reviews change nothing whatever those facts are, and so cost no request. A 
 
 from collections.abc import Iterable
 
+from worker.kinds.verdict import Verdict
 from worker.kube.resources import PODS
 from worker.webhook.change import Change
 from worker.webhook.cluster import Cluster
 from worker.webhook.hold import hold, takes_default_queue
 from worker.webhook.pods import apply_class, guard_gate
-from worker.webhook.quirks import quirks_of
-from worker.webhook.review import Request, Verdict, metadata_of
+from worker.webhook.review import Request, metadata_of
 from worker.webhook.validate import validate
 
 
@@ -25,7 +25,7 @@ class Reviewer:
     async def mutate_owner(self, request: Request) -> Verdict:
         if (change := await self._change(request)) is None:
             return Verdict()
-        verdict = quirks_of(change.kind).always(change.new.obj, request.old)
+        verdict = change.kind.adapter.normalize(change.new.obj, request.old)
         held = hold(change, default_queue=await self._gets_default_queue(request, change))
         if held and not await self._is_child(request, change):
             verdict += held

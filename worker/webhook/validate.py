@@ -2,11 +2,10 @@
 
 from worker.kinds.declaration import Gate
 from worker.kinds.expression import ExpressionError
+from worker.kinds.verdict import Verdict
 from worker.webhook.change import Change, Version
 from worker.webhook.flaws import flaws
 from worker.webhook.guards import trespasses
-from worker.webhook.quirks import quirks_of
-from worker.webhook.review import Verdict
 
 
 def validate(change: Change, *, adopted: bool = False, default_queue: bool = False) -> Verdict:
@@ -44,7 +43,7 @@ def _frozen_resize(old: Version | None, new: Version) -> list[str]:
             "and not its pods. Delete it and create it again"
         ]
     # Seats bound how many pods run, but not how large they are.
-    if quirks_of(new.kind).pods_are_made(old.obj) and _sizes(old) != _sizes(new):
+    if new.kind.adapter.pods_are_made(old.obj) and _sizes(old) != _sizes(new):
         return [
             "its operator has read its resources already, so the edit would change its quota "
             "and not its pods. Delete it and create it again"

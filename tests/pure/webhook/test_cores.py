@@ -4,7 +4,7 @@ import pytest
 
 from tests.pure.webhook.writes import annotated, merged, patched
 from tests.webhook.samples import a_kubeflow_app
-from worker.webhook.cores import LAST_APPLIED, MARKS, round_cores
+from worker.kinds.spark.fractions import LAST_APPLIED, MARKS, round_cores
 
 
 def reviewed(new, old=None):

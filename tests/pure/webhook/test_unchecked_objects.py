@@ -7,7 +7,6 @@ from tests.webhook.samples import a_kubeflow_app, a_spark_cluster, an_apache_app
 from worker.podset import keys
 from worker.sandbox.objects import a_job
 from worker.webhook.hold import hold
-from worker.webhook.quirks import quirks_of
 from worker.webhook.validate import validate
 
 ODD_VALUES = [None, "", "text", [], [None], {}, -1, 1.5, 2**70, True]
@@ -35,7 +34,7 @@ def test_any_shape_gets_a_patch_that_applies_and_a_verdict(owner):
     refused = 0
     for spec in with_one_odd_value(owner["spec"]):
         created = change(new := owner | {"spec": spec})
-        stored = patched(new, quirks_of(created.kind).always(new, None) + hold(created))
+        stored = patched(new, created.kind.adapter.normalize(new, None) + hold(created))
         if validate(change(stored)).refusals:
             refused += 1
         else:

@@ -8,16 +8,21 @@ from msgspec.structs import replace
 
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.draft import Draft
+from worker.kinds.edits import assign_if_maps
 from worker.kinds.pointer import dig
 from worker.kinds.site import Site
 from worker.kinds.spark.conf import Conf
 from worker.kinds.spark.executors import NO_EXECUTORS, Executors, executors
 from worker.kinds.spark.pod import conf_placement, settled, with_resources
 from worker.kinds.spark.sizing import Language, Role, resources
+from worker.kinds.verdict import Verdict
 from worker.podset.placement import with_placement
 
 Object = dict[str, Any]
 Count = Annotated[int, Meta(ge=0)]
+
+_TIMEOUTS = ("spec", "applicationTolerations", "applicationTimeoutConfig")
+_DRIVER_START = "driverStartTimeoutMillis"
 
 
 class ApacheApplicationAdapter(Adapter):
@@ -28,6 +33,19 @@ class ApacheApplicationAdapter(Adapter):
             _application_draft(obj, conf, "driver", Executors(1, 1)),
             _application_draft(obj, conf, "executor", NO_EXECUTORS if elsewhere else executors(conf)),
         ]
+
+    def when_queued(self, obj: Object) -> Verdict:
+        """The driver's timeout runs while it is gated, and would fail an application for waiting its turn."""
+        millis = dig(obj, *_TIMEOUTS, _DRIVER_START)
+        if millis is not None and not (type(millis) is int and millis > 0):
+            return Verdict()
+        notice = f"{_DRIVER_START} is set to 0, which turns it off: it would count the time in the queue"
+        patch = assign_if_maps(obj, _TIMEOUTS, {_DRIVER_START: 0})
+        return Verdict(patch, warnings=[notice] if millis else [])
+
+    def pods_are_made(self, obj: Object) -> bool:
+        """The operator has then read this attempt's conf and templates, the executors' too."""
+        return bool(dig(obj, "status", "currentState", "currentStateSummary") == "DriverRequested")
 
 
 def _application_draft(obj: Object, conf: Conf, role: Role, count: Executors) -> Draft:

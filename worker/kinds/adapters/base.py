@@ -2,6 +2,7 @@ from typing import Any
 
 from worker.kinds.draft import Draft
 from worker.kinds.owner import Owner
+from worker.kinds.verdict import Verdict
 
 
 class Adapter:
@@ -18,3 +19,21 @@ class Adapter:
     def refine(self, obj: dict[str, Any], owner: Owner) -> Owner:
         """Has the last word on an owner that was read without fault."""
         return owner
+
+    # The rest is asked by the webhook, of objects that no schema may have checked yet. None of it raises.
+
+    def normalize(self, new: dict[str, Any], old: dict[str, Any] | None) -> Verdict:
+        """For every write to an object of the kind, queued or not."""
+        return Verdict()
+
+    def when_queued(self, obj: dict[str, Any]) -> Verdict:
+        """What must change, besides the hold, for it to wait its turn."""
+        return Verdict()
+
+    def flaws(self, obj: dict[str, Any]) -> list[str]:
+        """What a write to a queued object may not bring in."""
+        return []
+
+    def pods_are_made(self, obj: dict[str, Any]) -> bool:
+        """Whether its pods wait at the gate with sizes that no edit can reach."""
+        return False

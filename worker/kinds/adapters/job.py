@@ -53,6 +53,20 @@ class JobAdapter(Adapter):
             reclaimable={pod_set.name: freed for pod_set in owner.pod_sets if freed},
         )
 
+    def flaws(self, obj: dict[str, Any]) -> list[str]:
+        asked = dig(obj, "metadata", "annotations", COMPLETIONS_FOLLOW)
+        if asked in (None, "false"):
+            return []
+        if asked != "true":
+            return [f'the annotation {COMPLETIONS_FOLLOW} must be "true" or "false"']
+        parallelism, completions = (dig(obj, "spec", field) or 1 for field in ("parallelism", "completions"))
+        if dig(obj, "spec", "completionMode") == "Indexed" and parallelism == completions:
+            return []
+        return [
+            f"the annotation {COMPLETIONS_FOLLOW} needs an Indexed Job "
+            "with as many completions as parallelism"
+        ]
+
 
 def _reclaimable(spec: dict[str, Any], status: dict[str, Any]) -> int:
     parallelism: int = spec.get("parallelism", 1)

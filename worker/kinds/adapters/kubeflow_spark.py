@@ -12,8 +12,10 @@ from worker.kinds.site import Site, without
 from worker.kinds.spark.conf import Conf, Setting, bytes_of, quantity_of
 from worker.kinds.spark.cores import millicores, whole_cores
 from worker.kinds.spark.executors import DYNAMIC, NO_EXECUTORS, Executors, executors
+from worker.kinds.spark.fractions import round_cores
 from worker.kinds.spark.pod import conf_placement, container_name, settled, with_resources
 from worker.kinds.spark.sizing import ROLES, Language, Role, resources
+from worker.kinds.verdict import Verdict
 from worker.podset import keys
 from worker.podset.placement import Placement, placement_of, with_placement
 
@@ -53,6 +55,9 @@ class KubeflowSparkAdapter(Adapter):
             if (selector := site.own(pod_set.placement)["nodeSelector"])
         ]
         return replace(owner, prepare=(remove("/spec/nodeSelector"), *moves))
+
+    def normalize(self, new: Object, old: Object | None) -> Verdict:
+        return round_cores(new, old)
 
 
 def _conf(spec: Object) -> Conf:

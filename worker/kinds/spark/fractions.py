@@ -3,12 +3,16 @@
 A `coreRequest` counts as derived while its role's mark, an annotation, holds the very same text.
 """
 
+from typing import Any
+
 import msgspec
 
 from worker.kinds.pointer import assign, dig
 from worker.kinds.spark.cores import millicores, whole_cores
+from worker.kinds.verdict import Verdict
 from worker.text import cut
-from worker.webhook.review import Object, Verdict
+
+Object = dict[str, Any]
 
 # Outside `usher/`, since they change in users' own writes.
 MARKS = {role: f"spark.usher/{role}-core-request" for role in ("driver", "executor")}
