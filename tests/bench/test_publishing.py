@@ -7,17 +7,17 @@ from worker.kinds.loader import builtin_kinds
 from worker.kube.catalog import Catalog
 from worker.kube.resources import Resource
 from worker.kube.transport import Request, open_transport
-from worker.stream.space import WORKLOAD_FEED
+from worker.stream.keyspace import WORKLOAD_COLLECTION
 from worker.stream.store import Change
-from worker.watch.feeds import feeds_of
+from worker.watch.collection import collections_of
 from worker.watch.publisher import Publisher
 
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 
 
 class Calls(asyncio.Queue):
-    async def publish(self, feed, changes, waited):
-        self.put_nowait((feed, waited))
+    async def publish(self, collection, changes, waited):
+        self.put_nowait((collection, waited))
 
 
 async def test_an_admission_goes_first_and_is_timed_from_itself():
@@ -26,18 +26,18 @@ async def test_an_admission_goes_first_and_is_timed_from_itself():
     publisher._clock = lambda: now
     await publisher.put("jobs.batch", Change("o", "1"))
     now = 5
-    await publisher.put(WORKLOAD_FEED, Change("w", "2"))
+    await publisher.put(WORKLOAD_COLLECTION, Change("w", "2"))
     async with asyncio.TaskGroup() as tasks:
         publishing = tasks.create_task(publisher.keep_publishing())
-        assert [await calls.get(), await calls.get()] == [(WORKLOAD_FEED, 0), ("jobs.batch", 5)]
+        assert [await calls.get(), await calls.get()] == [(WORKLOAD_COLLECTION, 0), ("jobs.batch", 5)]
         publishing.cancel()
 
 
 async def test_only_owners_are_paced(kube):
     catalog = Catalog(kube, [builtin_kinds()["jobs.batch"]])
     await catalog.refresh()
-    assert {feed.name: feed.pace > 0 for feed in feeds_of(catalog)} == {
-        WORKLOAD_FEED: False,
+    assert {collection.name: collection.pace > 0 for collection in collections_of(catalog)} == {
+        WORKLOAD_COLLECTION: False,
         "jobs.batch": True,
     }
 

@@ -9,7 +9,7 @@ from worker.sandbox.pki import Authority
 from worker.sandbox.process import LOOPBACK, Process, free_port
 from worker.sandbox.redis_server import redis_server
 from worker.stream.connection import StreamError, connect
-from worker.stream.space import Space
+from worker.stream.keyspace import Keyspace
 
 USER, PASSWORD = "alice", "open/sesame@#1"
 LOGIN = f"{USER}:{quote(PASSWORD, safe='')}"
@@ -18,7 +18,7 @@ LOGIN = f"{USER}:{quote(PASSWORD, safe='')}"
 async def refusal_of(url):
     with pytest.raises(StreamError) as raised:
         async with connect(url) as client:
-            await Space(client, "usher:{test}", []).run("mend", [""])
+            await Keyspace(client, "usher:{test}", []).run("relist", [""])
     message = str(raised.value)
     assert not [word for word in (USER, "open", "sesame") if word in message]
     return message

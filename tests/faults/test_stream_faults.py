@@ -20,14 +20,14 @@ async def rig():
 
 
 async def test_a_rollback_to_just_after_a_lost_reply_is_noticed(rig, monkeypatch):
-    run, counters = rig.space.run, rig.space.key("counters")
+    run, counters = rig.keyspace.run, rig.keyspace.key("counters")
 
     async def lose_the_reply(*args):
         await run(*args)
         raise StreamError("Redis: timeout")
 
     with monkeypatch.context() as patch:
-        patch.setattr(rig.space, "run", lose_the_reply)
+        patch.setattr(rig.keyspace, "run", lose_the_reply)
         with pytest.raises(StreamError):
             await rig.publish(an_owner(1))
     earlier = await rig.redis.hgetall(counters)
@@ -41,9 +41,9 @@ async def test_a_deletion_counts_after_another_watcher_died_halfway_through_a_sw
     names = [f"job-{number:03}" for number in range(251)]
     await rig.store.publish(JOBS, [an_owner(1, name) for name in names])
     await rig.watcher("dying")
-    assert await rig.space.run("sweep", ["dying", await rig.count_of("dying"), "9"], [JOBS]) < len(names)
+    assert await rig.keyspace.run("sweep", ["dying", await rig.count_of("dying"), "9"], [JOBS]) < len(names)
     await rig.store.publish(JOBS, [Change(owner_id(key(name)), "5") for name in names])
-    assert not await rig.redis.hlen(rig.space.key("bodies"))
+    assert not await rig.redis.hlen(rig.keyspace.key("bodies"))
 
 
 async def test_a_cancellation_that_the_client_swallows_still_ends_the_task(rig):
@@ -53,14 +53,14 @@ async def test_a_cancellation_that_the_client_swallows_still_ends_the_task(rig):
             await asyncio.sleep(0)
 
     with pytest.raises(asyncio.CancelledError):
-        await asyncio.create_task(rig.space.ask(swallow))
+        await asyncio.create_task(rig.keyspace.ask(swallow))
 
 
 @pytest.mark.parametrize("evicted", ["bodies", "index", "state", "marks", "bulk", f"stamps:{JOBS}"])
 async def test_a_listing_makes_up_for_an_evicted_key(rig, evicted):
     await rig.publish(an_owner(1))
     await rig.drain()
-    await rig.redis.delete(rig.space.key(evicted))
+    await rig.redis.delete(rig.keyspace.key(evicted))
     await rig.store.begin()
     await rig.publish(an_owner(1, stamp=2))
     await rig.store.sweep(JOBS, "2")

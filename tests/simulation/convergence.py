@@ -20,7 +20,7 @@ def complaints(world):
             yield from (f"{owner['metadata']['name']}: {each}" for each in _of_owner(world, owner))
     if world.safety.failures != world.safety.reports:
         yield "a SchedulingFailure Event is owed"
-    for command, key in (("XLEN", "urgent"), ("XLEN", "bulk"), ("ZCARD", "delayed"), ("HLEN", "troubles")):
+    for command, key in (("XLEN", "urgent"), ("XLEN", "bulk"), ("ZCARD", "delayed"), ("HLEN", "backoffs")):
         if world.redis.call(command, f"{PREFIX}:{key}"):
             yield f"Redis still has {key}"
 

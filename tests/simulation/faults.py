@@ -10,12 +10,12 @@ from worker.kube.resources import PODS, WORKLOADS
 LONG = CLAIM_AFTER + 1  # Long enough for another worker to claim the entries.
 _POLLS = (
     "tend.lua",
-    "pulse.lua",
+    "heartbeat.lua",
     "XREADGROUP",
     "delivered.lua",
     "XAUTOCLAIM",
     "XINFO CONSUMERS",
-    "dismiss.lua",
+    "remove_consumers.lua",
 )
 
 

@@ -9,7 +9,7 @@ from worker.errors import UsherError
 from worker.kube.catalog import Catalog
 from worker.kube.client import Kube
 from worker.kube.scope import NamespaceScope
-from worker.stream.space import Space
+from worker.stream.keyspace import Keyspace
 from worker.watch.watcher import Watcher
 from worker.work.context import Settings
 from worker.work.worker import Worker
@@ -83,7 +83,12 @@ class Process:
         world = self._world
         kinds, kube = [world.shape.kind], Kube(MemoryTransport(world, self))
         catalog = Catalog(kube, kinds)
-        shared = (kube, catalog, NamespaceScope(kube), Space(RedisClient(world.redis, self), PREFIX, kinds))
+        shared = (
+            kube,
+            catalog,
+            NamespaceScope(kube),
+            Keyspace(RedisClient(world.redis, self), PREFIX, kinds),
+        )
         settings = Settings(claim_after=CLAIM_AFTER, now=world.loop.datetime)
         role = Watcher(*shared, self.name) if self.role == "watcher" else Worker(*shared, self.name, settings)
         with suppress(UsherError):  # One that cannot start exits, and is restarted.

@@ -32,7 +32,7 @@ _SLOWER_POLLS = {
     "worker.work.worker.BLOCK_SECONDS": 2,
     "worker.stream.queue.BLOCK_SECONDS": 2,
     "worker.work.events.SENDERS": 1,
-    "worker.stream.pulse.PULSE_SECONDS": 20,
+    "worker.stream.heartbeat.HEARTBEAT_SECONDS": 20,
 }
 
 

@@ -2,10 +2,10 @@ from worker.kinds.key import Key
 from worker.kinds.loader import builtin_kinds
 from worker.kinds.owner import Owner
 from worker.podset.workload import Admission, Condition, Workload
-from worker.stream.passes import Lane, Verdict
-from worker.stream.pulse import census
+from worker.stream.heartbeat import census
+from worker.stream.keyspace import WORKLOAD_COLLECTION, Keyspace
+from worker.stream.passes import PassResult, Stream
 from worker.stream.queue import Queue
-from worker.stream.space import WORKLOAD_FEED, Space
 from worker.stream.store import Change, Store, owner_id, workload_id
 
 JOBS = "jobs.batch"
@@ -34,41 +34,41 @@ class Rig:
 
     def __init__(self, redis):
         self.redis = redis
-        self.space = Space(redis, "usher:{test}", [builtin_kinds()[JOBS]])
-        self.store = Store(self.space, "watcher")
+        self.keyspace = Keyspace(redis, "usher:{test}", [builtin_kinds()[JOBS]])
+        self.store = Store(self.keyspace, "watcher")
         self.queue = self.worker("worker")
 
     def worker(self, name, claim_after=60):
-        return Queue(self.space, name, claim_after)
+        return Queue(self.keyspace, name, claim_after)
 
     async def watcher(self, name):
-        store = Store(self.space, name)
+        store = Store(self.keyspace, name)
         await store.begin()
         return store
 
     async def publish(self, *changes, store=None):
         for change in changes:
             await (store or self.store).publish(
-                JOBS if change.id.startswith("o") else WORKLOAD_FEED, [change]
+                JOBS if change.id.startswith("o") else WORKLOAD_COLLECTION, [change]
             )
 
     async def count_of(self, watcher):
-        return int(await self.redis.hget(self.space.key("counters"), watcher))
+        return int(await self.redis.hget(self.keyspace.key("counters"), watcher))
 
     async def depth(self):
-        return (await census(self.space)).depth
+        return (await census(self.keyspace)).depth
 
     async def take(self):
         """Begin a pass for every entry that waits."""
-        waiting = [lane for lane in Lane if (await self.depth())[lane.name]]
-        read = [each for lane in waiting for each in (await self.queue.read(lane, 5000)).items()]
+        waiting = [stream for stream in Stream if (await self.depth())[stream.name]]
+        read = [each for stream in waiting for each in (await self.queue.read(stream, 5000)).items()]
         return [(entry, view or (await self.queue.observe([entry]))[0]) for entry, view in read]
 
-    async def finish(self, passes, verdict=Verdict()):  # noqa: B008
-        await self.queue.acknowledge([(entry, view, verdict) for entry, view in passes])
+    async def finish(self, passes, result=PassResult()):  # noqa: B008
+        await self.queue.acknowledge([(entry, view, result) for entry, view in passes])
 
-    async def drain(self, verdict=Verdict()):  # noqa: B008
+    async def drain(self, result=PassResult()):  # noqa: B008
         """The views that the waiting keys' passes saw, by name."""
         passes = await self.take()
-        await self.finish(passes, verdict)
+        await self.finish(passes, result)
         return {entry.key.name: view for entry, view in passes}

@@ -6,12 +6,12 @@ from prometheus_client import REGISTRY
 from tests.stream.rig import JOBS, an_owner, key
 from tests.support.cluster import eventually
 from worker.stream.connection import SOCKET_SECONDS
-from worker.stream.passes import Lane, Trouble, Verdict
-from worker.stream.pulse import census
+from worker.stream.heartbeat import census
+from worker.stream.passes import Backoff, PassResult, Stream
 from worker.stream.queue import BLOCK_SECONDS, GROUP
 from worker.stream.store import LostWrites
 
-BULK = Lane.bulk
+BULK = Stream.bulk
 
 
 async def assert_a_listing_is_forced(rig):
@@ -22,7 +22,7 @@ async def assert_a_listing_is_forced(rig):
 
 
 async def pending(rig):
-    return await rig.redis.xpending_range(rig.space.key("bulk"), GROUP, "-", "+", 100)
+    return await rig.redis.xpending_range(rig.keyspace.key("bulk"), GROUP, "-", "+", 100)
 
 
 async def warm_up(rig):
@@ -105,21 +105,21 @@ async def test_a_dead_workers_entry_is_claimed(rig):
 async def test_a_live_worker_renews_its_entries(rig):
     await rig.publish(an_owner(1))
     ((entry, _),) = await rig.take()
-    await rig.redis.xclaim(rig.space.key("bulk"), GROUP, "worker", 0, [entry.id], idle=120_000)
+    await rig.redis.xclaim(rig.keyspace.key("bulk"), GROUP, "worker", 0, [entry.id], idle=120_000)
     await rig.queue.tend([entry])
     assert (await rig.worker("other").claim(BULK, 10))[0] == []
 
 
 async def test_after_a_flush_the_group_is_made_anew_and_earlier_entries_are_read(rig):
     await rig.redis.flushall()
-    await rig.redis.xadd(rig.space.key("bulk"), {"key": str(key())})
+    await rig.redis.xadd(rig.keyspace.key("bulk"), {"key": str(key())})
     assert await rig.queue.read(BULK, 10) == {}
     assert [entry.key for entry in await rig.queue.read(BULK, 10)] == [key()]
 
 
 async def test_a_lost_group_forces_a_listing(rig):
     await rig.publish(an_owner(1))
-    await rig.redis.delete(rig.space.key("bulk"))
+    await rig.redis.delete(rig.keyspace.key("bulk"))
     assert await rig.queue.read(BULK, 10) == {}
     await assert_a_listing_is_forced(rig)
     assert list(await rig.drain()) == ["job"]
@@ -128,7 +128,7 @@ async def test_a_lost_group_forces_a_listing(rig):
 async def test_an_entry_trimmed_while_pending_leaves_the_list_and_its_job_is_handled(rig):
     await rig.publish(an_owner(1))
     await rig.take()
-    await rig.redis.xtrim(rig.space.key("bulk"), maxlen=0, approximate=False)
+    await rig.redis.xtrim(rig.keyspace.key("bulk"), maxlen=0, approximate=False)
     assert (await rig.worker("heir", claim_after=0).claim(BULK, 10))[0] == []
     assert await pending(rig) == []
     await assert_a_listing_is_forced(rig)
@@ -137,26 +137,26 @@ async def test_an_entry_trimmed_while_pending_leaves_the_list_and_its_job_is_han
 
 async def test_an_entry_trimmed_before_it_was_read_forces_a_listing(rig):
     await rig.publish(an_owner(1))
-    await rig.redis.xtrim(rig.space.key("bulk"), maxlen=0, approximate=False)
+    await rig.redis.xtrim(rig.keyspace.key("bulk"), maxlen=0, approximate=False)
     await rig.queue.tend([])
     await assert_a_listing_is_forced(rig)
     assert list(await rig.drain()) == ["job"]
 
 
 async def test_an_entry_that_is_not_ours_is_dropped(rig):
-    await rig.redis.xadd(rig.space.key("bulk"), {"junk": b"\xff"})
+    await rig.redis.xadd(rig.keyspace.key("bulk"), {"junk": b"\xff"})
     assert await rig.queue.read(BULK, 10) == {}
     assert (await rig.depth())["bulk"] == 0
 
 
 async def test_dead_consumers_go_once_nothing_is_pending_on_them(rig):
-    stream = rig.space.key("bulk")
+    stream = rig.keyspace.key("bulk")
     await rig.publish(an_owner(1))
     await rig.worker("died-busy").read(BULK, 1)
     for name in [*(f"dead-{number}" for number in range(200)), "alive"]:
         await rig.redis.xgroup_createconsumer(stream, GROUP, name)
-    await census(rig.space, "worker alive")
-    await rig.queue.dismiss_dead_consumers()
+    await census(rig.keyspace, "worker alive")
+    await rig.queue.remove_dead_consumers()
     assert {each["name"] for each in await rig.redis.xinfo_consumers(stream, GROUP)} == {
         b"died-busy",
         b"alive",
@@ -177,24 +177,24 @@ async def test_an_idle_read_outlasts_no_timeout_and_wakes_for_the_next_entry(rig
 
 
 async def test_a_delayed_key_comes_back_when_due_and_counts_as_stuck_until_it_passes(rig):
-    trouble = Trouble("why", 1, 0.0, 60.0, stuck=True)
+    backoff = Backoff("why", 1, 0.0, 60.0, stuck=True)
     await rig.publish(an_owner(1))
-    await rig.drain(Verdict(trouble))
+    await rig.drain(PassResult(backoff))
     await rig.queue.tend([])
     assert await rig.drain() == {}
-    assert (await census(rig.space)).stuck == {JOBS: 1}
+    assert (await census(rig.keyspace)).stuck == {JOBS: 1}
 
     await rig.queue.tend([], wake_stuck=True)
     view = (await rig.drain())["job"]
-    assert (view.trouble, view.due) == (trouble, True)
-    assert (await census(rig.space)).stuck == {JOBS: 0}
+    assert (view.backoff, view.due) == (backoff, True)
+    assert (await census(rig.keyspace)).stuck == {JOBS: 0}
 
 
 async def test_an_older_pass_does_not_clear_a_newer_ones_delay(rig):
     await rig.publish(an_owner(1))
     older = await rig.take()
     await rig.publish(an_owner(2))
-    await rig.drain(Verdict(Trouble("why", 1, 0.0, 0.0, stuck=False)))
+    await rig.drain(PassResult(Backoff("why", 1, 0.0, 0.0, stuck=False)))
     await rig.finish(older)
     await rig.queue.tend([])
     assert (await rig.drain())["job"].due

@@ -3,8 +3,8 @@ import pytest
 from tests.stream.rig import ADMITTED, JOBS, a_workload, an_owner, key
 from worker.kinds.loader import builtin_kinds
 from worker.kinds.owner import Pod
-from worker.stream.passes import Trouble, Verdict
-from worker.stream.space import prefix_for
+from worker.stream.keyspace import prefix_for
+from worker.stream.passes import Backoff, PassResult
 from worker.stream.store import Change, LostWrites, owner_id, pod_id
 
 EMPTY = {"urgent": 0, "bulk": 0}
@@ -43,7 +43,7 @@ async def test_a_second_watchers_copies_do_nothing_even_of_what_was_deleted(rig)
 
 
 @pytest.mark.parametrize(
-    ("owner", "conditions", "lane"),
+    ("owner", "conditions", "stream"),
     [
         ({}, ADMITTED, "urgent"),
         ({}, (*ADMITTED, "Evicted"), "urgent"),
@@ -55,11 +55,11 @@ async def test_a_second_watchers_copies_do_nothing_even_of_what_was_deleted(rig)
         ({"suspended": False, "outcome": "Succeeded"}, (*ADMITTED, "Finished"), "bulk"),
     ],
 )
-async def test_starts_stops_and_releases_are_urgent(rig, owner, conditions, lane):
+async def test_starts_stops_and_releases_are_urgent(rig, owner, conditions, stream):
     await rig.publish(an_owner(1, **owner))
     await rig.drain()
     await rig.publish(a_workload(2, *conditions))
-    assert await rig.depth() == EMPTY | {lane: 1}
+    assert await rig.depth() == EMPTY | {stream: 1}
 
 
 async def test_the_pods_of_a_job_that_is_not_queued_queue_nothing(rig):
@@ -91,7 +91,7 @@ async def test_nothing_is_queued_until_every_resource_is_listed(rig):
 
 @pytest.mark.parametrize("loss", ["flush", "rollback"])
 async def test_lost_writes_are_noticed_by_the_next_call(rig, loss):
-    counters = rig.space.key("counters")
+    counters = rig.keyspace.key("counters")
     earlier = await rig.redis.hgetall(counters)
     await rig.publish(an_owner(1))
     await (rig.redis.flushall() if loss == "flush" else rig.redis.hset(counters, mapping=earlier))
@@ -105,7 +105,7 @@ async def test_no_count_is_used_again_after_a_new_listing(rig):
         await rig.store.publish(JOBS, [])
     earlier = await rig.count_of("watcher")
     await rig.store.begin()
-    await rig.redis.hset(rig.space.key("counters"), "watcher", earlier + 1)  # A call whose reply was lost.
+    await rig.redis.hset(rig.keyspace.key("counters"), "watcher", earlier + 1)  # A call whose reply was lost.
     with pytest.raises(LostWrites):
         await rig.store.publish(JOBS, [])
     await rig.store.begin()
@@ -115,13 +115,13 @@ async def test_no_count_is_used_again_after_a_new_listing(rig):
 async def test_a_call_whose_reply_was_lost_can_be_repeated(rig):
     count = await rig.count_of("watcher")
     for _ in range(2):
-        assert await rig.space.run("publish", ["watcher", count, 0, *an_owner(1)], [JOBS]) == 1
+        assert await rig.keyspace.run("publish", ["watcher", count, 0, *an_owner(1)], [JOBS]) == 1
     assert await rig.depth() == {"urgent": 0, "bulk": 1}
 
 
 async def test_snapshots_older_than_a_start_decide_nothing_more(rig):
     await rig.publish(an_owner(1), a_workload(2, *ADMITTED))
-    views = await rig.drain(Verdict(started_version="5", timed="w"))
+    views = await rig.drain(PassResult(started_version="5", timed="w"))
     assert views["job"].admitted_at["w"] <= views["job"].now * 1000
     await rig.publish(a_workload(3, *ADMITTED))
     view = (await rig.drain())["job"]
@@ -132,7 +132,7 @@ async def test_snapshots_older_than_a_start_decide_nothing_more(rig):
 
 async def test_every_key_expires(rig):
     await rig.publish(an_owner(1), an_owner(2, "other"))
-    await rig.drain(Verdict(Trouble("why", 1, 0.0, 60.0, stuck=True)))
+    await rig.drain(PassResult(Backoff("why", 1, 0.0, 60.0, stuck=True)))
     await rig.publish(an_owner(3))
     names = await rig.redis.keys()
     assert len(names) >= 10

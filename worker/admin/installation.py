@@ -14,8 +14,8 @@ from worker.kube.resources import WORKLOADS, Resource
 from worker.kube.scope import NamespaceScope
 from worker.podset.workload import Metadata
 from worker.stream import connection
-from worker.stream.pulse import Census, census
-from worker.stream.space import Space, prefix_for
+from worker.stream.heartbeat import Census, census
+from worker.stream.keyspace import Keyspace, prefix_for
 
 NAME_LABEL = "app.kubernetes.io/name"
 NAME = "usher"
@@ -95,4 +95,4 @@ class Installation:
             cluster, settings.kinds, settings.namespaces, settings.namespace_selector, settings.dry_run
         )
         async with connection.connect(settings.redis_url) as redis:
-            return await census(Space(redis, prefix, settings.kinds))
+            return await census(Keyspace(redis, prefix, settings.kinds))

@@ -26,7 +26,7 @@ from worker.kube.scope import NamespaceScope
 from worker.kube.standby import Standby
 from worker.kube.transport import open_transport
 from worker.stream import connection
-from worker.stream.space import Space, prefix_for
+from worker.stream.keyspace import Keyspace, prefix_for
 from worker.watch.watcher import Watcher
 from worker.work.context import Settings
 from worker.work.worker import Worker
@@ -72,7 +72,7 @@ async def _serve(server: Server) -> None:
         prefix = prefix_for(
             cluster, server.kinds, server.namespaces, server.namespace_selector, server.settings.dry_run
         )
-        space = Space(redis, prefix, server.kinds)
+        keyspace = Keyspace(redis, prefix, server.kinds)
         catalog, scope = (
             Catalog(kube, server.kinds),
             NamespaceScope(kube, server.namespaces, server.namespace_selector),
@@ -83,8 +83,8 @@ async def _serve(server: Server) -> None:
 
         name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         roles: list[Watcher | Worker] = []
-        roles += [Watcher(kube, catalog, scope, space, name)] if server.watches else []
-        roles += [Worker(kube, catalog, scope, space, name, server.settings)] if server.works else []
+        roles += [Watcher(kube, catalog, scope, keyspace, name)] if server.watches else []
+        roles += [Worker(kube, catalog, scope, keyspace, name, server.settings)] if server.works else []
         for role in roles:
             await role.prepare()
         standby = Standby(transport, server.settings.concurrency if server.works else 0)
@@ -102,7 +102,9 @@ async def _serve(server: Server) -> None:
         await stack.enter_async_context(serving(app, server.listen))
         if server.redis_url is None:
             log.info("no --redis-url: using an embedded queue (fakeredis), which serves this process alone")
-        log.info("started", name=name, kinds=space.resources, prefix=prefix, dry_run=server.settings.dry_run)
+        log.info(
+            "started", name=name, kinds=keyspace.resources, prefix=prefix, dry_run=server.settings.dry_run
+        )
         gc.freeze()  # What is imported stays, and walking it would pause every pass.
         gc.set_threshold(YOUNG_OBJECTS)
         await _run(roles, [each.keep_current for each in (catalog, scope.mirror, standby) if each], stopping)

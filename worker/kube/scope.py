@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from worker.kube.client import Kube
-from worker.kube.mirror import Mirror
+from worker.kube.follow import Mirror
 from worker.kube.resources import NAMESPACES
 
 

@@ -14,18 +14,18 @@ from worker.podset.workload import Workload
 _decode_snapshot = msgspec.msgpack.Decoder(Snapshot).decode
 
 
-class Lane(Enum):
+class Stream(Enum):
     urgent = "u"
     bulk = "b"
 
 
-class Entry(NamedTuple):
-    lane: Lane
+class StreamEntry(NamedTuple):
+    stream: Stream
     id: bytes
     key: Key
 
 
-class Trouble(Struct, frozen=True):
+class Backoff(Struct, frozen=True):
     """Why a key is in the delay set. The reason is one of a few words, never a message."""
 
     reason: str
@@ -37,14 +37,14 @@ class Trouble(Struct, frozen=True):
 
 class View(Struct):
     now: float
-    trouble: Trouble | None = None
-    due: bool = False  # The trouble's delay is over.
+    backoff: Backoff | None = None
+    due: bool = False  # The backoff's delay is over.
     owner: Owner | None = None
     outdated: bool = False  # A start has written a newer owner than this snapshot.
     workloads: list[Workload] = []
     pods: list[Pod] = []
     admitted_at: dict[str, int] = {}  # By Workload name, in milliseconds, for those not yet timed.
-    stored_trouble: bytes = b""  # As read, so that it can be compared with what is there later.
+    stored_backoff: bytes = b""  # As read, so that it can be compared with what is there later.
 
     def add(self, body: bytes) -> None:
         header, _, encoded = body.partition(b"\n")
@@ -59,7 +59,7 @@ class View(Struct):
             self.pods.append(snapshot)
 
 
-class Verdict(Struct, frozen=True):
-    trouble: Trouble | None = None
+class PassResult(Struct, frozen=True):
+    backoff: Backoff | None = None
     started_version: str = ""  # The owner's, after a start.
     timed: str = ""  # A Workload in `admitted_at` whose owner runs now.

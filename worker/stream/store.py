@@ -12,7 +12,7 @@ import msgspec
 
 from worker.decide.snapshots import Snapshot, standing, trimmed
 from worker.kinds.key import Key
-from worker.stream.space import Space
+from worker.stream.keyspace import Keyspace
 
 
 class LostWrites(Exception):
@@ -48,8 +48,8 @@ class Change(NamedTuple):
 class Store:
     """Every method raises `StreamError`, and may then be called again."""
 
-    def __init__(self, space: Space, watcher: str) -> None:
-        self._space = space
+    def __init__(self, keyspace: Keyspace, watcher: str) -> None:
+        self._keyspace = keyspace
         self._watcher = watcher
         self._count = 0
         self._in_doubt = False
@@ -58,39 +58,39 @@ class Store:
     async def begin(self, *, wipe: bool = False) -> None:
         # Past all that was ever stored, or a rollback to an earlier stretch of watching could match.
         self._count += 2
-        await self._space.run(
-            "begin", [self._watcher, self._count, "wipe" if wipe else ""], self._space.feeds
+        await self._keyspace.run(
+            "begin", [self._watcher, self._count, "wipe" if wipe else ""], self._keyspace.collections
         )
         self._in_doubt = False
 
-    async def publish(self, feed: str, changes: Iterable[Change], waited: float = 0) -> None:
+    async def publish(self, collection: str, changes: Iterable[Change], waited: float = 0) -> None:
         await self._counted(
-            "publish", feed, [int(waited * 1000), *(field for change in changes for field in change)]
+            "publish", collection, [int(waited * 1000), *(field for change in changes for field in change)]
         )
 
-    async def newest(self, feed: str) -> int:
-        return int(await self._counted("newest", feed, []))
+    async def newest(self, collection: str) -> int:
+        return int(await self._counted("newest", collection, []))
 
-    async def sweep(self, feed: str, version: str) -> None:
-        while await self._counted("sweep", feed, [version]):
+    async def sweep(self, collection: str, version: str) -> None:
+        while await self._counted("sweep", collection, [version]):
             pass
 
     async def queue_every_key(self) -> None:
         after = b""
-        while after := await self._counted("queue_all", self._space.feeds[0], [after]):
+        while after := await self._counted("queue_all", self._keyspace.collections[0], [after]):
             pass
 
-    async def _counted(self, script: str, feed: str, args: Sequence[Any]) -> Any:
+    async def _counted(self, script: str, collection: str, args: Sequence[Any]) -> Any:
         async with self._in_order:
             if self._in_doubt:
                 # The failed call may have raised the counter. Were this one to share that number,
                 # a rollback to between the two would go unnoticed.
-                await self._call("publish", feed, [0])
-            return await self._call(script, feed, args)
+                await self._call("publish", collection, [0])
+            return await self._call(script, collection, args)
 
-    async def _call(self, script: str, feed: str, args: Sequence[Any]) -> Any:
+    async def _call(self, script: str, collection: str, args: Sequence[Any]) -> Any:
         self._in_doubt = True
-        reply = await self._space.run(script, [self._watcher, self._count, *args], [feed])
+        reply = await self._keyspace.run(script, [self._watcher, self._count, *args], [collection])
         self._in_doubt = False
         if reply is None or reply is False:
             raise LostWrites

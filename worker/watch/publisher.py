@@ -9,7 +9,7 @@ import structlog
 
 from worker.kube.follow import pause
 from worker.stream.connection import StreamError
-from worker.stream.space import WORKLOAD_FEED
+from worker.stream.keyspace import WORKLOAD_COLLECTION
 from worker.stream.store import Change, Store
 
 log = structlog.get_logger()
@@ -26,28 +26,30 @@ class Publisher:
         self._buffer: asyncio.Queue[tuple[str, Change, float]] = asyncio.Queue(BUFFER)
         self._clock = asyncio.get_running_loop().time
 
-    async def put(self, feed: str, change: Change) -> None:
-        await self._buffer.put((feed, change, self._clock()))
+    async def put(self, collection: str, change: Change) -> None:
+        await self._buffer.put((collection, change, self._clock()))
 
     async def keep_publishing(self) -> NoReturn:
         while True:
             waiting = [await self._buffer.get()]
             waiting += [self._buffer.get_nowait() for _ in range(self._buffer.qsize())]
             batches: dict[str, list[Change]] = defaultdict(list)
-            seen_at: dict[str, float] = {}  # By feed, so that no admission is timed from an owner's change.
-            for feed, change, at in waiting:
-                batches[feed].append(change)
-                seen_at.setdefault(feed, at)
-            for feed in sorted(batches, key=lambda feed: feed != WORKLOAD_FEED):  # Admissions first.
-                await self.publish(feed, batches[feed], seen_at[feed])
+            seen_at: dict[str, float] = {}  # So that no admission is timed from an owner's change.
+            for collection, change, at in waiting:
+                batches[collection].append(change)
+                seen_at.setdefault(collection, at)
+            for collection in sorted(
+                batches, key=lambda name: name != WORKLOAD_COLLECTION
+            ):  # Admissions first.
+                await self.publish(collection, batches[collection], seen_at[collection])
 
     async def keep_counting(self) -> NoReturn:
         while True:
             await asyncio.sleep(IDLE_SECONDS)
-            await self.publish(WORKLOAD_FEED, [], self._clock())
+            await self.publish(WORKLOAD_COLLECTION, [], self._clock())
 
-    async def publish(self, feed: str, changes: list[Change], seen_at: float) -> None:
-        await self.persist(lambda: self._store.publish(feed, changes, self._clock() - seen_at))
+    async def publish(self, collection: str, changes: list[Change], seen_at: float) -> None:
+        await self.persist(lambda: self._store.publish(collection, changes, self._clock() - seen_at))
 
     async def persist(self, call: Callable[[], Awaitable[T]]) -> T:
         """Wait for Redis for as long as it takes."""

@@ -10,10 +10,10 @@ from worker import metrics
 from worker.kube.catalog import Catalog
 from worker.kube.client import Kube
 from worker.kube.scope import NamespaceScope
-from worker.stream.pulse import Pulse
-from worker.stream.space import Space
+from worker.stream.heartbeat import Heartbeat
+from worker.stream.keyspace import Keyspace
 from worker.stream.store import LostWrites, Store
-from worker.watch.feeds import feeds_of
+from worker.watch.collection import collections_of
 from worker.watch.session import EtcdRestored, KindsChanged, Session
 
 log = structlog.get_logger()
@@ -22,18 +22,20 @@ _REASONS = {EtcdRestored: "etcd_restored", LostWrites: "redis_lost_writes", Kind
 
 
 class Watcher:
-    def __init__(self, kube: Kube, catalog: Catalog, scope: NamespaceScope, space: Space, name: str) -> None:
+    def __init__(
+        self, kube: Kube, catalog: Catalog, scope: NamespaceScope, keyspace: Keyspace, name: str
+    ) -> None:
         self._kube, self._catalog, self._scope = kube, catalog, scope
-        self._store = Store(space, name)
-        self._pulse = Pulse(space, name)
+        self._store = Store(keyspace, name)
+        self._heartbeat = Heartbeat(keyspace, name)
         self._session: Session | None = None
         for reason in (*_REASONS.values(), "expired", "hourly", "namespaces"):
             metrics.RELISTS.labels(reason)
 
     async def prepare(self) -> None:
         """Fail at once on a missing permission, which waiting would not mend."""
-        for feed in feeds_of(self._catalog):
-            async with aclosing(self._kube.pages(feed.resource, size=1)) as pages:
+        for collection in collections_of(self._catalog):
+            async with aclosing(self._kube.pages(collection.resource, size=1)) as pages:
                 await anext(pages)
 
     def obstacles(self) -> list[str]:
@@ -44,7 +46,7 @@ class Watcher:
         async with asyncio.TaskGroup() as tasks:
             owned = [
                 tasks.create_task(self._keep_watching()),
-                tasks.create_task(self._pulse.keep_beating(self._report)),
+                tasks.create_task(self._heartbeat.keep_beating(self._report)),
             ]
             await stopping.wait()
             for task in owned:

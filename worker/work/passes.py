@@ -29,8 +29,8 @@ from worker.kinds.key import Key
 from worker.kube.catalog import Served
 from worker.kube.errors import ApiError, KubeError
 from worker.podset.workload import OwnerReference
-from worker.stream.passes import Trouble, Verdict, View
-from worker.work import troubles
+from worker.stream.passes import Backoff, PassResult, View
+from worker.work import backoffs
 from worker.work.acting import Actor
 from worker.work.context import Context
 from worker.work.observing import observe_live
@@ -43,17 +43,17 @@ _MAYBE_STALE = (404, 409, 422)
 _QUIET_ATTEMPTS = 3  # A fault that passes is not worth a Warning Event until it has lasted.
 
 
-async def run_pass(context: Context, key: Key, view: View) -> Verdict:
+async def run_pass(context: Context, key: Key, view: View) -> PassResult:
     if key.resource not in context.catalog.kinds:
-        return Verdict()
+        return PassResult()
     if key.namespace not in context.scope:
         # While snapshots are there, a watcher thinks otherwise, and either of us may be behind.
-        return Verdict(troubles.recheck(view, "namespace") if view.owner or view.workloads else None)
+        return PassResult(backoffs.recheck(view, "namespace") if view.owner or view.workloads else None)
     try:
         served = context.catalog.served.get(key.resource) or await context.catalog.rediscover(key.resource)
     except KubeError as error:
-        return Verdict(troubles.stuck(view, "request", error.retry_after))
-    return await _Pass(context, served, key, view).run() if served else Verdict()
+        return PassResult(backoffs.stuck(view, "request", error.retry_after))
+    return await _Pass(context, served, key, view).run() if served else PassResult()
 
 
 class _Pass:
@@ -74,7 +74,7 @@ class _Pass:
             copied_labels=context.settings.copied_labels,
         )
 
-    async def run(self) -> Verdict:
+    async def run(self) -> PassResult:
         try:
             return await self._converge()
         except UsherError as error:
@@ -85,19 +85,19 @@ class _Pass:
                 "InternalError", f"Usher failed with {type(error).__name__}; its log has more."
             )
 
-    async def _converge(self) -> Verdict:
+    async def _converge(self) -> PassResult:
         if self._view.due:
             await self._read_live()
         elif self._view.outdated:
-            return Verdict(troubles.recheck(self._view, "outdated"))
+            return PassResult(backoffs.recheck(self._view, "outdated"))
         elif await self._parent_has_snapshot():
             self._seen = replace(self._seen, is_child=True)
         for _ in range(MOST_STEPS):
-            if verdict := await self._take(decide(self._seen)):
-                return verdict
+            if result := await self._take(decide(self._seen)):
+                return result
         return self._stuck("Contended", "Something else keeps changing the job or its Workload.")
 
-    async def _take(self, step: Step) -> Verdict | None:
+    async def _take(self, step: Step) -> PassResult | None:
         source, references = self._context.references, self._seen.references
         match step:
             case Write():
@@ -114,11 +114,11 @@ class _Pass:
                 self._seen = replace(self._seen, references=await source.with_class(references, step.name))
         return None
 
-    async def _write(self, step: Write) -> Verdict | None:
+    async def _write(self, step: Write) -> PassResult | None:
         before, began = self._seen, self._clock()
         if self._context.settings.dry_run:
             self._record(step, "dry_run", began)
-            return Verdict()
+            return PassResult()
         try:
             after = await Actor(self._context.kube, self._served, self._key).act(step, before)
         except UsherError as error:
@@ -139,7 +139,7 @@ class _Pass:
         self._seen = replace(after, references=replace(after.references, confirmed=False))
         return self._started() if step.name == START else None
 
-    def _refused(self, step: Write, error: ApiError) -> Verdict | None:
+    def _refused(self, step: Write, error: ApiError) -> PassResult | None:
         """The write was current, so the server meant its answer."""
         owner = self._seen.owner
         if error.code == 422 and step.name == RESTORE and owner and owner.active:
@@ -147,12 +147,12 @@ class _Pass:
             return self._wait(Wait("pods stopping", recheck=True))
         if error.code != 422 or step.name != START or error.refusal:
             raise error
-        if not troubles.rejected_for_long(self._view):
-            return self._stuck("StartRejected", str(error), troubles.REJECTED)
+        if not backoffs.rejected_for_long(self._view):
+            return self._stuck("StartRejected", str(error), backoffs.REJECTED)
         self._seen = replace(self._seen, rejection=error.message)
         return None
 
-    def _started(self) -> Verdict:
+    def _started(self) -> PassResult:
         owner, name = self._seen.owner, self._running_workload()
         elapsed = self._clock() - self._began
         if since := self._view.admitted_at.get(name):
@@ -161,37 +161,37 @@ class _Pass:
             )
         elif not any(workload.may_run for workload in self._view.workloads):  # No watcher had seen it yet.
             metrics.ADMISSION_TO_START.labels(self._key.resource).observe(elapsed)
-        return Verdict(
+        return PassResult(
             started_version=owner.version if owner and not self._served.kind.gated else "", timed=name
         )
 
-    def _wait(self, step: Wait) -> Verdict:
+    def _wait(self, step: Wait) -> PassResult:
         if step.notice:
             self._say(step.notice)
         if step.recheck:
-            return Verdict(troubles.recheck(self._view, step.reason))
-        return Verdict(timed=self._running_workload() if step.reason == RUNNING else "")
+            return PassResult(backoffs.recheck(self._view, step.reason))
+        return PassResult(timed=self._running_workload() if step.reason == RUNNING else "")
 
-    def _failed(self, error: UsherError) -> Verdict:
+    def _failed(self, error: UsherError) -> PassResult:
         if isinstance(error, ApiError) and error.code == 404:
             self._context.catalog.doubt(self._key.resource)
         passing = isinstance(error, KubeError) and error.transient
-        trouble = troubles.stuck(
+        backoff = backoffs.stuck(
             self._view, "request", error.retry_after if isinstance(error, KubeError) else 0
         )
-        if not passing or trouble.attempts > _QUIET_ATTEMPTS:
+        if not passing or backoff.attempts > _QUIET_ATTEMPTS:
             said = error.for_event if isinstance(error, ApiError) else error
             self._say(Notice("RequestFailed", f"Usher keeps trying: {said}", warning=True))
-        return self._delayed(trouble, "RequestFailed", str(error))
+        return self._delayed(backoff, "RequestFailed", str(error))
 
-    def _stuck(self, reason: str, message: str, trouble_reason: str = "") -> Verdict:
+    def _stuck(self, reason: str, message: str, backoff_reason: str = "") -> PassResult:
         self._say(Notice(reason, message, warning=True))
-        return self._delayed(troubles.stuck(self._view, trouble_reason or reason), reason, message)
+        return self._delayed(backoffs.stuck(self._view, backoff_reason or reason), reason, message)
 
-    def _delayed(self, trouble: Trouble, reason: str, message: str) -> Verdict:
-        log.warning("stuck", key=str(self._key), reason=reason, error=message, attempts=trouble.attempts)
+    def _delayed(self, backoff: Backoff, reason: str, message: str) -> PassResult:
+        log.warning("stuck", key=str(self._key), reason=reason, error=message, attempts=backoff.attempts)
         metrics.RETRIES.labels("pass").inc()
-        return Verdict(trouble)
+        return PassResult(backoff)
 
     async def _read_live(self) -> None:
         context = self._context

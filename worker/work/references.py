@@ -11,7 +11,7 @@ from worker.decide.steps import ReadReferences
 from worker.kinds.pointer import dig
 from worker.kube.client import Kube, Object
 from worker.kube.errors import ApiError
-from worker.kube.mirror import Mirror
+from worker.kube.follow import Mirror
 from worker.kube.resources import (
     FLAVORS,
     NAMESPACES,

@@ -21,10 +21,10 @@ from worker.kube.client import Kube
 from worker.kube.follow import pause
 from worker.kube.scope import NamespaceScope
 from worker.stream.connection import StreamError
-from worker.stream.passes import Entry, Lane, View
-from worker.stream.pulse import Pulse
+from worker.stream.heartbeat import Heartbeat
+from worker.stream.keyspace import Keyspace
+from worker.stream.passes import Stream, StreamEntry, View
 from worker.stream.queue import BLOCK_SECONDS, Queue
-from worker.stream.space import Space
 from worker.work.batching import LINGER_SECONDS, Batcher
 from worker.work.context import Context, Settings
 from worker.work.events import EventQueue
@@ -41,11 +41,17 @@ DRAIN_SECONDS = 20  # Within a pod's default 30 s of grace.
 
 class Worker:
     def __init__(
-        self, kube: Kube, catalog: Catalog, scope: NamespaceScope, space: Space, name: str, settings: Settings
+        self,
+        kube: Kube,
+        catalog: Catalog,
+        scope: NamespaceScope,
+        keyspace: Keyspace,
+        name: str,
+        settings: Settings,
     ) -> None:
         self._urgent_idle = asyncio.Event()
         self._urgent_idle.set()
-        self._queue = Queue(space, name, settings.claim_after)
+        self._queue = Queue(keyspace, name, settings.claim_after)
         self._context = Context(
             settings,
             kube,
@@ -55,30 +61,31 @@ class Worker:
             ReferenceSource(kube),
             EventQueue(kube, self._urgent_idle),
         )
-        self._pulse = Pulse(space, name)
+        self._heartbeat = Heartbeat(keyspace, name)
         self._observe = Batcher(self._queue.observe)
         # Passes that end together make room together, so under load one read and one look serve many.
         self._acknowledge = {
-            lane: Batcher(self._queue.acknowledge, partial(self._quarter_of_held, lane)) for lane in Lane
+            stream: Batcher(self._queue.acknowledge, partial(self._quarter_of_held, stream))
+            for stream in Stream
         }
-        self._room = {Lane.urgent: settings.concurrency, Lane.bulk: max(settings.concurrency // 4, 1)}
-        self._held: dict[Lane, dict[Entry, asyncio.Task[None]]] = {lane: {} for lane in Lane}
-        self._more_waits = dict.fromkeys(Lane, False)  # The last read filled all the room.
-        self._freed = {lane: asyncio.Event() for lane in Lane}
+        self._room = {Stream.urgent: settings.concurrency, Stream.bulk: max(settings.concurrency // 4, 1)}
+        self._held: dict[Stream, dict[StreamEntry, asyncio.Task[None]]] = {stream: {} for stream in Stream}
+        self._more_waits = dict.fromkeys(Stream, False)  # The last read filled all the room.
+        self._freed = {stream: asyncio.Event() for stream in Stream}
         self._turns: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
         self._clock = asyncio.get_running_loop().time
-        _start_counters_at_zero(space.resources)
+        _start_counters_at_zero(keyspace.resources)
 
     async def prepare(self) -> None:
         await self._context.references.load()
 
     def obstacles(self) -> list[str]:
-        failures = (self._pulse.failure, *(mirror.failure for mirror in self._context.references.mirrors))
+        failures = (self._heartbeat.failure, *(mirror.failure for mirror in self._context.references.mirrors))
         unserved = (
             "no watcher serves this prefix: run one with the same version, kinds, namespaces and --dry-run"
         )
         return sorted({str(failure) for failure in failures if failure}) or (
-            [] if self._pulse.watchers else [unserved]
+            [] if self._heartbeat.watchers else [unserved]
         )
 
     async def run(self, stopping: asyncio.Event) -> None:
@@ -89,12 +96,12 @@ class Worker:
                     self._observe.keep_calling(),
                     *(batcher.keep_calling() for batcher in self._acknowledge.values()),
                     self._context.events.keep_sending(),
-                    self._pulse.keep_beating(self._report),
+                    self._heartbeat.keep_beating(self._report),
                     self._keep_tending(),
                     *(mirror.keep_current() for mirror in self._context.references.mirrors),
                 )
             ]
-            readers = [tasks.create_task(self._keep_reading(lane, stopping)) for lane in Lane]
+            readers = [tasks.create_task(self._keep_reading(stream, stopping)) for stream in Stream]
             await stopping.wait()
             with suppress(TimeoutError, StreamError):
                 async with asyncio.timeout(DRAIN_SECONDS):
@@ -108,20 +115,20 @@ class Worker:
         metrics.ROLE_READY.labels("worker").set(not self.obstacles())
         return "worker"
 
-    def _quarter_of_held(self, lane: Lane) -> int:
-        return len(self._held[lane]) // 4
+    def _quarter_of_held(self, stream: Stream) -> int:
+        return len(self._held[stream]) // 4
 
-    async def _keep_reading(self, lane: Lane, stopping: asyncio.Event) -> None:
+    async def _keep_reading(self, stream: Stream, stopping: asyncio.Event) -> None:
         """Returns once the passes that it began have ended."""
-        held, claim_at, failures = self._held[lane], 0.0, 0
+        held, claim_at, failures = self._held[stream], 0.0, 0
         async with asyncio.TaskGroup() as passes:
             while not stopping.is_set():
-                if not (room := self._room[lane] - len(held)):
-                    self._freed[lane].clear()
-                    await self._freed[lane].wait()
+                if not (room := self._room[stream] - len(held)):
+                    self._freed[stream].clear()
+                    await self._freed[stream].wait()
                     continue
                 try:
-                    entries, claim_at = await self._take(lane, room, claim_at)
+                    entries, claim_at = await self._take(stream, room, claim_at)
                 except StreamError as error:
                     failures += 1
                     log.warning("waiting for Redis", error=str(error))
@@ -131,34 +138,36 @@ class Worker:
                 for entry, view in entries.items():
                     if entry not in held:
                         held[entry] = passes.create_task(self._handle(entry, view))
-                self._more_waits[lane] = len(entries) == room
+                self._more_waits[stream] = len(entries) == room
                 if entries:  # Or a pause could last from one empty claim to the next, and nothing be read.
-                    await self._give_way(lane)
+                    await self._give_way(stream)
 
-    async def _give_way(self, lane: Lane) -> None:
+    async def _give_way(self, stream: Stream) -> None:
         """Between two reads."""
-        if lane is Lane.bulk and not self._urgent_idle.is_set():
-            if self._more_waits[Lane.urgent]:
+        if stream is Stream.bulk and not self._urgent_idle.is_set():
+            if self._more_waits[Stream.urgent]:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(BULK_PAUSE_SECONDS):
                         await self._urgent_idle.wait()
-            elif not self._more_waits[lane]:
+            elif not self._more_waits[stream]:
                 await asyncio.sleep(LINGER_SECONDS)  # Each start comes back as a bulk key: let them gather.
-        elif lane is Lane.urgent and self._held[lane]:
+        elif stream is Stream.urgent and self._held[stream]:
             self._urgent_idle.clear()
             # In one turn of the loop the new passes decide, and in the next their requests leave.
             await asyncio.sleep(0)
             await asyncio.sleep(0)
 
-    async def _take(self, lane: Lane, room: int, claim_at: float) -> tuple[dict[Entry, View | None], float]:
+    async def _take(
+        self, stream: Stream, room: int, claim_at: float
+    ) -> tuple[dict[StreamEntry, View | None], float]:
         """Entries, and when to look for a dead worker's next."""
         if self._clock() < claim_at:
-            return await self._queue.read(lane, room), claim_at
-        entries, more = await self._queue.claim(lane, room)
+            return await self._queue.read(stream, room), claim_at
+        entries, more = await self._queue.claim(stream, room)
         # Half a read's block, so that the two waits together stay well under a second.
         return dict.fromkeys(entries), 0 if more else self._clock() + BLOCK_SECONDS / 2
 
-    async def _handle(self, entry: Entry, view: View | None) -> None:
+    async def _handle(self, entry: StreamEntry, view: View | None) -> None:
         # Not for safety, which needs no lock: it spares the API server a race that one pass must lose.
         turn = self._turns.setdefault(entry.key, asyncio.Lock())
         overtaken = turn.locked()
@@ -166,14 +175,14 @@ class Worker:
             async with turn:
                 if view is None or overtaken:
                     view = await self._observe(entry)
-                verdict = await run_pass(self._context, entry.key, view)
-                await self._acknowledge[entry.lane]((entry, view, verdict))
+                result = await run_pass(self._context, entry.key, view)
+                await self._acknowledge[entry.stream]((entry, view, result))
         except StreamError as error:
             log.warning("entry left to be claimed", key=str(entry.key), error=str(error))
         finally:
-            del self._held[entry.lane][entry]
-            self._freed[entry.lane].set()
-            if not self._held[Lane.urgent]:
+            del self._held[entry.stream][entry]
+            self._freed[entry.stream].set()
+            if not self._held[Stream.urgent]:
                 self._urgent_idle.set()
 
     async def _keep_tending(self) -> NoReturn:
@@ -181,11 +190,11 @@ class Worker:
         while True:
             await asyncio.sleep(min(TEND_SECONDS, self._context.settings.claim_after / 4))
             held = [entry for entries in self._held.values() for entry in entries]
-            with suppress(StreamError):  # The readers and the pulse report it.
+            with suppress(StreamError):  # The readers and the heartbeat report it.
                 await self._queue.tend(held, wake_stuck=self._context.references.take_news())
                 if self._clock() >= dismiss_at:
                     dismiss_at = self._clock() + DISMISS_SECONDS
-                    await self._queue.dismiss_dead_consumers()
+                    await self._queue.remove_dead_consumers()
 
 
 def _start_counters_at_zero(resources: list[str]) -> None:
@@ -196,7 +205,7 @@ def _start_counters_at_zero(resources: list[str]) -> None:
             metrics.CONFLICTS.labels(resource, field)
         for step in (START, "create", "stop", "release", "finish", "fail"):
             metrics.STEPS.labels(resource, step, "ok")
-    for lane in Lane:
-        metrics.CLAIMED.labels(lane.name)
+    for stream in Stream:
+        metrics.CLAIMED.labels(stream.name)
     for target in ("kube", "redis", "watch", "pass"):
         metrics.RETRIES.labels(target)

@@ -11,15 +11,14 @@ from worker.explain.sources import forbidden
 from worker.explain.verdict import Verdict, with_workload
 from worker.kube.client import Kube, Object
 from worker.kube.errors import KubeError
-from worker.kube.follow import Expired, Follower
-from worker.kube.mirror import Mirror
+from worker.kube.follow import Expired, Follower, Mirror
 from worker.kube.resources import FLAVORS, WORKLOADS
 from worker.podset.workload import Flavor, Workload, flavor_of, workload_of
 
 RETRY_SECONDS = 2
 
 
-class Entry(NamedTuple):
+class Row(NamedTuple):
     namespace: str
     name: str
     created: str
@@ -37,14 +36,14 @@ class Index:
         self._flavors = Mirror(kube, FLAVORS, flavor_of)
         self._kube = kube
         self._follower = Follower(kube, WORKLOADS, namespace=namespace)
-        self._entries: dict[tuple[str, str], Entry] = {}
+        self._entries: dict[tuple[str, str], Row] = {}
         self._judged_with: Mapping[str, Flavor] | None = None
 
     @property
     def failure(self) -> KubeError | None:
         return self._follower.failure
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[Row]:
         flavors = None if self._flavors_forbidden or self._flavors.failure else self._flavors.items
         if flavors != self._judged_with:
             self._judged_with = None if flavors is None else dict(flavors)
@@ -94,16 +93,16 @@ class Index:
                 else:
                     self._entries[_key(obj)] = self._entry(obj)
 
-    def _entry(self, obj: Object) -> Entry:
+    def _entry(self, obj: Object) -> Row:
         namespace, name = _key(obj)
         created = obj["metadata"]["creationTimestamp"]
         try:
             workload = workload_of(obj)
         except ValueError as error:
             verdict = Verdict("stuck", f"cannot be read: {error}.")
-            return Entry(namespace, name, created, "", f"workload/{name}", verdict)
+            return Row(namespace, name, created, "", f"workload/{name}", verdict)
         subject, kept = Facts(namespace, workload).subject, workload if workload.holds_quota else None
-        return Entry(namespace, name, created, workload.queue, subject, self._verdict(workload), kept)
+        return Row(namespace, name, created, workload.queue, subject, self._verdict(workload), kept)
 
     def _verdict(self, workload: Workload) -> Verdict:
         facts = Facts(workload.namespace, workload, flavors=dict(self._judged_with or {}))

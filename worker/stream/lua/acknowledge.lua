@@ -1,5 +1,5 @@
--- End passes. ARGV, for each: stream letter, entry, key, the trouble that the pass began with,
--- its new trouble, the delay in milliseconds, "1" if stuck, the owner's version after a start,
+-- End passes. ARGV, for each: stream letter, entry, key, the backoff that the pass began with,
+-- its new backoff, the delay in milliseconds, "1" if stuck, the owner's version after a start,
 -- and the id and `since` of a Workload whose admission needs timing no more.
 local function settle(id, since)
   local body = redis.call('HGET', bodies, id)
@@ -18,24 +18,24 @@ end
 
 for i = 1, #ARGV, 10 do
   local stream, entry, key = streams[ARGV[i]], ARGV[i + 1], ARGV[i + 2]
-  local old_trouble, trouble = ARGV[i + 3], ARGV[i + 4]
+  local old_backoff, backoff = ARGV[i + 3], ARGV[i + 4]
   -- First, as it frees memory: a full Redis lets a script go on once it has written. An entry that is not
   -- pending was rolled back or claimed and done, and a missing group is the reader's to mend.
   if redis.pcall('XACK', stream, GROUP, entry) == 1 then
     redis.call('XDEL', stream, entry)
   end
-  if trouble ~= '' then
-    redis.call('HSET', troubles, key, trouble)
+  if backoff ~= '' then
+    redis.call('HSET', backoffs, key, backoff)
     redis.call('ZADD', delayed, whole(now_ms() + tonumber(ARGV[i + 5])), key)
     if ARGV[i + 6] == '1' then
       redis.call('ZADD', stuck, 0, key)
     else
       redis.call('ZREM', stuck, key)
     end
-    keep({ troubles, delayed, stuck })
-  elseif old_trouble ~= '' and redis.call('HGET', troubles, key) == old_trouble then
-    -- Another trouble was set by a pass that may have seen more than this one, so it stays.
-    redis.call('HDEL', troubles, key)
+    keep({ backoffs, delayed, stuck })
+  elseif old_backoff ~= '' and redis.call('HGET', backoffs, key) == old_backoff then
+    -- Another backoff was set by a pass that may have seen more than this one, so it stays.
+    redis.call('HDEL', backoffs, key)
     redis.call('ZREM', delayed, key)
     redis.call('ZREM', stuck, key)
   end

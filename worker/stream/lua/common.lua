@@ -3,13 +3,13 @@
 -- bodies:     id -> "<standing><since> <version> <key>\n<snapshot>"
 -- index:      "<key> <id>", in lexical order. An id begins with o (owner), w (Workload) or z (pod).
 -- marks:      "<stream letter><key>" -> the entry that waits for the key, until a worker reads its snapshots
--- delayed:    key, scored by when it is due. troubles: key -> why. stuck: keys, in lexical order
+-- delayed:    key, scored by when it is due. backoffs: key -> why. stuck: keys, in lexical order
 -- counters:   watcher -> its number of calls. heartbeats: "<role> <name>", scored by time
--- state:      "synced" once every resource was listed, and each feed's last swept version
--- KEYS[12..]: a feed's stamps: id, scored by the version up to which its body (or its absence) is known
+-- state:      "synced" once every resource was listed, and each collection's last swept version
+-- KEYS[12..]: a collection's stamps: id, scored by the version up to which its body (or its absence) is known
 local bodies, index, marks = KEYS[1], KEYS[2], KEYS[5]
 local streams = { u = KEYS[3], b = KEYS[4] }
-local delayed, troubles, stuck = KEYS[6], KEYS[7], KEYS[8]
+local delayed, backoffs, stuck = KEYS[6], KEYS[7], KEYS[8]
 local counters, heartbeats, state = KEYS[9], KEYS[10], KEYS[11]
 local GROUP, LIFETIME_SECONDS, OUTDATED = 'workers', 3600, 'x'
 
@@ -69,13 +69,13 @@ local function enqueue_known(key)
 end
 
 -- Begin a pass: from here on, a change earns its key a new entry.
--- Returns the key's trouble, whether that is due, and its bodies.
+-- Returns the key's backoff, whether that is due, and its bodies.
 local function view_of(letter, entry, key)
   if redis.call('HGET', marks, letter .. key) == entry then
     redis.call('HDEL', marks, letter .. key)
   end
-  local trouble = redis.call('HGET', troubles, key)
-  local view = { trouble or '', (trouble and not redis.call('ZSCORE', delayed, key)) and 1 or 0 }
+  local backoff = redis.call('HGET', backoffs, key)
+  local view = { backoff or '', (backoff and not redis.call('ZSCORE', delayed, key)) and 1 or 0 }
   for _, id in ipairs(ids_of(key, '~')) do
     view[#view + 1] = redis.call('HGET', bodies, id) or nil
   end

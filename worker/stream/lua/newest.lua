@@ -1,4 +1,4 @@
--- The newest version that a feed has stored. ARGV: watcher, count.
+-- The newest version that a collection has stored. ARGV: watcher, count.
 if not count_call(ARGV[1], tonumber(ARGV[2])) then
   return false
 end

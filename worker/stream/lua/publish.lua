@@ -1,4 +1,4 @@
--- Store or remove snapshots of one feed, unless newer ones are there, and queue the keys that changed.
+-- Store or remove snapshots of one collection, unless newer ones are there, and queue the keys that changed.
 -- ARGV: watcher, count, milliseconds since the changes were seen;
 -- then for each: id, stamp, version, standing, key, snapshot (empty to remove).
 if not count_call(ARGV[1], tonumber(ARGV[2])) then

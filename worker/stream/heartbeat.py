@@ -6,10 +6,10 @@ from typing import NamedTuple, NoReturn
 
 from worker import metrics
 from worker.stream.connection import StreamError
-from worker.stream.passes import Lane
-from worker.stream.space import Space
+from worker.stream.keyspace import Keyspace
+from worker.stream.passes import Stream
 
-PULSE_SECONDS = 1
+HEARTBEAT_SECONDS = 1
 ALIVE_SECONDS = 5
 
 
@@ -21,31 +21,33 @@ class Census(NamedTuple):
     stuck: dict[str, int]  # By kind.
 
 
-async def census(space: Space, member: str = "") -> Census:
+async def census(keyspace: Keyspace, member: str = "") -> Census:
     """With no member, this writes nothing."""
-    reply = await space.run("pulse", [member, ALIVE_SECONDS * 1000, *space.resources], space.feeds)
-    lanes = [lane.name for lane in Lane]
+    reply = await keyspace.run(
+        "heartbeat", [member, ALIVE_SECONDS * 1000, *keyspace.resources], keyspace.collections
+    )
+    streams = [stream.name for stream in Stream]
     return Census(
         watchers=reply[0],
         workers=reply[1],
-        depth=dict(zip(lanes, reply[2:6:2], strict=True)),
-        oldest_seconds={lane: int(ms) / 1000 for lane, ms in zip(lanes, reply[3:6:2], strict=True)},
-        stuck=dict(zip(space.resources, reply[6:], strict=True)),
+        depth=dict(zip(streams, reply[2:6:2], strict=True)),
+        oldest_seconds={stream: int(ms) / 1000 for stream, ms in zip(streams, reply[3:6:2], strict=True)},
+        stuck=dict(zip(keyspace.resources, reply[6:], strict=True)),
     )
 
 
-class Pulse:
+class Heartbeat:
     """One process's heartbeat, which also keeps the shared gauges current."""
 
-    def __init__(self, space: Space, name: str) -> None:
+    def __init__(self, keyspace: Keyspace, name: str) -> None:
         self.watchers = 0
         self.failure: StreamError | None = None
-        self._space = space
+        self._keyspace = keyspace
         self._name = name
 
     async def beat(self, role: str) -> None:
         try:
-            counted = await census(self._space, f"{role} {self._name}")
+            counted = await census(self._keyspace, f"{role} {self._name}")
         except StreamError as error:
             self.failure = error
             return
@@ -62,4 +64,4 @@ class Pulse:
         while True:
             await self.beat(role())
             # Until a watcher serves, readiness hangs on the next beat.
-            await asyncio.sleep(PULSE_SECONDS if self.watchers else PULSE_SECONDS / 4)
+            await asyncio.sleep(HEARTBEAT_SECONDS if self.watchers else HEARTBEAT_SECONDS / 4)

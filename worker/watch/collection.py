@@ -12,7 +12,7 @@ from worker.kube.catalog import Catalog
 from worker.kube.client import Object
 from worker.kube.resources import PODS, WORKLOADS, Resource
 from worker.podset.workload import workload_of
-from worker.stream.space import WORKLOAD_FEED, pod_feed
+from worker.stream.keyspace import WORKLOAD_COLLECTION, pod_collection
 from worker.stream.store import Change, owner_id, pod_id, workload_id
 
 log = structlog.get_logger()
@@ -23,7 +23,7 @@ OWNER_PACE_SECONDS = 0.02
 Translate = Callable[[Object, str, bool], Change | None]
 
 
-class Feed(NamedTuple):
+class Collection(NamedTuple):
     name: str
     resource: Resource
     labels: str
@@ -39,23 +39,30 @@ class Feed(NamedTuple):
         except Exception:
             # Its old snapshot goes, so whatever needs it is decided on live reads, where the fault shows.
             log.exception(
-                "cannot read an object", feed=self.name, name=f"{metadata['namespace']}/{metadata['name']}"
+                "cannot read an object",
+                feed=self.name,
+                name=f"{metadata['namespace']}/{metadata['name']}",
             )
             return self.translate(obj, stamp, True)
 
 
-def feeds_of(catalog: Catalog) -> list[Feed]:
+def collections_of(catalog: Catalog) -> list[Collection]:
     resources = {pair: served.kind.resource for pair, served in catalog.by_group_kind.items()}
-    feeds = [Feed(WORKLOAD_FEED, WORKLOADS, "", partial(_workload, resources))]
+    collections = [Collection(WORKLOAD_COLLECTION, WORKLOADS, "", partial(_workload, resources))]
     for kind, resource in catalog.served.values():
-        feeds.append(
-            Feed(kind.resource, resource, kind.queue_label, partial(_owner, kind), OWNER_PACE_SECONDS)
+        collections.append(
+            Collection(kind.resource, resource, kind.queue_label, partial(_owner, kind), OWNER_PACE_SECONDS)
         )
         if pods := kind.declaration.pods:
-            feeds.append(
-                Feed(pod_feed(kind.resource), PODS, pods.owner_label, partial(_pod, kind, pods.owner_label))
+            collections.append(
+                Collection(
+                    pod_collection(kind.resource),
+                    PODS,
+                    pods.owner_label,
+                    partial(_pod, kind, pods.owner_label),
+                )
             )
-    return feeds
+    return collections
 
 
 def _owner(kind: Kind, obj: Object, stamp: str, gone: bool) -> Change:

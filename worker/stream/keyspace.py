@@ -4,6 +4,8 @@ import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
+from importlib.metadata import version
+from importlib.resources import files
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,13 +17,15 @@ from redis.exceptions import NoScriptError, ReadOnlyError, RedisError
 from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from worker import metrics
+from worker.decide.snapshots import Snapshot, Standing
 from worker.kinds.kind import Kind
 from worker.stream.connection import StreamError, cause_of
-from worker.stream.layout import scripts, stored_format
+from worker.stream.passes import Backoff
 
 T = TypeVar("T")
 
-WORKLOAD_FEED = "workloads"
+WORKLOAD_COLLECTION = "workloads"
+STORED_TYPES = (Snapshot, Standing, Backoff)
 
 _KEYS = (
     "bodies",
@@ -30,7 +34,7 @@ _KEYS = (
     "bulk",
     "marks",
     "delayed",
-    "troubles",
+    "backoffs",
     "stuck",
     "counters",
     "heartbeats",
@@ -39,8 +43,23 @@ _KEYS = (
 _PASSING = (RedisConnectionError, RedisTimeoutError, ReadOnlyError, OSError)
 
 
-def pod_feed(resource: str) -> str:
+def pod_collection(resource: str) -> str:
     return f"pods:{resource}"
+
+
+def scripts() -> dict[str, bytes]:
+    """Each script by name, with `common.lua` in front."""
+    folder = files("worker.stream") / "lua"
+    common = (folder / "common.lua").read_bytes()
+    return {file.name.removesuffix(".lua"): common + file.read_bytes() for file in folder.iterdir()}
+
+
+def stored_format() -> list[object]:
+    """Changes whenever a stored type or a script does.
+
+    The release is part of it, because a field can keep its type and change its meaning.
+    """
+    return [version("kueue-usher"), msgspec.json.schema_components(STORED_TYPES), scripts()]
 
 
 def prefix_for(
@@ -57,15 +76,15 @@ def prefix_for(
     return f"usher:{{{digest[:12]}}}"  # The braces keep a script's keys in one slot.
 
 
-class Space:
+class Keyspace:
     def __init__(self, redis: Redis, prefix: str, kinds: Sequence[Kind]) -> None:
         self.redis = redis
         self.prefix = prefix
         self.resources = [kind.resource for kind in kinds]
-        self.feeds = [
-            WORKLOAD_FEED,
+        self.collections = [
+            WORKLOAD_COLLECTION,
             *self.resources,
-            *(pod_feed(kind.resource) for kind in kinds if kind.declaration.pods),
+            *(pod_collection(kind.resource) for kind in kinds if kind.declaration.pods),
         ]
         self._keys = [self.key(name).encode() for name in _KEYS]
         self._scripts = {name: redis.register_script(script) for name, script in scripts().items()}
@@ -73,8 +92,8 @@ class Space:
     def key(self, name: str) -> str:
         return f"{self.prefix}:{name}"
 
-    async def run(self, script: str, args: Sequence[Any], feeds: Iterable[str] = ()) -> Any:
-        keys = [*self._keys, *(self.key(f"stamps:{feed}").encode() for feed in feeds)]
+    async def run(self, script: str, args: Sequence[Any], collections: Iterable[str] = ()) -> Any:
+        keys = [*self._keys, *(self.key(f"stamps:{collection}").encode() for collection in collections)]
         return await self.ask(lambda: self._scripts[script](keys, args))
 
     async def run_behind(
