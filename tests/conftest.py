@@ -1,28 +1,47 @@
 """The harness. Fixtures start real servers on first use, so a pure test pays for none of them.
 
-    from tests.support.cluster import eventually
-    from worker.sandbox.objects import JOBS, a_job
+    pytestmark = pytest.mark.pods    # Kubernetes' own controllers and scheduler run, and pods are judged
 
-    async def test_starts(kube, namespace, scheduler, make_flavor, start_usher):
-        async with start_usher("run") as usher:    # or yield it from a module-scoped fixture
-            job = await kube.create(JOBS, namespace, a_job())
-            await scheduler.admit(job, await make_flavor({"zone": "a"}))
+    @pytest.fixture(scope="module")
+    async def usher(charted_usher):
+        async with charted_usher(webhook=True) as usher:
+            yield usher
 
-            async def started():
-                assert not (await kube.get(JOBS, namespace, "job"))["spec"]["suspend"]
-
-            await eventually(started)
+    async def test_it_moves(usher, submit, make_flavor):
+        job = await submit(a_job(parallelism=2))
+        await job.run(await make_flavor({"zone": "a"}))
+        await job.evict()
+        await job.released()
+        pods = await job.run(await make_flavor({"zone": "b"}))
+        await job.finish_pods(pods)
+        assert (await job.finished())["reason"] == "Succeeded"
 
 | Fixture | Scope | Is |
 | --- | --- | --- |
-| `plane` | process | a control plane with Kueue's CRDs |
-| `kube`, `scheduler` | file | its admin client, and the stand-in for Kueue's scheduler |
+| `plane` | file | a shared control plane with Kueue's CRDs. Only a file marked `pods` has controllers |
+| `kube` | file | its admin client. The webhook of `charted_usher` does not trust it |
+| `submit` | test | creates a manifest of any kind, and gives its driver: see `tests/support/driver.py` |
+| `scheduler` | file | `stand_in`, which plays Kueue's scheduler, or a real Kueue behind the same verbs |
+| `history` | test | what became of the namespace's pods and Workloads, in a file marked `pods` |
+| `charted_usher` | file | starts `usher run`, and the webhook if asked, with just the chart's rights |
+| `start_usher` | file | starts any role as admin. Both see only this file's namespaces |
+| `make_namespace`, `make_flavor` | file | each call makes one, and returns its unique name |
+| `namespace` | test | a fresh one |
 | `redis_url` | process | a Redis; to flush or stop one, start your own with `redis_server()` |
 | `install_shared_crds` | file | `await install_shared_crds("jobset")`, from `shared/crds` |
 | `shared` | process | the test data beside the repository; skips without it, but fails in CI |
-| `start_usher` | file | starts a process that sees only this file's namespaces, unless `confined=False` |
-| `make_namespace`, `make_flavor` | file | each call makes one, and returns its unique name |
-| `namespace` | test | a fresh one |
+
+In a file marked `pods`:
+
+- Each flavor gets a node with its labels, and `add_node` makes others. `worker/sandbox/kubelets.py` says how
+  pods behave. To keep pods in their grace period, give `a_job(grace=600)`, and later `finish_pods()`.
+- A test that submits fails if a pod ran beyond quota or on another flavor's node, or was killed without a
+  cause. `job.may_lose_pods()` gives a cause, and `history.excuse(rule)` covers the rest.
+- Where `KUEUE_BIN` is set, a real Kueue admits and evicts. A test's second job then has the queue `main-2`,
+  and so on. Mark a test `stand_in` if it needs what Kueue would not do on request, such as a topology, a
+  missing flavor or an eviction's reason.
+
+Without the mark nothing makes pods or collects garbage, and a test may play an operator.
 
 The process has `logs()`, `metric()`, `get()`, `pid`, `signal()`, `stop()`, `kill()` and `restart()`.
 Test files share the plane, so name what is cluster-scoped with `unique()`. A file that restarts the API
@@ -30,23 +49,29 @@ server or needs other flags overrides `plane`, and every fixture above follows:
 
     @pytest.fixture(scope="module")
     async def plane():
-        async with private_plane("--some-flag") as plane:
+        async with private_plane("--some-flag") as plane:    # or `plane_with_pods`, under the mark
             yield plane
-
-No controller runs: a test plays the Job controller and the garbage collector itself.
 """
 
+import copy
+import itertools
 import os
 import zlib
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
+import yaml
 
 from tests.support import SHARED, unique
 
-pytest.register_assert_rewrite("tests.support.cluster")
+pytest.register_assert_rewrite("tests.support.cluster", "tests.support.driver")
 
 FILE_LABEL = "usher-test/file"
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "pods: the file's plane runs controllers, and its pods are judged")
+    config.addinivalue_line("markers", "stand_in: the stand-in admits and evicts, even beside a real Kueue")
 
 
 @pytest.fixture(scope="session")
@@ -58,11 +83,28 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-async def plane():
+async def _bare_plane():
     from tests.support.cluster import private_plane
 
     async with private_plane() as plane:
         yield plane
+
+
+@pytest.fixture(scope="session")
+async def _plane_with_pods():
+    from tests.support.kueue import plane_with_pods
+
+    async with plane_with_pods() as plane:
+        yield plane
+
+
+def _has_pods(request):
+    return request.node.get_closest_marker("pods") is not None
+
+
+@pytest.fixture(scope="module")
+def plane(request):
+    return request.getfixturevalue("_plane_with_pods" if _has_pods(request) else "_bare_plane")
 
 
 @pytest.fixture(scope="session")
@@ -82,10 +124,59 @@ async def kube(plane):
 
 
 @pytest.fixture(scope="module")
-def scheduler(kube):
+def stand_in(kube):
     from worker.sandbox.scheduler import Scheduler
 
     return Scheduler(kube)
+
+
+@pytest.fixture(scope="module")
+def scheduler(request, kube, stand_in):
+    from tests.support.kueue import KUEUE_BIN
+    from tests.support.steered_kueue import SteeredKueue
+
+    return SteeredKueue(kube) if KUEUE_BIN and _has_pods(request) else stand_in
+
+
+@pytest.fixture
+async def history(request, kube, namespace):
+    from tests.support.judge import recording
+
+    if not _has_pods(request):
+        yield None
+        return
+    async with recording(kube, namespace) as history:
+        yield history
+        violations = await history.violations()
+    assert not violations, "\n".join(map(str, violations))
+
+
+@pytest.fixture
+def submit(request, plane, kube, namespace, scheduler, stand_in, history):
+    """`by` is a kubectl command to send it with, such as `apply --server-side`."""
+    from tests.support.driver import QueuedJob, kubectl, resource_of
+    from worker.sandbox.objects import QUEUE
+
+    if request.node.get_closest_marker("stand_in"):
+        scheduler = stand_in
+    queues = itertools.chain([QUEUE], (f"{QUEUE}-{number}" for number in itertools.count(2)))
+
+    async def submit(manifest, *, by=None, namespace=namespace, **options):
+        manifest, resource = copy.deepcopy(manifest), await resource_of(kube, manifest)
+        labels = manifest["metadata"].get("labels", {})
+        if scheduler is not stand_in:
+            labels |= {
+                key: next(queues) for key in labels if key.endswith("/queue-name") and labels[key] == QUEUE
+            }
+        if by:
+            created, said = await kubectl(plane.kubeconfig, namespace, by, manifest)
+            assert created, said
+        else:
+            created = await kube.create(resource, namespace, manifest)
+        options |= {"manifest": manifest, "kubeconfig": plane.kubeconfig, "history": history}
+        return QueuedJob(kube, scheduler, resource, created, **options)
+
+    return submit
 
 
 @pytest.fixture(scope="module")
@@ -120,13 +211,16 @@ async def namespace(make_namespace):
 
 
 @pytest.fixture(scope="module")
-def make_flavor(kube):
+def make_flavor(request, kube):
     from worker.kube.resources import FLAVORS
+    from worker.sandbox.kubelets import add_node
     from worker.sandbox.objects import a_flavor
 
     async def make(*args, **kwargs):
         name = unique("flavor")
-        await kube.create(FLAVORS, "", a_flavor(name, *args, **kwargs))
+        flavor = await kube.create(FLAVORS, "", a_flavor(name, *args, **kwargs))
+        if _has_pods(request):
+            await add_node(kube, name, flavor["spec"].get("nodeLabels", {}))
         return name
 
     return make
@@ -148,6 +242,41 @@ def start_usher(plane, namespace_selector):
                 raise
             finally:
                 _RUNNING.remove(usher)
+
+    return start
+
+
+@pytest.fixture(scope="module")
+def charted_usher(plane, kube, namespace_selector, start_usher, tmp_path_factory):
+    """`kinds` are built-in ones, `declarations` are further ones as dicts, and `values` go to the chart."""
+    from tests.support.chart_rights import rendered_chart, user_like
+    from tests.webhook.harness import registered_webhook
+
+    @asynccontextmanager
+    async def start(*args, kinds=("jobs.batch",), declarations=(), webhook=False, values={}):  # noqa: B006
+        # Only Kueue reads the kind in an external framework's name.
+        custom = [
+            {"externalFramework": f"Any.v1.{each['resource'].partition('.')[2]}", "declaration": each}
+            for each in declarations
+        ]
+        selector = {"matchLabels": dict([namespace_selector.split("=")])}
+        chart = await rendered_chart(
+            kinds=list(kinds), customKinds=custom, namespaceSelector=selector, **values
+        )
+        kinds, files = [*kinds, *(each["resource"] for each in declarations)], ()
+        if declarations:
+            files = ("--kind-file", tmp_path_factory.mktemp("kinds") / "kinds.yaml")
+            files[1].write_text(yaml.safe_dump_all(declarations))
+        worker, kubeconfig = await user_like(plane, kube, chart, "watcher", "worker")
+        async with AsyncExitStack() as stack:
+            if webhook:
+                _, its_own = await user_like(plane, kube, chart, "webhook")
+                options = {"args": files, "trusted": worker, "kubeconfig": its_own}
+                await stack.enter_async_context(
+                    registered_webhook(plane, kube, namespace_selector, *kinds, **options)
+                )
+            run = start_usher("run", "--kinds", ",".join(kinds), *files, *args, kubeconfig=kubeconfig)
+            yield await stack.enter_async_context(run)
 
     return start
 

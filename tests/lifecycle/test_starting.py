@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lifecycle.story import K, annotations, pod_spec
+from tests.lifecycle.story import K, Story, annotations, pod_spec
 from tests.support import unique
 from tests.support.cluster import events_of, eventually
 from worker.kube.resources import FLAVORS, PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, WORKLOADS
@@ -11,6 +11,22 @@ from worker.sandbox.objects import a_flavor, a_job, an_object
 from worker.sandbox.status import condition, is_true
 
 SPOT = {"key": "spot", "value": "true", "effect": "NoSchedule"}
+
+
+@pytest.fixture(scope="module")
+async def usher(start_usher, redis_url):
+    async with start_usher("run", "--redis-url", redis_url, "--label-keys-to-copy", "team") as usher:
+        yield usher
+
+
+@pytest.fixture
+def submit(usher, kube, namespace, scheduler):
+    """Creates a Job, and returns its story."""
+
+    async def submit(job):
+        return await Story.begin(kube, scheduler, namespace, job)
+
+    return submit
 
 
 async def test_the_workload_is_the_one_kueue_would_make(submit):

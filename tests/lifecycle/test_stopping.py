@@ -2,11 +2,27 @@
 
 import pytest
 
-from tests.lifecycle.story import K, annotations, pod_spec
+from tests.lifecycle.story import K, Story, annotations, pod_spec
 from tests.support.cluster import eventually
 from worker.kube.resources import WORKLOADS
 from worker.sandbox.objects import JOBS, a_job
 from worker.sandbox.status import condition, is_true
+
+
+@pytest.fixture(scope="module")
+async def usher(start_usher, redis_url):
+    async with start_usher("run", "--redis-url", redis_url, "--label-keys-to-copy", "team") as usher:
+        yield usher
+
+
+@pytest.fixture
+def submit(usher, kube, namespace, scheduler):
+    """Creates a Job, and returns its story."""
+
+    async def submit(job):
+        return await Story.begin(kube, scheduler, namespace, job)
+
+    return submit
 
 
 async def stopped_but_holding_quota(story, usher):

@@ -40,6 +40,14 @@ async def test_those_who_ask_at_once_share_one_installation(installs, tmp_path):
     assert installs == ["kubernetes-helm"]
 
 
+async def test_the_control_planes_programs_share_one_installation(installs):
+    found = [
+        await find_program(name) for name in ("kube-scheduler", "kube-apiserver", "kube-controller-manager")
+    ]
+    assert len({program.parent for program in found}) == len(installs) == 1
+    assert installs[0].startswith("kubernetes-server")
+
+
 async def test_a_failed_installation_is_explained_and_not_kept(installs):
     with pytest.raises(UsherError, match=r"tool is not on PATH.*reset by peer\. Put tool on PATH"):
         await find_program("tool", "broken")

@@ -59,6 +59,17 @@ async def eventually(check, timeout=60, every=0.05):
         await asyncio.sleep(every)
 
 
+async def eventually_passes(assertions, **patience):
+    """For a function that only asserts, plain or async."""
+
+    async def passed():
+        if inspect.isawaitable(result := assertions()):
+            await result
+        return True
+
+    await eventually(passed, **patience)
+
+
 def _only_asserts(check):
     """Tells a check that has no result from one whose result is None so far, such as a missing object."""
     code = getattr(check, "__code__", None)

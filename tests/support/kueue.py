@@ -10,10 +10,14 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
+from tests.support.cluster import install_shared_crds, private_plane
 from worker.errors import UsherError
+from worker.kube.client import connect
 from worker.kube.errors import ApiError
 from worker.kube.resources import KUEUE_GROUP, KUEUE_VERSION, LOCAL_QUEUES, WORKLOADS, Resource
 from worker.kube.transport import Request
+from worker.sandbox.controllers import controllers
+from worker.sandbox.kubelets import add_node
 from worker.sandbox.objects import QUEUE, a_job, an_object
 from worker.sandbox.plane import HttpServer
 from worker.sandbox.process import LOOPBACK, free_port
@@ -26,7 +30,7 @@ CLUSTER_QUEUES = Resource(KUEUE_GROUP, KUEUE_VERSION, "clusterqueues", "ClusterQ
 ADMISSION_CHECKS = Resource(KUEUE_GROUP, KUEUE_VERSION, "admissionchecks", "AdmissionCheck")
 
 # An empty list of frameworks would mean batch/job, so it names one that is not installed.
-JOBS_LEFT_TO_USHER = {"frameworks": ["jobset.x-k8s.io/jobset"], "externalFrameworks": ["Job.v1.batch"]}
+JOBS_LEFT_TO_USHER = {"frameworks": ["kubeflow.org/paddlejob"], "externalFrameworks": ["Job.v1.batch"]}
 JOBS_RUN_BY_KUEUE = {"frameworks": ["batch/job"]}
 SHIPPED_CONCURRENCY = {
     "Job.batch": 5,
@@ -86,6 +90,22 @@ async def kueue_manager(
             yield manager
 
 
+@asynccontextmanager
+async def plane_with_pods(*api_server_flags, crds=(), kueue=bool(KUEUE_BIN)):
+    """With Kubernetes' controllers, a node, and a real Kueue if there is one. `crds` are shared projects."""
+    async with (
+        private_plane(*api_server_flags) as plane,
+        connect(str(plane.kubeconfig)) as kube,
+        AsyncExitStack() as stack,
+    ):
+        await install_shared_crds(kube, *crds)
+        await stack.enter_async_context(controllers(plane))
+        await add_node(kube, "node-1")
+        if kueue:
+            await stack.enter_async_context(kueue_manager(plane, kube))
+        yield plane
+
+
 def _require_metrics_certificates():
     if not all((METRICS_CERTIFICATES / name).exists() for name in ("tls.crt", "tls.key")):
         raise UsherError(
@@ -130,24 +150,20 @@ async def _refuses_a_bad_workload(kube):
     return False
 
 
+async def make_check(kube, name):
+    """An active AdmissionCheck, whose controller the test plays."""
+    if not await kube.get(ADMISSION_CHECKS, "", name):
+        spec = {"controllerName": "example.com/check"}
+        await kube.create(ADMISSION_CHECKS, "", an_object(ADMISSION_CHECKS, name, spec=spec))
+        active = {"type": "Active", "status": "True", "reason": "Active", "message": ""}
+        status = {"conditions": [active | {"lastTransitionTime": now()}]}
+        await kube.patch(ADMISSION_CHECKS, "", name, {"status": status}, subresource="status")
+
+
 async def make_queue(kube, namespace, cpus, checks=()):
     """A ClusterQueue named like the namespace, and its LocalQueue. `cpus` is the quota by flavor."""
     for name in checks:
-        await kube.create(
-            ADMISSION_CHECKS,
-            "",
-            an_object(ADMISSION_CHECKS, name, spec={"controllerName": "example.com/check"}),
-        )
-        active = {
-            "type": "Active",
-            "status": "True",
-            "reason": "Active",
-            "message": "",
-            "lastTransitionTime": now(),
-        }
-        await kube.patch(
-            ADMISSION_CHECKS, "", name, {"status": {"conditions": [active]}}, subresource="status"
-        )
+        await make_check(kube, name)
     quotas = [{"name": name, "resources": [{"name": "cpu", "nominalQuota": n}]} for name, n in cpus.items()]
     spec = {
         "namespaceSelector": {},

@@ -7,6 +7,8 @@ from worker.kube.client import Object
 from worker.kube.resources import FLAVORS, NAMESPACES, Resource
 
 JOBS = Resource("batch", "v1", "jobs", "Job")
+DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
+NODES = Resource("", "v1", "nodes", "Node")
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 QUEUE = "main"
 
@@ -33,13 +35,19 @@ def a_job(
     requests: Mapping[str, str] = {"cpu": "1"},
     pod: Mapping[str, Any] = {},
     pod_metadata: Mapping[str, Any] = {},
+    grace: int = 0,
     **spec: Any,
 ) -> Object:
     """Queued and suspended. `pod` adds to the pod's spec, and other keywords to the Job's."""
     container = {"name": "main", "image": "busybox", "resources": {"requests": dict(requests)}}
     template = {
         "metadata": dict(pod_metadata),
-        "spec": {"restartPolicy": "Never", "containers": [container], **pod},
+        "spec": {
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": grace,
+            "containers": [container],
+            **pod,
+        },
     }
     queued = {QUEUE_LABEL: queue} if queue else {}
     job = an_object(JOBS, name, {**queued, **labels}, spec={"suspend": True, "template": template, **spec})

@@ -1,4 +1,4 @@
-"""etcd and kube-apiserver on loopback. No controller runs, so nothing makes pods or collects garbage."""
+"""etcd and kube-apiserver on loopback. Without `controllers`, nothing makes pods or collects garbage."""
 
 import ssl
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -74,7 +74,7 @@ class ApiServer(HttpServer):
             "--service-cluster-ip-range=10.0.0.0/24",
             # Endpoints may not be on loopback.
             "--endpoint-reconciler-type=none",
-            # No controller makes the default service account that this plugin wants for every pod.
+            # This plugin refuses pods until a controller has made the default service account.
             "--disable-admission-plugins=ServiceAccount",
             # etcd 3.4 is too old for streaming lists.
             "--feature-gates=WatchList=false",

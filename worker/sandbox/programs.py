@@ -19,6 +19,8 @@ PACKAGES = {
     "kubectl": "kubernetes-client>=1.34",
     "redis-server": "redis-server>=7",
 }
+# These come in the package of another, and share its installation.
+INSTALLED_WITH = {"kube-controller-manager": "kube-apiserver", "kube-scheduler": "kube-apiserver"}
 INSTALL_SECONDS = 1800
 
 
@@ -30,8 +32,9 @@ async def find_program(program: str, package: str | None = None) -> Path:
     """`package` is a conda spec, needed when it is not named like the program."""
     if found := shutil.which(program):
         return Path(found)
-    package = package or PACKAGES.get(program, program)
-    prefix = cache_folder() / "programs" / program
+    installation = INSTALLED_WITH.get(program, program)
+    package = package or PACKAGES.get(installation, installation)
+    prefix = cache_folder() / "programs" / installation
     try:
         await _install_once(package, prefix)
     except OSError as error:

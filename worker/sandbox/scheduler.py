@@ -41,6 +41,14 @@ class Scheduler:
     async def evict(self, target: Object, reason: str = "Preempted", message: str = "") -> Object:
         return await self.write(target, lambda workload: status.evicted(workload, reason, message))
 
+    async def deactivate(self, target: Object) -> Object:
+        workload = await self._current(target)
+        metadata = workload["metadata"]
+        await self._kube.patch(
+            WORKLOADS, metadata["namespace"], metadata["name"], {"spec": {"active": False}}
+        )
+        return await self.evict(workload, "Deactivated", "The workload is deactivated")
+
     async def write(self, target: Object, new_status: Callable[[Object], Object]) -> Object:
         """A conditional write, worked out anew for as long as someone else gets there first."""
         workload = target if target.get("kind") == WORKLOADS.kind else await self.workload_of(target)
@@ -53,4 +61,12 @@ class Scheduler:
             except ApiError as error:
                 if error.code not in (404, 409):
                     raise
+        raise status.NotSchedulable(f"Workload {name} is gone")
+
+    async def _current(self, target: Object) -> Object:
+        if target.get("kind") != WORKLOADS.kind:
+            return await self.workload_of(target)
+        name = target["metadata"]["name"]
+        if workload := await self._kube.get(WORKLOADS, target["metadata"]["namespace"], name):
+            return workload
         raise status.NotSchedulable(f"Workload {name} is gone")
