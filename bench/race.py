@@ -22,7 +22,7 @@ from bench.meters import settle
 from bench.sightings import METADATA_ONLY
 from bench.specimen import CHECK, NAMESPACE, job_name
 from bench.starting import Start, burst, trickle
-from worker.kinds.pointer import put
+from worker.api.pointer import put
 from worker.kube.standby import Standby
 from worker.kube.transport import Request
 from worker.sandbox.objects import JOBS

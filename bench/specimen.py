@@ -7,11 +7,11 @@ from typing import NamedTuple
 import msgspec
 
 from bench.etcd import Etcd, key_of
-from worker.kinds.key import workload_name
+from worker.api.names import workload_name
+from worker.api.workload import OwnerReference
 from worker.kube.client import Kube, Object
 from worker.kube.resources import WORKLOADS, Resource
 from worker.kube.transport import Request
-from worker.podset.workload import OwnerReference
 from worker.sandbox import status
 from worker.sandbox.objects import JOBS, a_job
 from worker.sandbox.scheduler import Scheduler

@@ -4,10 +4,10 @@ from tests.support import unique
 from tests.support.cluster import SERVICE_ACCOUNTS, eventually, refreshed, service_account_token
 from worker.admin.doctor import examine
 from worker.admin.permissions import identities
-from worker.kinds.key import workload_name
+from worker.api import keys
+from worker.api.names import workload_name
+from worker.api.workload import OwnerReference
 from worker.kube.resources import WORKLOADS, Resource
-from worker.podset import keys
-from worker.podset.workload import OwnerReference
 from worker.sandbox.objects import JOBS, QUEUE, a_job, an_object
 from worker.sandbox.process import LOOPBACK, free_port
 

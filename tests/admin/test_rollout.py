@@ -5,8 +5,8 @@ import pytest
 from tests.admin.helpers import file_workload, until_suspended, versions
 from tests.support import unique
 from tests.support.cluster import eventually
+from worker.api import keys
 from worker.kube.resources import EVENTS, NAMESPACES, WORKLOADS
-from worker.podset import keys
 from worker.sandbox.objects import JOBS, a_job
 
 # What a worker does first with each job that `fill` makes.

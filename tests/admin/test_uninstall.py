@@ -10,10 +10,10 @@ from worker.admin import leftovers
 from worker.admin.installation import Installation
 from worker.admin.registrations import MUTATING, VALIDATING
 from worker.admin.uninstall import uninstall
+from worker.api import keys
 from worker.kube.client import Kube, connect
 from worker.kube.errors import ApiError
 from worker.kube.resources import PODS, WORKLOADS
-from worker.podset import keys
 from worker.sandbox.objects import JOBS, a_job
 
 OURS = {"app.kubernetes.io/name": "usher"}

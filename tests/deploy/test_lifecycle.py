@@ -11,6 +11,7 @@ from tests.deploy.helm import HOME, ROLES, TRAINING, run
 from tests.deploy.node import CONFIG_MAPS, Node
 from tests.lifecycle.story import Story, pod_spec
 from tests.support.cluster import eventually, refreshed
+from worker.api import keys
 from worker.kube.errors import ApiError
 from worker.kube.resources import (
     LOCAL_QUEUES,
@@ -21,7 +22,6 @@ from worker.kube.resources import (
     WORKLOADS,
     Resource,
 )
-from worker.podset import keys
 from worker.sandbox.crds import install_crds, minimal_crd
 from worker.sandbox.objects import JOBS, a_job, a_namespace, an_object
 from worker.sandbox.programs import find_program

@@ -3,10 +3,10 @@ import pytest
 from tests.pure.podset.saved import a_workload
 from tests.support import unique
 from tests.support.cluster import SERVICE_ACCOUNTS, eventually, service_account_token
+from worker.api import keys
 from worker.kube.client import connect
 from worker.kube.errors import ApiError
 from worker.kube.resources import WORKLOADS, Resource
-from worker.podset import keys
 from worker.sandbox.objects import an_object
 
 RBAC = "rbac.authorization.k8s.io"

@@ -7,14 +7,14 @@ import pytest
 from tests.pure.podset.saved import a_template
 from tests.support.cluster import events_of, eventually, refreshed
 from worker import metrics
+from worker.api import keys
+from worker.api.names import workload_name
 from worker.errors import UsherError
 from worker.explain.answers import in_cluster
 from worker.explain.facts import Found
 from worker.explain.target import Target
-from worker.kinds.key import workload_name
 from worker.kinds.loader import known_kinds
 from worker.kube.resources import FLAVORS, PODS, WORKLOADS, Resource
-from worker.podset import keys
 from worker.sandbox.crds import install_crds
 from worker.sandbox.objects import JOBS, a_job, an_object
 

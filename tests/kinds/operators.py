@@ -3,7 +3,7 @@
 They share no code with the declarations, so that a mistake there cannot hide here.
 """
 
-from worker.kinds.pointer import dig
+from worker.api.pointer import dig
 from worker.kube.resources import Resource
 from worker.sandbox.objects import JOBS
 from worker.sandbox.status import now

@@ -5,9 +5,9 @@ import itertools
 
 from tests.support import unique
 from tests.support.cluster import eventually, refreshed
-from worker.kinds.pointer import dig
+from worker.api import keys
+from worker.api.pointer import dig
 from worker.kube.resources import PODS, WORKLOADS
-from worker.podset import keys
 from worker.sandbox.scheduler import Scheduler
 from worker.sandbox.status import condition, is_true
 

@@ -11,8 +11,8 @@ from tests.kinds.played import GATE, Played, is_gated
 from tests.pure.kinds.objects import DECLARATION, a_template
 from tests.support import unique
 from tests.support.cluster import events_of, eventually
+from worker.api import keys
 from worker.kube.resources import Resource
-from worker.podset import keys
 from worker.sandbox.crds import install_crds, minimal_crd
 from worker.sandbox.objects import an_object
 

@@ -7,10 +7,10 @@ import pytest
 
 from tests.kinds.operators import OPERATORS, RayJob
 from tests.kinds.played import STILL_RUNNING, is_gated
-from worker.kinds.pointer import dig
+from worker.api import keys
+from worker.api.pointer import dig
 from worker.kube.errors import ApiError
 from worker.manifests import read_objects
-from worker.podset import keys
 from worker.sandbox.status import is_true
 
 KEEPS_ITS_CLUSTER = "Set spec.shutdownAfterJobFinishes to true"

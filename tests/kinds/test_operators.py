@@ -7,10 +7,10 @@ import pytest
 from tests.kinds.operators import ApacheSpark, Job, JobSet, KubeflowSpark, RayCluster, RayJob
 from tests.kinds.played import GATE, Played, is_gated
 from tests.support.cluster import events_of
-from worker.kinds.pointer import dig
+from worker.api import keys
+from worker.api.pointer import dig
+from worker.api.quantity import parse_quantity
 from worker.manifests import read_objects
-from worker.podset import keys
-from worker.podset.quantity import parse_quantity
 
 
 @pytest.fixture

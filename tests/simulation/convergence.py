@@ -4,9 +4,9 @@ from tests.simulation.kueue import BOOKING, DISKS, assignments, booked, holds_qu
 from tests.simulation.processes import PREFIX
 from tests.simulation.safety import has_failed, is_finalized, misplaced, quota
 from tests.simulation.shapes import ROLE_LABEL, is_gated, is_over, owner_uid
-from worker.kinds.pointer import dig
+from worker.api import keys
+from worker.api.pointer import dig
 from worker.kube.resources import WORKLOADS
-from worker.podset import keys
 from worker.sandbox.status import is_true
 
 

@@ -1,10 +1,10 @@
 """A write, in one line that a person can read."""
 
 from tests.simulation.kueue import assignments
-from worker.kinds.annotations import decode_fence
-from worker.kinds.pointer import dig
+from worker.api import keys
+from worker.api.pointer import dig
 from worker.kube.resources import EVENTS, WORKLOADS
-from worker.podset import keys
+from worker.unit.annotations import decode_fence
 
 
 def describe(change):

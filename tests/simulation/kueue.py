@@ -4,7 +4,7 @@ import itertools
 from contextlib import suppress
 
 from tests.simulation.api_server import Author, Refused
-from worker.kinds.pointer import dig
+from worker.api.pointer import dig
 from worker.kube.resources import FLAVORS, WORKLOADS
 from worker.sandbox import status
 from worker.sandbox.objects import a_flavor

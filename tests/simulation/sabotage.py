@@ -2,8 +2,8 @@
 
 import itertools
 
-from worker.decide import freeing, gate, holds, lifecycle, status
-from worker.decide.steps import START, PatchPods
+from worker.lifecycle import freeing, gate, holds, status, table
+from worker.unit.steps import START, PatchPods
 from worker.work import acting
 
 
@@ -21,12 +21,12 @@ def without_the_fence(patch):
 
 def without_the_live_read(patch):
     """Every start may be decided on snapshots."""
-    safe = lifecycle._safe_on_snapshots
+    safe = table._safe_on_snapshots
 
     def any_start_is_safe(step, seen):
         return (getattr(step, "name", "") == START and not seen.kind.gated) or safe(step, seen)
 
-    patch.setattr(lifecycle, "_safe_on_snapshots", any_start_is_safe)
+    patch.setattr(table, "_safe_on_snapshots", any_start_is_safe)
 
 
 def without_the_condition(patch):

@@ -6,9 +6,9 @@ from tests.simulation.kueue import BOOKING, assignments, booked, holds_quota
 from tests.simulation.shapes import ROLE_LABEL, is_gated, is_over, owner_uid
 from tests.simulation.users import USER
 from tests.simulation.validation import reclaimable
-from worker.kinds.pointer import dig
+from worker.api import keys
+from worker.api.pointer import dig
 from worker.kube.resources import EVENTS, PODS, WORKLOADS
-from worker.podset import keys
 from worker.sandbox.status import condition, is_true
 
 

@@ -6,10 +6,10 @@ Nothing here uses Usher's own reading of an object, so the checks cannot share i
 from collections import Counter
 
 from tests.simulation.api_server import Author, has_exited
+from worker.api import keys
+from worker.api.pointer import dig
 from worker.kinds.loader import builtin_kinds, load_kind
-from worker.kinds.pointer import dig
 from worker.kube.resources import PODS, Resource
-from worker.podset import keys
 from worker.sandbox.objects import JOBS, QUEUE, an_object
 from worker.sandbox.status import is_true
 

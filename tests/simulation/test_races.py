@@ -9,8 +9,8 @@ from tests.simulation.safety import has_failed
 from tests.simulation.shapes import CONTROLLER, SHAPES
 from tests.simulation.users import USER, User
 from tests.simulation.world import simulate
+from worker.api import keys
 from worker.kube.resources import WORKLOADS
-from worker.podset import keys
 
 SUSPEND_HELD = ["job", "training"]
 

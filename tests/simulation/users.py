@@ -5,7 +5,7 @@ from contextlib import suppress
 from tests.simulation.api_server import Author, Refused
 from tests.simulation.kueue import DISKS
 from tests.simulation.shapes import CONTROLLER, is_gated, is_over
-from worker.kinds.pointer import dig
+from worker.api.pointer import dig
 from worker.kube.resources import PODS, WORKLOADS
 from worker.sandbox.objects import QUEUE
 

@@ -1,6 +1,6 @@
 """What the API server and Kueue's webhook default, drop and refuse."""
 
-from worker.kinds.pointer import dig
+from worker.api.pointer import dig
 from worker.kube.resources import PODS, WORKLOADS
 from worker.sandbox.objects import JOBS
 from worker.sandbox.status import is_true

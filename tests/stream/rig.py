@@ -1,12 +1,12 @@
-from worker.kinds.key import Key
+from worker.api.names import Key
+from worker.api.workload import Admission, Condition, Workload
 from worker.kinds.loader import builtin_kinds
-from worker.kinds.owner import Owner
-from worker.podset.workload import Admission, Condition, Workload
 from worker.stream.heartbeat import census
 from worker.stream.keyspace import WORKLOAD_COLLECTION, Keyspace
 from worker.stream.passes import PassResult, Stream
 from worker.stream.queue import Queue
 from worker.stream.store import Change, Store, owner_id, workload_id
+from worker.unit.owner import Owner
 
 JOBS = "jobs.batch"
 ADMITTED = ("QuotaReserved", "Admitted")

@@ -2,10 +2,10 @@ import pytest
 
 from tests.stream.rig import ADMITTED, JOBS, a_workload, an_owner, key
 from worker.kinds.loader import builtin_kinds
-from worker.kinds.owner import Pod
 from worker.stream.keyspace import prefix_for
 from worker.stream.passes import Backoff, PassResult
 from worker.stream.store import Change, LostWrites, owner_id, pod_id
+from worker.unit.owner import Pod
 
 EMPTY = {"urgent": 0, "bulk": 0}
 

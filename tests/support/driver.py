@@ -8,7 +8,7 @@ import json
 
 from tests.support.cluster import events_of, eventually, refreshed
 from tests.support.judge import KILLED
-from worker.kinds.pointer import dig
+from worker.api.pointer import dig
 from worker.kube.errors import ApiError
 from worker.kube.resources import PODS, WORKLOADS, Resource
 from worker.sandbox.kubelets import OUTCOME, is_running

@@ -13,8 +13,8 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from tests.support.cluster import eventually
+from worker.api.quantity import parse_quantity
 from worker.kube.resources import FLAVORS, PODS, WORKLOADS
-from worker.podset.quantity import parse_quantity
 from worker.sandbox.following import changes, in_background
 from worker.sandbox.kubelets import is_running
 from worker.sandbox.objects import NODES

@@ -1,7 +1,7 @@
 """Small owners and reviews, for the webhook's tests with and without servers."""
 
+from worker.api import keys
 from worker.kube.resources import LOCAL_QUEUES, PODS, Resource
-from worker.podset import keys
 from worker.sandbox.objects import JOBS, QUEUE, an_object
 
 KUBEFLOW = Resource("sparkoperator.k8s.io", "v1beta2", "sparkapplications", "SparkApplication")

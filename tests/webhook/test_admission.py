@@ -15,13 +15,13 @@ from tests.webhook.samples import (
     an_apache_app,
     the_default_queue,
 )
-from worker.kinds.key import workload_name
+from worker.api import keys
+from worker.api.names import workload_name
+from worker.api.pointer import dig
+from worker.api.workload import OwnerReference
 from worker.kinds.loader import builtin_kinds
-from worker.kinds.pointer import dig
 from worker.kube.errors import ApiError
 from worker.kube.resources import LOCAL_QUEUES, PODS, SCHEDULING_CLASSES, WORKLOADS
-from worker.podset import keys
-from worker.podset.workload import OwnerReference
 from worker.sandbox.objects import JOBS, a_job, an_object
 
 UNSUSPEND = {"spec": {"suspend": False}}

@@ -13,12 +13,12 @@ from tests.support import unique
 from tests.support.cluster import eventually
 from tests.webhook.harness import Webhook, kubeconfig_of, registration
 from tests.webhook.samples import APACHE, GATE, a_pod, a_review, an_apache_app
+from worker.api import keys
+from worker.api.workload import OwnerReference
 from worker.kinds.loader import builtin_kinds
 from worker.kube.client import connect
 from worker.kube.errors import ApiError
 from worker.kube.resources import LOCAL_QUEUES, NAMESPACES, PODS
-from worker.podset import keys
-from worker.podset.workload import OwnerReference
 from worker.sandbox.objects import JOBS, a_job
 from worker.sandbox.pki import KeyPair
 from worker.sandbox.process import LOOPBACK

@@ -8,8 +8,8 @@ from worker.admin import handover, kueue_config, webhook_check
 from worker.admin.findings import Finding, Status
 from worker.admin.installation import Installation, Settings
 from worker.admin.permissions import Account, check_permissions
+from worker.api.pointer import dig
 from worker.errors import UsherError
-from worker.kinds.pointer import dig
 from worker.kube import client
 from worker.kube.discovery import require_kueue
 from worker.kube.errors import ApiError

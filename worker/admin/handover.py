@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 
 from worker.admin.findings import Finding
 from worker.admin.installation import Installation
-from worker.decide.lifecycle import decide
-from worker.decide.observed import Observed
-from worker.decide.steps import Write
-from worker.kinds.key import Key
-from worker.kinds.owner import Pod
+from worker.api.names import Key
+from worker.api.workload import Workload, workload_of
 from worker.kube.ancestry import has_queued_ancestor
 from worker.kube.catalog import Served
 from worker.kube.resources import PODS
-from worker.podset.workload import Workload, workload_of
+from worker.lifecycle.observed import Observed
+from worker.lifecycle.table import decide
+from worker.unit.owner import Pod
+from worker.unit.steps import Write
 
 CHECK = "handover"
 

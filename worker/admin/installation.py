@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from worker.api.workload import Metadata
 from worker.errors import UsherError
 from worker.kinds.kind import Kind
 from worker.kube.catalog import Served
@@ -12,7 +13,6 @@ from worker.kube.client import Kube, Object
 from worker.kube.discovery import cluster_identity, discover
 from worker.kube.resources import WORKLOADS, Resource
 from worker.kube.scope import NamespaceScope
-from worker.podset.workload import Metadata
 from worker.stream import connection
 from worker.stream.heartbeat import Census, census
 from worker.stream.keyspace import Keyspace, prefix_for

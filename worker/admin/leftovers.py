@@ -7,16 +7,16 @@ from typing import Any, Literal, NamedTuple
 from worker.admin.installation import Installation
 from worker.admin.kueue_config import KueueConfig, read_kueue_config
 from worker.admin.registrations import Registration, registrations
+from worker.api import keys
+from worker.api.names import Key
+from worker.api.pointer import Op, Steps, pointer, put, remove
 from worker.errors import UsherError
 from worker.kinds.declaration import Gate
-from worker.kinds.key import Key
-from worker.kinds.pointer import Op, Steps, pointer, put, remove
 from worker.kube.catalog import Served
 from worker.kube.client import Object
 from worker.kube.discovery import discover
 from worker.kube.errors import KubeError
 from worker.kube.resources import PODS, WORKLOADS, Resource
-from worker.podset import keys
 
 What = Literal["webhook", "finalizer", "template-gate", "pod-gate"]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from worker.admin.installation import NAME, NAME_LABEL
-from worker.kinds.pointer import dig
+from worker.api.pointer import dig
 from worker.kube.client import Kube, Object
 from worker.kube.resources import Resource
 

@@ -19,12 +19,12 @@ from worker.admin.registrations import (
     namespace_selector,
     registrations,
 )
+from worker.api import keys
 from worker.kube.catalog import Served
 from worker.kube.client import Kube, Object
 from worker.kube.errors import ApiError
 from worker.kube.resources import NAMESPACES
 from worker.kube.transport import Request
-from worker.podset import keys
 
 CHECK = "webhook"
 

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from worker.api import keys
+from worker.api.pointer import dig
+from worker.api.workload import Flavor, OwnerReference, Workload
 from worker.kinds.kind import Kind
-from worker.kinds.owner import Owner, Pod
-from worker.kinds.pointer import dig
 from worker.kube.resources import Resource
 from worker.manifests import Object
-from worker.podset import keys
 from worker.podset.resolve import SchedulingClass
-from worker.podset.workload import Flavor, OwnerReference, Workload
+from worker.unit.owner import Owner, Pod
 
 
 class Found(NamedTuple):

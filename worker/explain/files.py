@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from worker.api.workload import Flavor, Workload, flavor_of, workload_of
 from worker.errors import UsherError
 from worker.kube.resources import FLAVORS, KUEUE_GROUP, WORKLOADS, Resource
 from worker.manifests import Object, read_objects, source_name
 from worker.podset.problems import WrongSetCount, describe
-from worker.podset.workload import Flavor, Workload, flavor_of, workload_of
 
 T = TypeVar("T")
 

@@ -5,23 +5,23 @@ from typing import TypeVar
 
 import msgspec
 
-from worker.decide.matching import by_precedence, merged_name
+from worker.api import keys
+from worker.api.names import OBJECT_NAME, workload_name
+from worker.api.pointer import dig
+from worker.api.workload import Metadata, OwnerReference, flavor_of, workload_of
 from worker.errors import UsherError
 from worker.explain.facts import Facts, Found, flavor_names, has_queue_label, spelled
 from worker.explain.merge import case_of
 from worker.explain.sources import Source, forbidden
 from worker.explain.target import Target
 from worker.explain.timeline import creation_of, moment_of
-from worker.kinds.key import OBJECT_NAME, workload_name
 from worker.kinds.kind import Kind
-from worker.kinds.pointer import dig
 from worker.kube.ancestry import DEEPEST
 from worker.kube.errors import ApiError
 from worker.kube.resources import FLAVORS, NAMESPACES, SCHEDULING_CLASSES, WORKLOADS, Resource
+from worker.lifecycle.matching import by_precedence, merged_name
 from worker.manifests import Object
-from worker.podset import keys
 from worker.podset.resolve import SchedulingClass
-from worker.podset.workload import Metadata, OwnerReference, flavor_of, workload_of
 
 T = TypeVar("T")
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from worker.decide import gate
-from worker.decide.matching import matches, merged_with
-from worker.decide.observed import Case, Observed
-from worker.decide.status import FAILED_TO_START
+from worker.api.workload import Workload
 from worker.explain.facts import Facts
-from worker.kinds.owner import Pod
+from worker.lifecycle import gate
+from worker.lifecycle.matching import matches, merged_with
+from worker.lifecycle.observed import Case, Observed
+from worker.lifecycle.status import FAILED_TO_START
 from worker.podset.info import Conflict
 from worker.podset.problems import MissingFlavor, Problem, describe
 from worker.podset.resolve import Resolution, resolve
-from worker.podset.workload import Workload
+from worker.unit.owner import Pod
 
 
 class Merge(NamedTuple):

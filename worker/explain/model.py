@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from worker.api.workload import Check
 from worker.explain import verdict
 from worker.explain.facts import Facts, Moment, spelled
 from worker.explain.merge import merge_of
@@ -9,7 +10,6 @@ from worker.explain.timeline import timeline_of
 from worker.explain.values import PodSetValues, pod_set_values
 from worker.explain.verdict import State
 from worker.podset.problems import describe
-from worker.podset.workload import Check
 
 
 class Explanation(Struct, frozen=True, rename="camel"):

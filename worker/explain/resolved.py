@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from worker.api.workload import Workload
 from worker.explain.layout import Layout
 from worker.explain.values import pod_set_values
 from worker.podset.info import Conflict, PodSetInfo
 from worker.podset.problems import MissingFlavor, Problem, describe
 from worker.podset.resolve import Resolution
-from worker.podset.workload import Workload
 
 _COLOURS = {"resolved": "green", "not-admitted": "yellow"}
 

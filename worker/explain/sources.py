@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple, Protocol
 
+from worker.api.pointer import dig
 from worker.explain.files import Files
-from worker.kinds.pointer import dig
 from worker.kube.client import Kube
 from worker.kube.errors import ApiError
 from worker.kube.resources import EVENTS, PODS, WORKLOADS, Resource

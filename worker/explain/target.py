@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from worker.api.workload import OwnerReference
 from worker.errors import UsherError
 from worker.explain.sources import Source, Type
 from worker.kube.resources import WORKLOADS, Resource
-from worker.podset.workload import OwnerReference
 
 # Other projects have Workloads too. Unqualified, the word means Kueue's.
 _WORKLOAD = Type(WORKLOADS, ("wl", "kwl"))

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from worker.api.workload import Check
 from worker.explain.layout import Layout, Row, pair
 from worker.explain.model import Explanation
 from worker.explain.values import update_values
 from worker.explain.verdict import TONES
-from worker.podset.workload import Check
 
 _COLOURS = {"bad": "red", "wait": "yellow", "good": "green", "plain": None}
 

@@ -6,11 +6,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from worker.decide.status import FAILED_TO_START
+from worker.api.pointer import dig
+from worker.api.workload import Condition
 from worker.explain.facts import Facts, Found, Moment
-from worker.kinds.pointer import dig
+from worker.lifecycle.status import FAILED_TO_START
 from worker.manifests import Object
-from worker.podset.workload import Condition
 
 MOST_MOMENTS = 15
 # Times have whole seconds, and much of a job's life happens within one.

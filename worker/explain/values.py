@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from worker.api.workload import PodSetUpdate
 from worker.podset.info import Conflict, Origin, PodSetInfo, Sourced
 from worker.podset.resolve import Resolution
-from worker.podset.workload import PodSetUpdate
 
 
 class Value(Struct, frozen=True):

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from worker.decide.status import failed_to_start
+from worker.api import keys
+from worker.api.workload import Condition, Workload
 from worker.explain.facts import Facts, has_queue_label
 from worker.explain.merge import Merge, case_of
-from worker.podset import keys
+from worker.lifecycle.status import failed_to_start
 from worker.podset.problems import MissingFlavor, Problem, describe
-from worker.podset.workload import Condition, Workload
 
 # What most needs a person comes first.
 State = Literal[

@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from worker.kinds.site import Site
+from worker.api import keys
+from worker.api.placement import placement_of, with_placement
 from worker.kinds.topology import topology_request
-from worker.podset import keys
-from worker.podset.placement import placement_of, with_placement
+from worker.unit.site import Site
 
 
 class Refusal(Exception):

@@ -5,7 +5,7 @@ Where a path meets something other than a map, there is no patch: the schema ref
 
 from typing import Any
 
-from worker.kinds.pointer import Op, Steps, assign, dig, pointer
+from worker.api.pointer import Op, Steps, assign, dig, pointer
 
 
 def assign_if_maps(obj: dict[str, Any], parent: Steps, values: dict[str, Any]) -> list[Op]:

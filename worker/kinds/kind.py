@@ -6,21 +6,21 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from worker.api import keys
+from worker.api.placement import placement_of
+from worker.api.podset import pod_set_of
+from worker.api.pointer import dig
+from worker.api.workload import Metadata
 from worker.kinds import limits
 from worker.kinds.adapters import ADAPTERS
 from worker.kinds.adapters.base import Adapter
-from worker.kinds.annotations import decode_fence, decode_seats
 from worker.kinds.consistency import check_consistency
 from worker.kinds.declaration import Declaration, Rule
 from worker.kinds.draft import Draft, Refusal
 from worker.kinds.expression import Expression, ExpressionError, Scope
-from worker.kinds.owner import Details, Outcome, Owner, Pod
 from worker.kinds.podsets import PodSetReader
-from worker.kinds.pointer import dig
-from worker.podset import keys
-from worker.podset.placement import placement_of
-from worker.podset.podset import pod_set_of
-from worker.podset.workload import Metadata
+from worker.unit.annotations import decode_fence, decode_seats
+from worker.unit.owner import Details, Outcome, Owner, Pod
 
 Object = dict[str, Any]
 

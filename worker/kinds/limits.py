@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from worker.api import keys
+from worker.api.placement import placement_of
 from worker.kinds.draft import Draft, Refusal
-from worker.podset import keys
-from worker.podset.placement import placement_of
 from worker.podset.resolve import DNS_LABEL
 
 MOST_POD_SETS = 18

@@ -6,10 +6,10 @@ from importlib.resources import files
 
 import msgspec
 
+from worker.api.pointer import dig
 from worker.errors import UsherError
 from worker.kinds.declaration import PATTERNS_IN_WORDS, Declaration
 from worker.kinds.kind import Kind
-from worker.kinds.pointer import dig
 from worker.text import cut
 
 BUILT_IN = "built in"

@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from worker.api.placement import Placement, placement_of
+from worker.api.pointer import Steps, dig, pointer
+from worker.api.requests import covered
 from worker.kinds.declaration import PodSetRule
 from worker.kinds.draft import Draft
 from worker.kinds.expression import Expression, Scope
-from worker.kinds.pointer import Steps, dig, pointer
-from worker.kinds.requests import covered
-from worker.kinds.site import Site
-from worker.podset.placement import Placement, placement_of
 from worker.podset.resolve import DNS_LABEL
+from worker.unit.site import Site
 
 
 class PodSetReader:

@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from worker.api.placement import placement_of
+from worker.api.pointer import dig
+from worker.api.requests import requests_of
 from worker.kinds.expression import ExpressionError
 from worker.kinds.kind import Kind
 from worker.kinds.limits import missing_gate
-from worker.kinds.owner import Outcome, Owner
-from worker.kinds.pointer import dig
-from worker.kinds.requests import requests_of
-from worker.podset.placement import placement_of
+from worker.unit.owner import Outcome, Owner
 
 Object = dict[str, Any]
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from worker.podset import keys
+from worker.api import keys
 
 _GO_BOOLEANS = dict.fromkeys(["1", "t", "T", "true", "TRUE", "True"], True) | dict.fromkeys(
     ["0", "f", "F", "false", "FALSE", "False"], False

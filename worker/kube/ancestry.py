@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import msgspec
 
-from worker.kinds.key import workload_name
-from worker.kinds.pointer import dig
+from worker.api.names import workload_name
+from worker.api.pointer import dig
+from worker.api.workload import Metadata, OwnerReference
 from worker.kube.catalog import Served
 from worker.kube.client import Kube
 from worker.kube.resources import WORKLOADS
-from worker.podset.workload import Metadata, OwnerReference
 
 DEEPEST = 10  # As in Kueue.
 

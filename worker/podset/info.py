@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from worker.podset.placement import Placement, Toleration
+from worker.api.placement import Placement, Toleration
 
 Field = Literal["annotations", "labels", "nodeSelector"]
 

@@ -4,7 +4,7 @@ import json
 
 from msgspec import Struct
 
-from worker.podset import keys
+from worker.api import keys
 from worker.podset.info import KUEUE, TEMPLATE, Conflict, Sourced
 from worker.text import cut
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from worker.podset import keys
+from worker.api import keys
+from worker.api.placement import Placement
+from worker.api.podset import PodSet
+from worker.api.workload import Assignment, Flavor, Workload
 from worker.podset.info import KUEUE, TEMPLATE, Conflict, Origin, PodSetInfo
-from worker.podset.placement import Placement
-from worker.podset.podset import PodSet
 from worker.podset.problems import MissingFlavor, Problem, WrongSetCount
-from worker.podset.workload import Assignment, Flavor, Workload
 
 DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 

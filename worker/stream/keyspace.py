@@ -17,8 +17,8 @@ from redis.exceptions import NoScriptError, ReadOnlyError, RedisError
 from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from worker import metrics
-from worker.decide.snapshots import Snapshot, Standing
 from worker.kinds.kind import Kind
+from worker.lifecycle.snapshots import Snapshot, Standing
 from worker.stream.connection import StreamError, cause_of
 from worker.stream.passes import Backoff
 

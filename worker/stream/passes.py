@@ -6,10 +6,10 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from worker.decide.snapshots import Snapshot
-from worker.kinds.key import Key
-from worker.kinds.owner import Owner, Pod
-from worker.podset.workload import Workload
+from worker.api.names import Key
+from worker.api.workload import Workload
+from worker.lifecycle.snapshots import Snapshot
+from worker.unit.owner import Owner, Pod
 
 _decode_snapshot = msgspec.msgpack.Decoder(Snapshot).decode
 

@@ -8,7 +8,7 @@ import msgspec
 import structlog
 
 from worker import metrics
-from worker.kinds.key import Key
+from worker.api.names import Key
 from worker.stream.connection import StreamError
 from worker.stream.keyspace import Keyspace
 from worker.stream.passes import Backoff, PassResult, Stream, StreamEntry, View

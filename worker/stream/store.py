@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from worker.decide.snapshots import Snapshot, standing, trimmed
-from worker.kinds.key import Key
+from worker.api.names import Key
+from worker.lifecycle.snapshots import Snapshot, standing, trimmed
 from worker.stream.keyspace import Keyspace
 
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import structlog
 
-from worker.kinds.key import OBJECT_NAME, Key
+from worker.api.names import OBJECT_NAME, Key
+from worker.api.workload import workload_of
 from worker.kinds.kind import Kind
 from worker.kube.catalog import Catalog
 from worker.kube.client import Object
 from worker.kube.resources import PODS, WORKLOADS, Resource
-from worker.podset.workload import workload_of
 from worker.stream.keyspace import WORKLOAD_COLLECTION, pod_collection
 from worker.stream.store import Change, owner_id, pod_id, workload_id
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from worker.api import keys
+from worker.api.placement import placement_of
+from worker.api.podset import pod_set_of
 from worker.kinds.draft import Draft, Refusal
 from worker.kinds.kind import Kind
 from worker.kinds.limits import check_pod_sets
-from worker.kinds.owner import Owner
-from worker.podset import keys
-from worker.podset.placement import placement_of
-from worker.podset.podset import pod_set_of
+from worker.unit.owner import Owner
 from worker.webhook.review import Object, metadata_of
 
 

@@ -9,16 +9,16 @@ from typing import NoReturn
 
 import structlog
 
+from worker.api import keys
+from worker.api.pointer import dig
+from worker.api.workload import OwnerReference
 from worker.kinds.kind import Kind
-from worker.kinds.pointer import dig
 from worker.kube.ancestry import has_queued_ancestor
 from worker.kube.catalog import Catalog
 from worker.kube.client import Kube
 from worker.kube.errors import KubeError
 from worker.kube.resources import LOCAL_QUEUES, NAMESPACES, SCHEDULING_CLASSES
 from worker.kube.scope import NamespaceScope
-from worker.podset import keys
-from worker.podset.workload import OwnerReference
 from worker.webhook.hold import DEFAULT_QUEUE
 
 log = structlog.get_logger()

@@ -2,7 +2,7 @@
 
 import re
 
-from worker.podset import keys
+from worker.api import keys
 from worker.webhook.change import Version
 from worker.webhook.topology import topology_flaws
 

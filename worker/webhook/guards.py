@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from worker.podset import keys
+from worker.api import keys
 from worker.webhook.change import Change, Version
 from worker.webhook.flaws import admission_gates
 from worker.webhook.hold import DEFAULT_QUEUE

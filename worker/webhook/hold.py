@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
+from worker.api import keys
+from worker.api.placement import placement_of
+from worker.api.pointer import Op, assign
 from worker.kinds.edits import assign_if_maps, if_maps
-from worker.kinds.pointer import Op, assign
-from worker.kinds.site import with_parents
-from worker.kinds.verdict import Verdict
-from worker.podset import keys
-from worker.podset.placement import placement_of
+from worker.unit.site import with_parents
+from worker.unit.verdict import Verdict
 from worker.webhook.change import Change, Version
 
 DEFAULT_QUEUE = "default"

@@ -1,9 +1,9 @@
 """The verdicts on pods."""
 
+from worker.api import keys
+from worker.api.pointer import assign, dig
 from worker.kinds.edits import assign_if_maps
-from worker.kinds.pointer import assign, dig
-from worker.kinds.verdict import Verdict
-from worker.podset import keys
+from worker.unit.verdict import Verdict
 from worker.webhook.review import Object
 
 SCHEDULER = "cozystack-scheduler"

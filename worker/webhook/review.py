@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
-from worker.kinds.verdict import Verdict
-from worker.podset.workload import Metadata
+from worker.api.workload import Metadata
 from worker.text import cut, printable
+from worker.unit.verdict import Verdict
 
 Object = dict[str, Any]
 

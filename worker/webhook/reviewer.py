@@ -5,8 +5,8 @@ Most reviews change nothing whatever those facts are, and so cost no request. A 
 
 from collections.abc import Iterable
 
-from worker.kinds.verdict import Verdict
 from worker.kube.resources import PODS
+from worker.unit.verdict import Verdict
 from worker.webhook.change import Change
 from worker.webhook.cluster import Cluster
 from worker.webhook.hold import hold, takes_default_queue

@@ -12,8 +12,8 @@ from aiohttp import web
 
 from worker import metrics
 from worker.health import health_routes, serving
-from worker.kinds.verdict import Verdict
 from worker.kube.errors import KubeError
+from worker.unit.verdict import Verdict
 from worker.webhook.certificates import Certificates
 from worker.webhook.cluster import Cluster
 from worker.webhook.review import Malformed, Request, decode_request, encode_response

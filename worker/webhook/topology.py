@@ -4,9 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from worker.kinds.draft import Draft
-from worker.kinds.topology import topology_request
-from worker.podset.keys import (
+from worker.api.keys import (
     POD_SET_GROUP,
     PREFERRED_TOPOLOGY,
     REQUIRED_TOPOLOGY,
@@ -15,7 +13,9 @@ from worker.podset.keys import (
     SLICE_TOPOLOGY,
     UNCONSTRAINED_TOPOLOGY,
 )
-from worker.podset.placement import placement_of
+from worker.api.placement import placement_of
+from worker.kinds.draft import Draft
+from worker.kinds.topology import topology_request
 
 
 def topology_flaws(drafts: Sequence[Draft]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from worker.kinds.declaration import Gate
 from worker.kinds.expression import ExpressionError
-from worker.kinds.verdict import Verdict
+from worker.unit.verdict import Verdict
 from worker.webhook.change import Change, Version
 from worker.webhook.flaws import flaws
 from worker.webhook.guards import trespasses

@@ -12,8 +12,16 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from worker import metrics
-from worker.decide.observed import Observed
-from worker.decide.steps import (
+from worker.api.names import Key
+from worker.api.pointer import Op
+from worker.api.workload import Workload, workload_of
+from worker.errors import UsherError
+from worker.kube.catalog import Served
+from worker.kube.client import Kube, Object
+from worker.kube.resources import PODS, WORKLOADS
+from worker.lifecycle.observed import Observed
+from worker.unit.owner import Pod
+from worker.unit.steps import (
     START,
     CreateWorkload,
     DeletePods,
@@ -25,14 +33,6 @@ from worker.decide.steps import (
     ReportFailure,
     Write,
 )
-from worker.errors import UsherError
-from worker.kinds.key import Key
-from worker.kinds.owner import Pod
-from worker.kinds.pointer import Op
-from worker.kube.catalog import Served
-from worker.kube.client import Kube, Object
-from worker.kube.resources import PODS, WORKLOADS
-from worker.podset.workload import Workload, workload_of
 from worker.work.events import Event, create_event
 
 T = TypeVar("T")

@@ -10,12 +10,12 @@ from typing import NamedTuple, NoReturn
 import structlog
 
 from worker import metrics
-from worker.decide.steps import Notice
+from worker.api.workload import OwnerReference
 from worker.kube.client import Kube
 from worker.kube.errors import ApiError, KubeError
 from worker.kube.resources import EVENTS
-from worker.podset.workload import OwnerReference
 from worker.text import cut
+from worker.unit.steps import Notice
 
 log = structlog.get_logger()
 

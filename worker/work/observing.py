@@ -8,15 +8,15 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from worker.decide.matching import merged_name
-from worker.decide.observed import Observed
-from worker.kinds.key import OBJECT_NAME, Key, workload_name
-from worker.kinds.owner import Owner, Pod
+from worker.api.names import OBJECT_NAME, Key, workload_name
+from worker.api.workload import OwnerReference, Workload, workload_of
 from worker.kube.ancestry import has_queued_ancestor
 from worker.kube.catalog import Catalog, Served
 from worker.kube.client import Kube
 from worker.kube.resources import PODS, WORKLOADS
-from worker.podset.workload import OwnerReference, Workload, workload_of
+from worker.lifecycle.matching import merged_name
+from worker.lifecycle.observed import Observed
+from worker.unit.owner import Owner, Pod
 
 LONGEST_LABEL_VALUE = 63
 

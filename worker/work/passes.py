@@ -9,9 +9,15 @@ import structlog
 from msgspec.structs import replace
 
 from worker import metrics
-from worker.decide.lifecycle import decide
-from worker.decide.observed import Observed
-from worker.decide.steps import (
+from worker.api.names import Key
+from worker.api.workload import OwnerReference
+from worker.errors import UsherError
+from worker.kube.catalog import Served
+from worker.kube.errors import ApiError, KubeError
+from worker.lifecycle.observed import Observed
+from worker.lifecycle.table import decide
+from worker.stream.passes import Backoff, PassResult, View
+from worker.unit.steps import (
     RESTORE,
     RUNNING,
     START,
@@ -24,12 +30,6 @@ from worker.decide.steps import (
     Wait,
     Write,
 )
-from worker.errors import UsherError
-from worker.kinds.key import Key
-from worker.kube.catalog import Served
-from worker.kube.errors import ApiError, KubeError
-from worker.podset.workload import OwnerReference
-from worker.stream.passes import Backoff, PassResult, View
 from worker.work import backoffs
 from worker.work.acting import Actor
 from worker.work.context import Context

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import structlog
 from msgspec.structs import replace
 
-from worker.decide.observed import PodPriority, References
-from worker.decide.steps import ReadReferences
-from worker.kinds.pointer import dig
+from worker.api import keys
+from worker.api.pointer import dig
+from worker.api.workload import flavor_of
 from worker.kube.client import Kube, Object
 from worker.kube.errors import ApiError
 from worker.kube.follow import Mirror
@@ -20,9 +20,9 @@ from worker.kube.resources import (
     WORKLOAD_PRIORITY_CLASSES,
     Resource,
 )
-from worker.podset import keys
+from worker.lifecycle.observed import PodPriority, References
 from worker.podset.resolve import SchedulingClass
-from worker.podset.workload import flavor_of
+from worker.unit.steps import ReadReferences
 
 log = structlog.get_logger()
 T = TypeVar("T")

@@ -13,18 +13,18 @@ from weakref import WeakValueDictionary
 import structlog
 
 from worker import metrics
-from worker.decide.freeing import FAILURE_FIELDS
-from worker.decide.steps import START
-from worker.kinds.key import Key
+from worker.api.names import Key
 from worker.kube.catalog import Catalog
 from worker.kube.client import Kube
 from worker.kube.follow import pause
 from worker.kube.scope import NamespaceScope
+from worker.lifecycle.freeing import FAILURE_FIELDS
 from worker.stream.connection import StreamError
 from worker.stream.heartbeat import Heartbeat
 from worker.stream.keyspace import Keyspace
 from worker.stream.passes import Stream, StreamEntry, View
 from worker.stream.queue import BLOCK_SECONDS, Queue
+from worker.unit.steps import START
 from worker.work.batching import LINGER_SECONDS, Batcher
 from worker.work.context import Context, Settings
 from worker.work.events import EventQueue

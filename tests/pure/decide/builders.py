@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 import jsonpatch
 from msgspec.structs import replace
 
-from worker.decide.lifecycle import decide
-from worker.decide.observed import Observed, References
-from worker.decide.snapshots import trimmed
-from worker.decide.steps import Write
-from worker.kinds.annotations import Fence
+from worker.api.workload import Flavor, workload_of
 from worker.kinds.loader import builtin_kinds, load_kind
-from worker.podset.workload import Flavor, workload_of
+from worker.lifecycle.observed import Observed, References
+from worker.lifecycle.snapshots import trimmed
+from worker.lifecycle.table import decide
 from worker.sandbox import status
 from worker.sandbox.objects import a_job
+from worker.unit.annotations import Fence
+from worker.unit.steps import Write
 
 K = "kueue.x-k8s.io/"
 NOW = datetime(2026, 1, 1, 0, 10, tzinfo=UTC)

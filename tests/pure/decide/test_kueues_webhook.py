@@ -3,8 +3,8 @@
 import pytest
 
 from tests.pure.decide.builders import Scene
+from worker.api import keys
 from worker.kinds.adapters.job import MIN_PARALLELISM
-from worker.podset import keys
 
 
 def test_a_workload_that_lost_its_min_count_is_left_alone():

@@ -4,11 +4,11 @@ import pytest
 from msgspec.structs import replace
 
 from tests.pure.decide.builders import K, Scene
-from worker.decide.observed import PodPriority
-from worker.kinds.annotations import Fence, decode_fence, decode_seats
-from worker.kinds.key import OBJECT_NAME, workload_name
-from worker.podset.workload import OwnerReference
+from worker.api.names import OBJECT_NAME, workload_name
+from worker.api.workload import OwnerReference
+from worker.lifecycle.observed import PodPriority
 from worker.sandbox.status import condition
+from worker.unit.annotations import Fence, decode_fence, decode_seats
 
 
 def name_of(job):

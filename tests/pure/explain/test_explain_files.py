@@ -12,8 +12,8 @@ from tests.pure.podset.saved import (
     a_template,
     a_workload,
 )
-from worker.kinds.annotations import Fence
-from worker.podset import keys
+from worker.api import keys
+from worker.unit.annotations import Fence
 
 ZONE_A = a_flavor("a", nodeLabels={"zone": "a"})
 IN_ZONE_B = a_template(nodeSelector={"zone": "b"})

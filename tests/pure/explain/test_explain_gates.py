@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.pure.podset.saved import a_flavor, a_template, a_workload
+from worker.api import keys
 from worker.kinds.loader import known_kinds
-from worker.podset import keys
 
 GATES = [{"name": keys.ADMISSION_GATE}]
 TEMPLATE = {"podTemplateSpec": {"spec": {"schedulingGates": GATES}}}

@@ -2,8 +2,8 @@
 
 from hypothesis import HealthCheck, settings
 
+from worker.api import keys
 from worker.kinds.loader import builtin_kinds, load_kind
-from worker.podset import keys
 
 KINDS = builtin_kinds()
 JOB = KINDS["jobs.batch"]

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.pure.kinds.objects import JOB, a_condition, a_template, accepted, an_owner, counts, entry
+from worker.api import keys
 from worker.kinds.adapters.job import COMPLETIONS_FOLLOW, MIN_PARALLELISM
-from worker.podset import keys
 
 
 def a_job(status=None, annotations=None, **spec):

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from tests.pure.kinds import objects
 from tests.pure.kinds.objects import a_template, accepted, an_owner, seeded
-from worker.kinds.site import with_parents
-from worker.podset import keys
+from worker.api import keys
+from worker.api.placement import Placement, Toleration, placement_of
+from worker.api.podset import pod_set_of
 from worker.podset.info import TEMPLATE, Origin, PodSetInfo
-from worker.podset.placement import Placement, Toleration, placement_of
-from worker.podset.podset import pod_set_of
 from worker.podset.resolve import merge_into
+from worker.unit.site import with_parents
 
 # Few keys, so that the routes to a pod often meet.
 maps = st.dictionaries(st.sampled_from(["a", "b", "c/d"]), st.sampled_from(["1", "1", "1", "2"]), max_size=2)

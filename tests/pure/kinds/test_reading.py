@@ -13,7 +13,7 @@ from tests.pure.kinds.objects import (
     pod_spec,
     requests,
 )
-from worker.podset import keys
+from worker.api import keys
 
 PLAIN = {"template": a_template()}
 EACH = {"forEach": "spec.parts", "nameFrom": "item.name", "template": "pod", "count": "item.size"}

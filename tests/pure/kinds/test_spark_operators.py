@@ -16,7 +16,7 @@ from tests.pure.kinds.objects import (
     pod_spec,
     requests,
 )
-from worker.podset import keys
+from worker.api import keys
 
 EXECUTOR = "spark-kubernetes-executor"
 FACTOR = "spark.kubernetes.memoryOverheadFactor"

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.pure.kinds.objects import a_template, an_owner, declare, entry
-from worker.podset.keys import KUEUE
+from worker.api.keys import KUEUE
 
 LAYERS = "slice-required-topology-constraints"
 

@@ -1,11 +1,11 @@
 import pytest
 
 from tests.pure.podset.saved import a_check, a_flavor, a_template, a_workload
+from worker.api.podset import pod_set_of
+from worker.api.workload import flavor_of, workload_of
 from worker.podset.info import Conflict, Origin, Sourced
-from worker.podset.podset import pod_set_of
 from worker.podset.problems import MissingFlavor, WrongSetCount, describe
 from worker.podset.resolve import SchedulingClass, resolve
-from worker.podset.workload import flavor_of, workload_of
 
 SPOT = {"key": "spot", "value": "true", "effect": "NoSchedule"}
 FLAVORS = {

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
+from worker.api.placement import Placement, Toleration
+from worker.api.quantity import parse_quantity
 from worker.podset.info import TEMPLATE, Conflict, Origin, PodSetInfo, Sourced
-from worker.podset.placement import Placement, Toleration
 from worker.podset.problems import describe
-from worker.podset.quantity import parse_quantity
 from worker.podset.resolve import merge_into
 
 seeded = settings(

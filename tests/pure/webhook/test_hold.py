@@ -12,10 +12,10 @@ from tests.pure.webhook.writes import (
     patched,
 )
 from tests.webhook.samples import GATE, a_kubeflow_app, a_spark_cluster, an_apache_app
+from worker.api import keys
+from worker.api.pointer import dig
 from worker.kinds.loader import builtin_kinds
-from worker.kinds.pointer import dig
 from worker.manifests import read_objects
-from worker.podset import keys
 from worker.sandbox.objects import a_job
 from worker.webhook.change import Change
 from worker.webhook.hold import hold

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from tests.webhook.samples import a_review
-from worker.kinds.verdict import Verdict
 from worker.sandbox.objects import a_job
+from worker.unit.verdict import Verdict
 from worker.webhook.review import LONGEST_MESSAGE, Malformed, decode_request, encode_response
 
 

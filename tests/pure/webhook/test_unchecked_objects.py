@@ -4,7 +4,7 @@ import pytest
 
 from tests.pure.webhook.writes import a_fleet, a_ray_job, change, held, patched
 from tests.webhook.samples import a_kubeflow_app, a_spark_cluster, an_apache_app
-from worker.podset import keys
+from worker.api import keys
 from worker.sandbox.objects import a_job
 from worker.webhook.hold import hold
 from worker.webhook.validate import validate

@@ -11,8 +11,8 @@ from tests.pure.webhook.writes import (
     merged,
 )
 from tests.webhook.samples import a_spark_cluster, an_apache_app
+from worker.api import keys
 from worker.kinds.adapters.job import COMPLETIONS_FOLLOW, MIN_PARALLELISM
-from worker.podset import keys
 from worker.sandbox.objects import a_job
 from worker.webhook.validate import validate
 

@@ -5,8 +5,8 @@ from copy import deepcopy
 import jsonpatch
 
 from tests.webhook.samples import APACHE, CLUSTERS, KUBEFLOW, RAY_JOBS
+from worker.api import keys
 from worker.kinds.loader import builtin_kinds, load_kind
-from worker.podset import keys
 from worker.sandbox.objects import JOBS, a_job
 from worker.webhook.change import Change
 from worker.webhook.hold import hold

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import aclosing
 from typing import NamedTuple, NoReturn
 
+from worker.api.workload import Flavor, Workload, flavor_of, workload_of
 from worker.explain.facts import Facts, flavor_names
 from worker.explain.merge import merge_of
 from worker.explain.sources import forbidden
@@ -13,7 +14,6 @@ from worker.kube.client import Kube, Object
 from worker.kube.errors import KubeError
 from worker.kube.follow import Expired, Follower, Mirror
 from worker.kube.resources import FLAVORS, WORKLOADS
-from worker.podset.workload import Flavor, Workload, flavor_of, workload_of
 
 RETRY_SECONDS = 2
 

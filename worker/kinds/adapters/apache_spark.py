@@ -6,17 +6,17 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from worker.api.placement import with_placement
+from worker.api.pointer import dig
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.draft import Draft
 from worker.kinds.edits import assign_if_maps
-from worker.kinds.pointer import dig
-from worker.kinds.site import Site
 from worker.kinds.spark.conf import Conf
 from worker.kinds.spark.executors import NO_EXECUTORS, Executors, executors
 from worker.kinds.spark.pod import conf_placement, settled, with_resources
 from worker.kinds.spark.sizing import Language, Role, resources
-from worker.kinds.verdict import Verdict
-from worker.podset.placement import with_placement
+from worker.unit.site import Site
+from worker.unit.verdict import Verdict
 
 Object = dict[str, Any]
 Count = Annotated[int, Meta(ge=0)]

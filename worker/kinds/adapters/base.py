@@ -1,8 +1,8 @@
 from typing import Any
 
 from worker.kinds.draft import Draft
-from worker.kinds.owner import Owner
-from worker.kinds.verdict import Verdict
+from worker.unit.owner import Owner
+from worker.unit.verdict import Verdict
 
 
 class Adapter:

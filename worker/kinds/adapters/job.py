@@ -4,11 +4,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from worker.api import keys
+from worker.api.pointer import dig
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.draft import Draft
-from worker.kinds.owner import Owner
-from worker.kinds.pointer import dig
-from worker.podset import keys
+from worker.unit.owner import Owner
 
 MIN_PARALLELISM = keys.KUEUE + "job-min-parallelism"
 COMPLETIONS_FOLLOW = keys.KUEUE + "job-completions-equal-parallelism"

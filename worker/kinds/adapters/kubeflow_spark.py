@@ -4,20 +4,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from worker.api import keys
+from worker.api.placement import Placement, placement_of, with_placement
+from worker.api.pointer import absent_maps, dig, pointer, put, remove
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.draft import Draft, Refusal
-from worker.kinds.owner import Owner
-from worker.kinds.pointer import absent_maps, dig, pointer, put, remove
-from worker.kinds.site import Site, without
 from worker.kinds.spark.conf import Conf, Setting, bytes_of, quantity_of
 from worker.kinds.spark.cores import millicores, whole_cores
 from worker.kinds.spark.executors import DYNAMIC, NO_EXECUTORS, Executors, executors
 from worker.kinds.spark.fractions import round_cores
 from worker.kinds.spark.pod import conf_placement, container_name, settled, with_resources
 from worker.kinds.spark.sizing import ROLES, Language, Role, resources
-from worker.kinds.verdict import Verdict
-from worker.podset import keys
-from worker.podset.placement import Placement, placement_of, with_placement
+from worker.unit.owner import Owner
+from worker.unit.site import Site, without
+from worker.unit.verdict import Verdict
 
 Object = dict[str, Any]
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from worker.api.quantity import parse_quantity
 from worker.kinds.draft import Refusal
-from worker.podset.quantity import parse_quantity
 from worker.text import cut
 
 MIB = 2**20

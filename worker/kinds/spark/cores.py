@@ -3,7 +3,7 @@
 import math
 import re
 
-from worker.podset.quantity import parse_quantity
+from worker.api.quantity import parse_quantity
 
 MOST_CORES = 2**31 - 1
 

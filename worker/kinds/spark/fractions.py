@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from worker.kinds.pointer import assign, dig
+from worker.api.pointer import assign, dig
 from worker.kinds.spark.cores import millicores, whole_cores
-from worker.kinds.verdict import Verdict
 from worker.text import cut
+from worker.unit.verdict import Verdict
 
 Object = dict[str, Any]
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from worker.api.placement import Placement, placement_of
 from worker.kinds.spark.conf import Conf
 from worker.kinds.spark.sizing import Role
-from worker.podset.placement import Placement, placement_of
 
 
 def conf_placement(conf: Conf, role: Role, template: dict[str, Any]) -> Placement:

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from worker.kinds.pointer import Op, Steps, absent_maps, pointer, put, remove
-from worker.podset.placement import Placement
+from worker.api.placement import Placement
+from worker.api.pointer import Op, Steps, absent_maps, pointer, put, remove
 
 _IN_A_TEMPLATE = {
     "labels": "/metadata/labels",

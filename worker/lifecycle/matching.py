@@ -1,11 +1,11 @@
 """How an owner and a Workload relate."""
 
-from worker.decide.observed import Case
-from worker.kinds.key import workload_name
-from worker.kinds.owner import Owner
-from worker.podset import keys
-from worker.podset.podset import PodSet
-from worker.podset.workload import Workload
+from worker.api import keys
+from worker.api.names import workload_name
+from worker.api.podset import PodSet
+from worker.api.workload import Workload
+from worker.lifecycle.observed import Case
+from worker.unit.owner import Owner
 
 
 def merged_name(pod_set: PodSet) -> str | None:

@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from worker.kinds.owner import Owner, Pod
-from worker.kinds.pointer import Op
-from worker.podset.workload import Workload
+from worker.api.pointer import Op
+from worker.api.workload import Workload
+from worker.unit.owner import Owner, Pod
 
 START = "start"
 RESTORE = "restore"

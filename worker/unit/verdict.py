@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from worker.kinds.pointer import Op
+from worker.api.pointer import Op
 
 
 class Verdict(Struct, frozen=True):

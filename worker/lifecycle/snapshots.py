@@ -4,10 +4,10 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
-from worker.kinds.owner import Owner, Pod
-from worker.podset.placement import Placement
-from worker.podset.workload import Check, Condition, Workload
+from worker.api.placement import Placement
+from worker.api.workload import Check, Condition, Workload
 from worker.text import cut
+from worker.unit.owner import Owner, Pod
 
 Snapshot = Owner | Workload | Pod
 

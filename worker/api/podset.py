@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from worker.podset.placement import Placement, placement_of
-from worker.podset.quantity import parse_quantity
+from worker.api.placement import Placement, placement_of
+from worker.api.quantity import parse_quantity
 
 
 class PodSet(Struct, frozen=True, omit_defaults=True):

@@ -6,17 +6,17 @@ after the quota is gone is the fence, which moves the owner's version first.
 
 from msgspec.structs import replace
 
-from worker.decide import holds, status
-from worker.decide.matching import merged_with
-from worker.decide.observed import Case
-from worker.decide.steps import DeleteWorkload, Notice, PatchOwner, PatchWorkload, ReportFailure, Step, Wait
-from worker.decide.suspend import ANNOTATIONS
-from worker.kinds.annotations import Action, Fence
-from worker.kinds.owner import Owner
-from worker.kinds.pointer import assign
-from worker.podset import keys
-from worker.podset.workload import Workload
+from worker.api import keys
+from worker.api.pointer import assign
+from worker.api.workload import Workload
+from worker.lifecycle import holds, status
+from worker.lifecycle.matching import merged_with
+from worker.lifecycle.observed import Case
+from worker.lifecycle.suspend import ANNOTATIONS
 from worker.text import cut
+from worker.unit.annotations import Action, Fence
+from worker.unit.owner import Owner
+from worker.unit.steps import DeleteWorkload, Notice, PatchOwner, PatchWorkload, ReportFailure, Step, Wait
 
 FAILURE_FIELDS = ("annotations", "labels", "nodeSelector", "podSets", "rejected")
 FAILURE_BYTES = 4096

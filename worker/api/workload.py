@@ -5,9 +5,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from worker.podset import keys
-from worker.podset.placement import Placement, Toleration
-from worker.podset.podset import PodSet, pod_set_of
+from worker.api import keys
+from worker.api.placement import Placement, Toleration
+from worker.api.podset import PodSet, pod_set_of
 
 
 class OwnerReference(Struct, frozen=True, omit_defaults=True, rename="camel"):

@@ -4,12 +4,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from worker.kinds.annotations import Fence
-from worker.kinds.pointer import Op
-from worker.kinds.site import Site
-from worker.podset.placement import Placement
-from worker.podset.podset import PodSet
-from worker.podset.workload import OwnerReference
+from worker.api.placement import Placement
+from worker.api.podset import PodSet
+from worker.api.pointer import Op
+from worker.api.workload import OwnerReference
+from worker.unit.annotations import Fence
+from worker.unit.site import Site
 
 Outcome = Literal["Succeeded", "Failed"]
 

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from worker.decide import gate, suspend
-from worker.decide.observed import Case
-from worker.decide.steps import Notice, Step, Wait
+from worker.lifecycle import gate, suspend
+from worker.lifecycle.observed import Case
+from worker.unit.steps import Notice, Step, Wait
 
 
 def stop(case: Case, why: str) -> Step | None:

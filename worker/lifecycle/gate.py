@@ -7,17 +7,17 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from worker.decide.observed import Case
-from worker.decide.steps import START, DeletePods, Notice, PatchOwner, PatchPods
-from worker.decide.suspend import ANNOTATIONS
-from worker.kinds.annotations import encode_seats
-from worker.kinds.owner import Pod
-from worker.kinds.pointer import Op, assign
-from worker.kinds.site import Site
-from worker.podset import keys
+from worker.api import keys
+from worker.api.pointer import Op, assign
+from worker.api.workload import Workload
+from worker.lifecycle.observed import Case
+from worker.lifecycle.suspend import ANNOTATIONS
 from worker.podset.info import Conflict, Origin, PodSetInfo
 from worker.podset.resolve import Resolution, merge_into
-from worker.podset.workload import Workload
+from worker.unit.annotations import encode_seats
+from worker.unit.owner import Pod
+from worker.unit.site import Site
+from worker.unit.steps import START, DeletePods, Notice, PatchOwner, PatchPods
 
 
 def seated(case: Case) -> list[Pod]:

@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from worker.podset.workload import OwnerReference
+from worker.api.workload import OwnerReference
 
 # An owner reference, a label or an annotation may hold text that no object is named.
 OBJECT_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")

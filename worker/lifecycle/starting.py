@@ -1,13 +1,13 @@
 """From an admission to a start, or to the reason why there can be none."""
 
-from worker.decide import freeing, gate, suspend
-from worker.decide.matching import merged_with
-from worker.decide.observed import Case
-from worker.decide.steps import Notice, ReadReferences, ReadSchedulingClass, Step, Stuck
+from worker.api.workload import Workload
+from worker.lifecycle import freeing, gate, suspend
+from worker.lifecycle.matching import merged_with
+from worker.lifecycle.observed import Case
 from worker.podset.info import Conflict
 from worker.podset.problems import MissingFlavor, Problem, describe
 from worker.podset.resolve import resolve
-from worker.podset.workload import Workload
+from worker.unit.steps import Notice, ReadReferences, ReadSchedulingClass, Step, Stuck
 
 
 def start(case: Case, workload: Workload) -> Step | None:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from worker.decide.matching import scheduling_differs
-from worker.decide.observed import Case
-from worker.decide.steps import CreateWorkload, Notice, PatchWorkload, ReadReferences, Step, Stuck
-from worker.kinds.key import workload_name
-from worker.kinds.pointer import dig
-from worker.podset import keys
-from worker.podset.workload import Workload
+from worker.api import keys
+from worker.api.names import workload_name
+from worker.api.pointer import dig
+from worker.api.workload import Workload
+from worker.lifecycle.matching import scheduling_differs
+from worker.lifecycle.observed import Case
+from worker.unit.steps import CreateWorkload, Notice, PatchWorkload, ReadReferences, Step, Stuck
 
 _WORKLOAD_CLASS = {"group": "kueue.x-k8s.io", "kind": "WorkloadPriorityClass"}
 _POD_CLASS = {"group": "scheduling.k8s.io", "kind": "PriorityClass"}

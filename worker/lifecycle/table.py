@@ -3,10 +3,11 @@
 Nothing is remembered between decisions: any step can be decided twice, by two workers at once.
 """
 
-from worker.decide import composing, freeing, gate, holds, starting, status
-from worker.decide.matching import by_precedence, matches, scheduling_differs
-from worker.decide.observed import Case, Observed
-from worker.decide.steps import (
+from worker.api.workload import Workload
+from worker.lifecycle import composing, freeing, gate, holds, starting, status
+from worker.lifecycle.matching import by_precedence, matches, scheduling_differs
+from worker.lifecycle.observed import Case, Observed
+from worker.unit.steps import (
     PODS_READY,
     RUNNING,
     START,
@@ -19,7 +20,6 @@ from worker.decide.steps import (
     Wait,
     Write,
 )
-from worker.podset.workload import Workload
 
 _NOT_ADMITTED = "Not admitted by cluster queue"
 _OUT_OF_DATE = "The job no longer matches its Workload"

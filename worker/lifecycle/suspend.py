@@ -2,16 +2,16 @@
 
 from msgspec.structs import replace
 
-from worker.decide.matching import merged_name, merged_with, was_scaled_down
-from worker.decide.observed import Case
-from worker.decide.steps import RESTORE, START, Notice, PatchOwner
-from worker.kinds.pointer import Op, assign, pointer, put, remove
-from worker.kinds.site import with_parents
-from worker.podset import keys
-from worker.podset.placement import Placement
-from worker.podset.podset import PodSet
+from worker.api import keys
+from worker.api.placement import Placement
+from worker.api.podset import PodSet
+from worker.api.pointer import Op, assign, pointer, put, remove
+from worker.api.workload import Workload
+from worker.lifecycle.matching import merged_name, merged_with, was_scaled_down
+from worker.lifecycle.observed import Case
 from worker.podset.resolve import Resolution
-from worker.podset.workload import Workload
+from worker.unit.site import with_parents
+from worker.unit.steps import RESTORE, START, Notice, PatchOwner
 
 ANNOTATIONS = ("metadata", "annotations")
 

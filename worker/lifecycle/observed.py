@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from worker.api.workload import Flavor, OwnerReference, Workload
 from worker.kinds.kind import Kind
-from worker.kinds.owner import Owner, Pod
 from worker.podset.resolve import SchedulingClass
-from worker.podset.workload import Flavor, OwnerReference, Workload
+from worker.unit.owner import Owner, Pod
 
 
 class PodPriority(NamedTuple):

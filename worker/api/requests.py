@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
-from worker.kinds.pointer import dig
-from worker.podset.quantity import parse_quantity
+from worker.api.pointer import dig
+from worker.api.quantity import parse_quantity
 
 
 def requests_of(container: dict[str, Any]) -> dict[str, Any]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from worker.decide.steps import PODS_READY, PatchWorkload
-from worker.kinds.pointer import put, remove
-from worker.podset.workload import Condition, Workload
+from worker.api.pointer import put, remove
+from worker.api.workload import Condition, Workload
 from worker.text import cut
+from worker.unit.steps import PODS_READY, PatchWorkload
 
 MESSAGE_BYTES = 32768
 FAILED_TO_START = "FailedToStart"

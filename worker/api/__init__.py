@@ -1,0 +1,1 @@
+"""Kueue's and Kubernetes' objects, keys and patches, as types. Nothing here knows of a kind or decides."""
