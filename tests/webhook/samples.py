@@ -9,7 +9,6 @@ APACHE = Resource("spark.apache.org", "v1", "sparkapplications", "SparkApplicati
 CLUSTERS = Resource("spark.apache.org", "v1", "sparkclusters", "SparkCluster")
 RAY_JOBS = Resource("ray.io", "v1", "rayjobs", "RayJob")
 GATE = {"name": keys.ADMISSION_GATE}
-RESTARTS = {"restartConfig": {"restartPolicy": "OnFailure"}}
 
 
 def a_kubeflow_app(labels={}, **driver):  # noqa: B006
@@ -18,7 +17,7 @@ def a_kubeflow_app(labels={}, **driver):  # noqa: B006
 
 
 def an_apache_app(labels={keys.GATED_QUEUE_NAME: QUEUE}, **spec):  # noqa: B006
-    usual = {"runtimeVersions": {"sparkVersion": "4.0.0"}, "applicationTolerations": RESTARTS}
+    usual = {"runtimeVersions": {"sparkVersion": "4.0.0"}}
     return an_object(APACHE, "app", labels, spec=usual | spec)
 
 

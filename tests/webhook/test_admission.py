@@ -125,7 +125,7 @@ async def test_a_deleted_job_loses_its_finalizer_whatever_else_the_write_drops(k
 async def test_gates_outlast_apply_and_are_not_replaced_away(kubectl, apply):
     app = an_apache_app(applicationTolerations={})
     first, said = await kubectl(apply, app)
-    assert said.count("Warning: a preemption would end this application for good") == 1
+    assert "Warning" not in said
     assert dig(first, *DRIVER_GATES) == [GATE]
     assert (
         first["spec"]["applicationTolerations"]["applicationTimeoutConfig"]["driverStartTimeoutMillis"] == 0

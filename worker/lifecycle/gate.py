@@ -75,8 +75,10 @@ def start(
     return PatchOwner(owner, ops, name="seat", notices=() if owner.seats else (started,))
 
 
-def stop(case: Case, stopped: Notice) -> DeletePods | None:
+def stop(case: Case, stopped: Notice) -> PatchOwner | DeletePods | None:
     pods = [pod for pod in seated(case) if not pod.deleting]
+    if ops := case.seen.kind.adapter.before_deleting(case.obj, {pod.pod_set for pod in pods}):
+        return PatchOwner(case.owner, ops, name="prepare_stop")
     return DeletePods(pods, name="stop", notices=(stopped,)) if pods else None
 
 

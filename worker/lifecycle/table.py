@@ -95,6 +95,8 @@ def _for_unreadable_owner(case: Case) -> Step:
 
 def _for_unfinished_owner(case: Case) -> Step:
     owner = case.owner
+    if owner.due:
+        return PatchOwner(owner, list(owner.due), name="tidy")
     if owner.stopping and (step := holds.stop(case, "An earlier stop was left half done")):
         return step
     if workload := freeing.fenced(case):

@@ -46,6 +46,7 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     sites: tuple[Site, ...] = ()  # One for each pod set.
     needed: dict[str, int] = {}  # How many pods of each set make it ready.
     prepare: tuple[Op, ...] = ()  # Goes before any write to the sites.
+    due: tuple[Op, ...] = ()  # What its adapter wants written to it before anything else is done.
     starts_live: bool = False  # The start writes a pod spec, which a snapshot may not hold.
     reclaimable: dict[str, int] = {}
 

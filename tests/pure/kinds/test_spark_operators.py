@@ -218,22 +218,6 @@ def test_apaches_outcome_is_found_in_its_history(states, outcome, message):
 
 
 @pytest.mark.parametrize(
-    ("restart", "final"),
-    [
-        ({}, True),
-        ({"restartPolicy": "OnInfrastructureFailure"}, True),
-        ({"restartPolicy": "OnFailure"}, False),
-        ({"restartPolicy": "Always"}, False),
-        ({"restartPolicy": "Always", "maxRestartAttempts": 0}, True),
-        ({"restartPolicy": "OnFailure", "maxRestartOnFailure": 0}, True),
-    ],
-)
-def test_apache_warns_where_a_preemption_is_final(restart, final):
-    warnings = APACHE.warnings(an_apache_app(applicationTolerations={"restartConfig": restart}))
-    assert ["for good" in warning for warning in warnings] == [True] * final
-
-
-@pytest.mark.parametrize(
     ("workers", "count", "needed"),
     [((3, 3, 3), 3, 3), ((2, 5, 5), 2, 2), ((2, 1, 6), 6, 1), ((9, 1, 6), 9, 1)],
 )

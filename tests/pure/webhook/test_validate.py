@@ -209,11 +209,11 @@ def test_leaving_depends_on_the_namespace_and_on_adoption():
 
 
 def test_a_declared_warning_comes_when_it_first_applies():
-    safe = held(an_apache_app())
-    fragile = merged(safe, {"spec": {"applicationTolerations": {"restartConfig": None}}})
+    safe = held(a_training(replicas=1) | {"status": {"running": 0}})
+    large = merged(safe, {"spec": {"replicas": 1000}})
     for old in (None, safe):
-        assert "for good" in validate(change(fragile, old)).warnings[0]
-    assert not validate(change(fragile, fragile))
+        assert validate(change(large, old)).warnings == ["it may wait long"]
+    assert not validate(change(large, large))
     assert not validate(change(safe))
 
 

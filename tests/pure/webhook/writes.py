@@ -28,6 +28,7 @@ _TRAININGS = {
     "hold": {"suspend": "spec.policy.paused"},
     "active": "self.status.running > 0",
     "ready": True,
+    "warn": [{"when": "self.spec.?replicas.orValue(0) > 999", "because": "it may wait long"}],
 }
 KINDS = {
     (each.api_version, each.kind): builtin_kinds()[each.name]

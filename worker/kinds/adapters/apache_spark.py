@@ -7,14 +7,16 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from worker.api.placement import with_placement
-from worker.api.pointer import dig
+from worker.api.pointer import Op, dig
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.draft import Draft
 from worker.kinds.edits import assign_if_maps
+from worker.kinds.spark import restarts
 from worker.kinds.spark.conf import Conf
 from worker.kinds.spark.executors import NO_EXECUTORS, Executors, executors
 from worker.kinds.spark.pod import conf_placement, settled, with_resources
 from worker.kinds.spark.sizing import Language, Role, resources
+from worker.unit.owner import Owner
 from worker.unit.site import Site
 from worker.unit.verdict import Verdict
 
@@ -33,6 +35,15 @@ class ApacheApplicationAdapter(Adapter):
             _application_draft(obj, conf, "driver", Executors(1, 1)),
             _application_draft(obj, conf, "executor", NO_EXECUTORS if elsewhere else executors(conf)),
         ]
+
+    def refine(self, obj: Object, owner: Owner) -> Owner:
+        return replace(owner, due=tuple(restarts.corrections(obj, obj)))
+
+    def before_deleting(self, obj: Object, pod_sets: set[str]) -> list[Op]:
+        return restarts.before_a_stop(obj) if "driver" in pod_sets else []
+
+    def normalize(self, new: Object, old: Object | None) -> Verdict:
+        return Verdict(restarts.corrections(new, old or {}))
 
     def when_queued(self, obj: Object) -> Verdict:
         """The driver's timeout runs while it is gated, and would fail an application for waiting its turn."""

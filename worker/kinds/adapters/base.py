@@ -1,5 +1,6 @@
 from typing import Any
 
+from worker.api.pointer import Op
 from worker.kinds.draft import Draft
 from worker.unit.owner import Owner
 from worker.unit.verdict import Verdict
@@ -19,6 +20,10 @@ class Adapter:
     def refine(self, obj: dict[str, Any], owner: Owner) -> Owner:
         """Has the last word on an owner that was read without fault."""
         return owner
+
+    def before_deleting(self, obj: dict[str, Any], pod_sets: set[str]) -> list[Op]:
+        """What the owner must hold before a stop deletes pods of these sets. Nothing, once it does."""
+        return []
 
     # The rest is asked by the webhook, of objects that no schema may have checked yet. None of it raises.
 

@@ -32,11 +32,3 @@ refuse:
       the template that holds the scheduling gate would displace the podTemplateFile in spec.sparkConf.
       Move the file's content to spec.driverSpec.podTemplateSpec or spec.executorSpec.podTemplateSpec,
       and remove that setting
-warn:
-  - when: >-
-      cel.bind(restart, self.spec.?applicationTolerations.?restartConfig.orValue({}),
-        !(restart.?restartPolicy.orValue("Never") in ["OnFailure", "Always"])
-        || restart.?maxRestartAttempts.orValue(3) <= 0 || restart.?maxRestartOnFailure.orValue(1) == 0)
-    because: >-
-      a preemption would end this application for good. To have it run again, set
-      spec.applicationTolerations.restartConfig.restartPolicy to OnFailure, and allow restarts
