@@ -41,7 +41,8 @@ async def test_a_deletion_counts_after_another_watcher_died_halfway_through_a_sw
     names = [f"job-{number:03}" for number in range(251)]
     await rig.store.publish(JOBS, [an_owner(1, name) for name in names])
     await rig.watcher("dying")
-    assert await rig.keyspace.run("sweep", ["dying", await rig.count_of("dying"), "9"], [JOBS]) < len(names)
+    await rig.keyspace.run("sweep", ["dying", await rig.count_of("dying"), "9", ""], [JOBS])
+    assert 0 < await rig.redis.hlen(rig.keyspace.key("bodies")) < len(names)
     await rig.store.publish(JOBS, [Change(owner_id(key(name)), "5") for name in names])
     assert not await rig.redis.hlen(rig.keyspace.key("bodies"))
 

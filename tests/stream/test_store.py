@@ -3,6 +3,8 @@ import pytest
 from tests.stream.rig import ADMITTED, JOBS, a_workload, an_owner, key
 from worker.kinds.loader import builtin_kinds
 from worker.stream.keyspace import prefix_for
+from worker.kinds.owner import Pod
+from worker.stream.keyspace import WORKLOAD_COLLECTION, prefix_for
 from worker.stream.passes import Backoff, PassResult
 from worker.stream.store import Change, LostWrites, owner_id, pod_id
 from worker.unit.owner import Pod
@@ -79,6 +81,34 @@ async def test_a_listing_removes_what_it_did_not_see_unless_that_is_newer(rig):
     await rig.store.queue_every_key()
     assert {name for name, view in (await rig.drain()).items() if view.owner} == {"same", "newer"}
     assert await rig.store.newest(JOBS) == 11
+
+
+# Across 2**53, where a Lua number begins to round; up to 2**63; and across a change in length.
+@pytest.mark.parametrize("base", [2**53 - 1, 2**63 - 8, 10**18 - 3, 7])
+async def test_versions_are_compared_exactly(rig, base):
+    await rig.publish(an_owner(base + 1, "deleted"), an_owner(base + 3), an_owner(base + 2))
+    assert (await rig.drain(PassResult(started_version=str(base + 4))))["job"].owner.version == str(base + 3)
+    assert await rig.store.newest(JOBS) == base + 3
+    await rig.store.sweep(JOBS, str(base + 2))
+    await rig.publish(an_owner(base + 1, "deleted"))
+    await rig.store.queue_every_key()
+    assert {name: view.outdated for name, view in (await rig.drain()).items() if view.owner} == {"job": True}
+
+
+async def test_versions_of_different_resources_are_not_compared(rig):
+    await rig.publish(an_owner(10**18))
+    await rig.store.sweep(JOBS, str(10**18))
+    await rig.publish(a_workload(5))
+    assert [each.version for each in (await rig.drain())["job"].workloads] == ["5"]
+    assert await rig.store.newest(WORKLOAD_COLLECTION) == 5
+
+
+async def test_a_sweep_goes_on_past_pages_that_it_keeps(rig):
+    await rig.store.publish(
+        JOBS, [an_owner(2, f"job-{number}") for number in range(500)] + [an_owner(1, "z")]
+    )
+    await rig.store.sweep(JOBS, "2")
+    assert await rig.redis.hlen(rig.keyspace.key("bodies")) == 500
 
 
 async def test_nothing_is_queued_until_every_resource_is_listed(rig):

@@ -69,10 +69,11 @@ class Store:
         )
 
     async def newest(self, collection: str) -> int:
-        return int(await self._counted("newest", collection, []))
+        return int(await self._counted("newest", collection, []) or 0)
 
     async def sweep(self, collection: str, version: str) -> None:
-        while await self._counted("sweep", collection, [version]):
+        after = b""
+        while after := await self._counted("sweep", collection, [version, after]):
             pass
 
     async def queue_every_key(self) -> None:

@@ -226,4 +226,4 @@ class _Pass:
 
 
 def _versions(seen: Observed) -> list[str]:
-    return sorted(each.version for each in (seen.owner, *seen.workloads, *seen.pods) if each)
+    return sorted(f"{each.uid}@{each.version}" for each in (seen.owner, *seen.workloads, *seen.pods) if each)

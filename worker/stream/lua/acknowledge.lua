@@ -11,7 +11,7 @@ end
 local function outdate(id, written)
   local body = redis.call('HGET', bodies, id)
   local _, _, version = header(body or '')
-  if body and tonumber(version) < tonumber(written) then
+  if body and older(version, written) then
     redis.call('HSET', bodies, id, OUTDATED .. string.sub(body, 2))
   end
 end

@@ -5,8 +5,8 @@
 -- marks:      "<stream letter><key>" -> the entry that waits for the key, until a worker reads its snapshots
 -- delayed:    key, scored by when it is due. backoffs: key -> why. stuck: keys, in lexical order
 -- counters:   watcher -> its number of calls. heartbeats: "<role> <name>", scored by time
--- state:      "synced" once every resource was listed, and each collection's last swept version
--- KEYS[12..]: a collection's stamps: id, scored by the version up to which its body (or its absence) is known
+-- state:      "synced" once every resource was listed, and each collection's "swept" and "newest" version
+-- KEYS[12..]: a collection's stamps: "<id> <version up to which its body, or its absence, is known>", in lexical order
 local bodies, index, marks = KEYS[1], KEYS[2], KEYS[5]
 local streams = { u = KEYS[3], b = KEYS[4] }
 local delayed, backoffs, stuck = KEYS[6], KEYS[7], KEYS[8]
@@ -22,9 +22,25 @@ local function whole(number)
   return string.format('%.0f', number)
 end
 
+-- For two resourceVersions of one resource, or '' for none. As numbers or scores, those past 2^53 would be rounded.
+local function older(version, other)
+  return #version < #other or (#version == #other and version < other)
+end
+
 local function keep(keys)
   for _, key in ipairs(keys) do
     redis.call('EXPIRE', key, LIFETIME_SECONDS)
+  end
+end
+
+local function version_of(which, stamps)
+  return redis.call('HGET', state, which .. ' ' .. stamps) or ''
+end
+
+local function raise_version(which, stamps, version)
+  if older(version_of(which, stamps), version) then
+    redis.call('HSET', state, which .. ' ' .. stamps, version)
+    keep({ state })
   end
 end
 

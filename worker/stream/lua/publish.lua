@@ -8,7 +8,7 @@ if #ARGV == 3 then
   return 1
 end
 local stamps = KEYS[12]
-local swept = tonumber(redis.call('HGET', state, stamps)) or 0
+local swept, newest = version_of('swept', stamps), ''
 local seen_at = whole(now_ms() - tonumber(ARGV[3]))
 local changed = {}
 
@@ -36,9 +36,13 @@ for i = 4, #ARGV, 6 do
   local id, stamp, removal = ARGV[i], ARGV[i + 1], ARGV[i + 5] == ''
   -- A removed snapshot's stamp stays until the next sweep, so a slower watcher cannot bring it back.
   -- A removal counts even from before a sweep, whose watcher may have died halfway.
-  local known = math.max(removal and 0 or swept, tonumber(redis.call('ZSCORE', stamps, id)) or 0)
-  if tonumber(stamp) >= known then
-    redis.call('ZADD', stamps, stamp, id)
+  local member = redis.call('ZRANGEBYLEX', stamps, '[' .. id .. ' ', '(' .. id .. '!')[1]
+  local known = member and string.sub(member, #id + 2) or ''
+  if not older(stamp, known) and (removal or not older(stamp, swept)) then
+    if redis.call('ZADD', stamps, 0, id .. ' ' .. stamp) == 1 and member then
+      redis.call('ZREM', stamps, member)
+    end
+    newest = older(newest, stamp) and stamp or newest
     if removal then
       changed[#changed + 1] = forget(id)
     else
@@ -46,6 +50,7 @@ for i = 4, #ARGV, 6 do
     end
   end
 end
+raise_version('newest', stamps, newest)
 keep({ bodies, index, stamps })
 enqueue_changed(changed)
 return 1

@@ -1,17 +1,20 @@
--- Remove some of the snapshots that a listing did not see, and say how many. ARGV: watcher, count, its version.
+-- Go through a page of a collection's snapshots, and remove those that a listing did not see.
+-- ARGV: watcher, count, the listing's version, the id to go on after. Returns the last id, or '' at the end.
 if not count_call(ARGV[1], tonumber(ARGV[2])) then
   return false
 end
 local stamps, version = KEYS[12], ARGV[3]
-if tonumber(version) > (tonumber(redis.call('HGET', state, stamps)) or 0) then
-  redis.call('HSET', state, stamps, version)
-  keep({ state })
-end
-local unseen = redis.call('ZRANGEBYSCORE', stamps, '-inf', '(' .. version, 'LIMIT', 0, 250)
-local changed = {}
-for _, id in ipairs(unseen) do
-  redis.call('ZREM', stamps, id)
-  changed[#changed + 1] = forget(id)
+raise_version('swept', stamps, version)
+raise_version('newest', stamps, version)
+local changed, last, PAGE = {}, '', 250
+local members = redis.call('ZRANGEBYLEX', stamps, '[' .. ARGV[4] .. '!', '+', 'LIMIT', 0, PAGE)
+for _, member in ipairs(members) do
+  local id, stamp = string.match(member, '^(.*) (%d+)$')
+  if older(stamp, version) then
+    redis.call('ZREM', stamps, member)
+    changed[#changed + 1] = forget(id)
+  end
+  last = id
 end
 enqueue_changed(changed)
-return #unseen
+return #members == PAGE and last or ''
