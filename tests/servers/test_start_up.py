@@ -5,6 +5,7 @@ import pytest
 from tests.support.cluster import SERVICE_ACCOUNTS, service_account_token
 from worker.sandbox.plane import control_plane
 from worker.sandbox.process import free_port
+from worker.sandbox.redis_server import redis_server
 
 
 @pytest.fixture
@@ -50,6 +51,13 @@ async def test_a_wrong_redis_url(refusal, url):
     line = await refusal("work", env={"USHER_REDIS_URL": url.format(port=free_port())})
     assert "--redis-url" in line
     assert "hunter2" not in line
+
+
+@pytest.mark.parametrize("policy", ["allkeys-lru", "volatile-lru"])
+async def test_a_redis_that_evicts_and_forbids_config(refusal, policy):
+    async with redis_server("--maxmemory-policy", policy, "--rename-command", "CONFIG", "") as redis:
+        line = await refusal("work", "--redis-url", redis.url)
+    assert f"its maxmemory-policy is {policy}. Set it to noeviction" in line
 
 
 async def test_a_role_apart_needs_redis(refusal):

@@ -93,12 +93,9 @@ async def _redis(installation: Installation) -> list[Finding]:
         remedy = "Give the servers' --redis-url, unless `usher run` uses its embedded queue."
         return [Finding("redis", "unknown", "not checked, with no --redis-url", remedy)]
     async with connection.connect(url) as redis:
-        policy = await connection.eviction_policy(redis)
-    remedy = "Set maxmemory-policy to noeviction."
-    if policy is None:
-        return [Finding("redis", "unknown", "Redis answers, but does not tell its maxmemory-policy", remedy)]
-    if policy != "noeviction":
-        return [Finding("redis", "failed", f"Redis may drop queued work: its policy is {policy}", remedy)]
+        told = await connection.check_server(redis)
+    if not told:
+        return [Finding("redis", "unknown", connection.UNTOLD, "Let Usher's Redis user run INFO.")]
     return [Finding("redis", "ok", "Redis answers, and its policy is noeviction")]
 
 

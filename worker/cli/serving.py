@@ -65,6 +65,8 @@ async def _serve(server: Server) -> None:
 
     async with AsyncExitStack() as stack:
         redis = await stack.enter_async_context(connection.connect(server.redis_url))
+        if server.redis_url and not await connection.check_server(redis):
+            log.warning(connection.UNTOLD)
         transport = await stack.enter_async_context(open_transport(server.kubeconfig, server.context))
         kube = Kube(transport)
         await require_kueue(kube)

@@ -10,13 +10,15 @@ from redis.asyncio import ConnectionPool, Redis, Sentinel
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 
 from worker.errors import UsherError
 
 SOCKET_SECONDS = 5  # It applies to blocking reads too, so it must outlast them.
 SENTINEL_PORT = 26379
+OLDEST_REDIS = 7  # XAUTOCLAIM came in 6.2, and gets past a deleted entry only from 7.0.
 
+UNTOLD = "Redis answers, but does not tell its maxmemory-policy, which must be noeviction"
 _FORMS = (
     "redis://[user:password@]host:port[/db], rediss://…, unix://… or redis+sentinel://host:port,…/name[/db]"
 )
@@ -42,22 +44,40 @@ async def connect(url: str | None) -> AsyncIterator[Redis]:
         try:
             await clients[0].ping()
         except (RedisError, OSError, TypeError) as error:  # A TypeError is an unknown option in the URL.
-            raise StreamError(
-                f"cannot use Redis: {cause_of(error)}. Check --redis-url, and that Redis is up."
-            ) from None
+            raise _unusable(error) from None
         yield clients[0]
     finally:
         for client in clients:
             await client.aclose()
 
 
-async def eviction_policy(client: Redis) -> str | None:
-    """None where the server does not tell."""
+async def check_server(client: Redis) -> bool:
+    """Raise for a Redis that is too old or evicts. False if it does not tell.
+
+    It asks INFO, as managed services forbid CONFIG.
+    """
     try:
-        policy: str | None = (await client.info("memory")).get("maxmemory_policy")
-    except RedisError:
-        return None
-    return policy
+        info = await client.info()
+    except ResponseError:
+        return False
+    except (RedisError, OSError) as error:
+        raise _unusable(error) from None
+    version, policy = str(info.get("redis_version", "")), info.get("maxmemory_policy")
+    if (major := version.partition(".")[0]).isdecimal() and int(major) < OLDEST_REDIS:
+        raise StreamError(
+            f"Redis {version} is too old for the stream commands that Usher sends. "
+            f"Use Redis {OLDEST_REDIS} or later, or Valkey."
+        )
+    if policy not in (None, "noeviction"):
+        raise StreamError(
+            f"Redis may drop queued work: its maxmemory-policy is {policy}. "
+            "Set it to noeviction, or give Usher a Redis of its own."
+        )
+    return policy is not None
+
+
+def _unusable(error: Exception) -> StreamError:
+    return StreamError(f"cannot use Redis: {cause_of(error)}. Check --redis-url, and that Redis is up.")
 
 
 def _embedded() -> Redis:
