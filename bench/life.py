@@ -6,7 +6,6 @@ Kueue's scheduler admits for both, or a stand-in where there is no Kueue. This p
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from contextlib import aclosing
 
 from bench.contenders import KUEUE_SHIPPED, KUEUE_TUNED, USHER, contender, open_queue, why_no_kueue
 from bench.effort import Effort, Figures, each, spreads
@@ -36,10 +35,8 @@ class Latest:
         self._objects: dict[int, Object] = {}
 
     async def follow(self) -> None:
-        (page,) = [page async for page in self._follower.pages()]
-        async with aclosing(self._follower.changes(page["metadata"]["resourceVersion"])) as changes:
-            async for _, obj in changes:
-                self._objects[number_of(obj["metadata"]["name"])] = obj
+        async for _, obj in self._follower.objects():
+            self._objects[number_of(obj["metadata"]["name"])] = obj
 
     async def once(self, number: int, test: Callable[[Object], object]) -> Object:
         def passes() -> object:

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from worker.kinds.loader import builtin_kinds
 from worker.kube.catalog import Catalog
 from worker.kube.resources import Resource
+from worker.kube.scope import NamespaceScope
 from worker.kube.transport import Request, open_transport
 from worker.stream.keyspace import WORKLOAD_COLLECTION
 from worker.stream.store import Change
@@ -36,7 +37,9 @@ async def test_an_admission_goes_first_and_is_timed_from_itself():
 async def test_only_owners_are_paced(kube):
     catalog = Catalog(kube, [builtin_kinds()["jobs.batch"]])
     await catalog.refresh()
-    assert {collection.name: collection.pace > 0 for collection in collections_of(catalog)} == {
+    assert {
+        collection.name: collection.pace > 0 for collection in collections_of(catalog, NamespaceScope(kube))
+    } == {
         WORKLOAD_COLLECTION: False,
         "jobs.batch": True,
     }

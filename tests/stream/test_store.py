@@ -2,8 +2,6 @@ import pytest
 
 from tests.stream.rig import ADMITTED, JOBS, a_workload, an_owner, key
 from worker.kinds.loader import builtin_kinds
-from worker.stream.keyspace import prefix_for
-from worker.kinds.owner import Pod
 from worker.stream.keyspace import WORKLOAD_COLLECTION, prefix_for
 from worker.stream.passes import Backoff, PassResult
 from worker.stream.store import Change, LostWrites, owner_id, pod_id

@@ -1,10 +1,15 @@
-"""Keep a watch open for as long as the server's history allows."""
+"""List a resource, then watch it, for ever. All that follows the API server does it through here.
+
+Invariant: a listing's pages and the changes after it leave nothing out. Where the server has forgotten its
+history, a new listing begins, and it replaces all that came before.
+"""
 
 import asyncio
+import itertools
 import random
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
-from typing import Generic, NoReturn, TypeVar
+from contextlib import aclosing, suppress
+from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 import structlog
 
@@ -23,13 +28,38 @@ GRACE_SECONDS = 5
 LONGEST_PAUSE = 5.0
 
 
-class Expired(Exception):
-    """The changes since a version cannot be had: list again."""
+class ListingBegins(NamedTuple):
+    """Its first request is not yet sent."""
+
+
+class Page(NamedTuple):
+    items: list[Object]
+    version: str
+
+
+class Listed(NamedTuple):
+    """What no page has shown is gone."""
+
+    version: str
+
+
+class ListingFailed(NamedTuple):
+    error: KubeError
+
+
+class Changed(NamedTuple):
+    type: str  # ADDED, MODIFIED or DELETED.
+    obj: Object
+
+
+Event = ListingBegins | Page | Listed | ListingFailed | Changed
+
+
+class _Expired(Exception):
+    """The changes since a version cannot be had."""
 
 
 class Follower:
-    """One resource's changes, in order and with none left out, across lost connections."""
-
     def __init__(
         self,
         kube: Kube,
@@ -51,11 +81,62 @@ class Follower:
         """When, on the loop's clock, the server last showed that the watch was alive."""
         return self._heard_at
 
-    def pages(self) -> AsyncGenerator[Object]:
-        return self._kube.pages(self._resource, self._namespace, labels=self._labels, fields=self._fields)
+    async def events(self, version: str = "") -> AsyncGenerator[Event]:
+        """Never ends. With a version, it begins with the changes after that."""
+        clock, expiries = asyncio.get_running_loop().time, 0
+        while True:
+            if not version:
+                async with aclosing(self.until_listed()) as listing:
+                    async for event in listing:
+                        version = event.version if isinstance(event, Listed) else ""
+                        yield event
+            began = clock()
+            with suppress(_Expired):
+                async with aclosing(self._changes(version)) as changes:
+                    async for change in changes:
+                        yield change
+            # A version that is refused as soon as it was listed must not make a busy loop.
+            version, expiries = "", expiries + 1 if clock() - began < 1 else 0
+            await asyncio.sleep(pause(expiries))
 
-    async def changes(self, version: str) -> AsyncGenerator[tuple[str, Object]]:
-        """ADDED, MODIFIED and DELETED events after `version`. Raises `Expired`, or a 404's `ApiError`."""
+    async def objects(self) -> AsyncGenerator[Changed]:
+        """What a listing shows, as ADDED, and each change. A deletion between two listings is not told."""
+        async with aclosing(self.events()) as events:
+            async for event in events:
+                if isinstance(event, Changed):
+                    yield event
+                elif isinstance(event, Page):
+                    for obj in event.items:
+                        yield Changed("ADDED", obj)
+
+    async def until_listed(self) -> AsyncGenerator[Event]:
+        """Listings, until one is whole."""
+        for failures in itertools.count(1):
+            try:
+                async with aclosing(self.listing()) as listing:
+                    async for event in listing:
+                        yield event
+            except KubeError as error:
+                self.failure = error
+                log.warning("listing failed", resource=self._resource.name, error=str(error))
+                yield ListingFailed(error)
+                await asyncio.sleep(error.retry_after + pause(failures))
+            else:
+                return
+
+    async def listing(self) -> AsyncGenerator[Event]:
+        """One try. Raises `KubeError`."""
+        yield ListingBegins()
+        pages = self._kube.pages(self._resource, self._namespace, labels=self._labels, fields=self._fields)
+        async with aclosing(pages):
+            async for page in pages:
+                version = page["metadata"]["resourceVersion"]
+                yield Page(page.pop("items"), version)
+        self.failure = None
+        yield Listed(version)
+
+    async def _changes(self, version: str) -> AsyncGenerator[Changed]:
+        """In order and with none left out, across lost connections."""
         clock = asyncio.get_running_loop().time
         self.failure, self._heard_at, failures = None, clock(), 0
         while True:
@@ -68,7 +149,7 @@ class Follower:
                         version, self._heard_at = obj["metadata"]["resourceVersion"], clock()
                         failures = 0
                         if change != "BOOKMARK":
-                            yield change, obj
+                            yield Changed(change, obj)
             except KubeError as error:
                 failures += 1
                 await self._recover(error, failures)
@@ -94,17 +175,16 @@ class Follower:
 
     async def _check_history(self, version: str) -> None:
         """After etcd is restored, a watch from a version in its future would wait in silence."""
-        async with aclosing(self._kube.pages(self._resource, self._namespace, size=1)) as pages:
+        pages = self._kube.pages(self._resource, self._namespace, fields=self._fields, size=1)
+        async with aclosing(pages):
             page = await anext(pages)
         if int(page["metadata"]["resourceVersion"]) < int(version):
-            raise Expired
+            raise _Expired
         self.failure = None
 
     async def _recover(self, error: KubeError, failures: int) -> None:
-        if isinstance(error, ApiError) and error.expired:
-            raise Expired from error
-        if isinstance(error, ApiError) and error.code == 404:
-            raise error
+        if isinstance(error, ApiError) and (error.expired or error.code == 404):
+            raise _Expired from error
         self.failure = error
         log.warning("watch failed", resource=self._resource.name, error=str(error))
         metrics.RETRIES.labels("watch").inc()
@@ -112,54 +192,63 @@ class Follower:
 
 
 class Mirror(Generic[T]):
-    def __init__(self, kube: Kube, resource: Resource, trim: Callable[[Object], T], labels: str = "") -> None:
+    """An in-memory copy of a resource, by name, or `namespace/name` where it spans namespaces.
+
+    The first listing shows as it comes, and a later one only once it is whole.
+    """
+
+    def __init__(self, kube: Kube, resource: Resource, trim: Callable[[Object], T], **selection: Any) -> None:
+        """`selection` is a `namespace`, `labels` or `fields`."""
         self.items: dict[str, T] = {}
+        self.changed = asyncio.Event()
         self.membership_changed = asyncio.Event()
-        self._resource = resource
         self._trim = trim
-        self._follower = Follower(kube, resource, labels=labels)
-        self._version: str | None = None
+        self._follower = Follower(kube, resource, **selection)
+        self._name_parts = ("name",) if selection.get("namespace") else ("namespace", "name")
+        self._listing = self.items
+        self._version = ""
 
     @property
     def failure(self) -> KubeError | None:
         return self._follower.failure
 
-    async def load(self) -> str:
-        items: dict[str, T] = {}
-        async for page in self._follower.pages():
-            items |= {obj["metadata"]["name"]: self._trim(obj) for obj in page["items"]}
-        if self._version is not None and items.keys() != self.items.keys():
-            self.membership_changed.set()
-        version: str = page["metadata"]["resourceVersion"]
-        self.items, self._version = items, version
-        return version
+    @property
+    def loaded(self) -> bool:
+        return bool(self._version)
+
+    async def load(self) -> None:
+        """Raises `KubeError`, where `keep_current` would wait."""
+        await self._take(self._follower.listing())
 
     async def keep_current(self) -> NoReturn:
-        version, failures = self._version, 0
-        clock = asyncio.get_running_loop().time
-        while True:
-            began = clock()
-            try:
-                await self._follow(version or await self.load())
-            except Expired:
-                # A version that is refused as soon as it was listed must not make a busy loop.
-                failures = failures + 1 if clock() - began < 1 else 0
-            except KubeError as error:
-                self._follower.failure, failures = error, failures + 1
-                log.warning("listing failed", resource=self._resource.name, error=str(error))
-                await asyncio.sleep(error.retry_after)
-            version = None
-            await asyncio.sleep(pause(failures))
+        await self._take(self._follower.events(self._version))
+        raise AssertionError("events never end")
 
-    async def _follow(self, version: str) -> None:
-        async with aclosing(self._follower.changes(version)) as changes:
-            async for change, obj in changes:
-                if change == "DELETED":
-                    self.items.pop(obj["metadata"]["name"], None)
-                else:
-                    self.items[obj["metadata"]["name"]] = self._trim(obj)
-                if change != "MODIFIED":
-                    self.membership_changed.set()
+    async def _take(self, events: AsyncGenerator[Event]) -> None:
+        async with aclosing(events):
+            async for event in events:
+                match event:
+                    case ListingBegins():
+                        self._listing = {}
+                        self.items = self.items if self.loaded else self._listing
+                    case Page(items):
+                        self._listing |= {self._name_of(obj): self._trim(obj) for obj in items}
+                    case Listed(version):
+                        if self._listing.keys() != self.items.keys():
+                            self.membership_changed.set()
+                        self.items, self._version = self._listing, version
+                        self.changed.set()
+                    case Changed(change, obj):
+                        if change == "DELETED":
+                            self.items.pop(self._name_of(obj), None)
+                        else:
+                            self.items[self._name_of(obj)] = self._trim(obj)
+                        self.changed.set()
+                        if change != "MODIFIED":
+                            self.membership_changed.set()
+
+    def _name_of(self, obj: Object) -> str:
+        return "/".join(filter(None, map(obj["metadata"].get, self._name_parts)))
 
 
 def pause(failures: int) -> float:

@@ -1,6 +1,6 @@
 """The collections that a watcher follows, and how an object in each becomes a change to the store."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from worker.kinds.kind import Kind
 from worker.kube.catalog import Catalog
 from worker.kube.client import Object
 from worker.kube.resources import PODS, WORKLOADS, Resource
+from worker.kube.scope import NamespaceScope
 from worker.stream.keyspace import WORKLOAD_COLLECTION, pod_collection
 from worker.stream.store import Change, owner_id, pod_id, workload_id
 
@@ -28,12 +29,18 @@ class Collection(NamedTuple):
     resource: Resource
     labels: str
     translate: Translate
+    scope: NamespaceScope
     pace: float = 0
 
-    def change(self, obj: Object, stamp: str, scope: Container[str], *, gone: bool = False) -> Change | None:
+    def changes(self, obj: Object, stamp: str, *, gone: bool = False) -> Iterator[Change]:
+        """`stamp` is the version at which the object was so: the event's, or the listing's."""
+        if obj["metadata"].get("namespace", "") in self.scope and (
+            change := self._snapshot(obj, stamp, gone)
+        ):
+            yield change
+
+    def _snapshot(self, obj: Object, stamp: str, gone: bool) -> Change | None:
         metadata = obj["metadata"]
-        if metadata.get("namespace", "") not in scope:
-            return None
         try:
             return self.translate(obj, stamp, gone)
         except Exception:
@@ -46,22 +53,17 @@ class Collection(NamedTuple):
             return self.translate(obj, stamp, True)
 
 
-def collections_of(catalog: Catalog) -> list[Collection]:
+def collections_of(catalog: Catalog, scope: NamespaceScope) -> list[Collection]:
     resources = {pair: served.kind.resource for pair, served in catalog.by_group_kind.items()}
-    collections = [Collection(WORKLOAD_COLLECTION, WORKLOADS, "", partial(_workload, resources))]
+    collections = [Collection(WORKLOAD_COLLECTION, WORKLOADS, "", partial(_workload, resources), scope)]
     for kind, resource in catalog.served.values():
+        owner = partial(_owner, kind)
         collections.append(
-            Collection(kind.resource, resource, kind.queue_label, partial(_owner, kind), OWNER_PACE_SECONDS)
+            Collection(kind.resource, resource, kind.queue_label, owner, scope, OWNER_PACE_SECONDS)
         )
         if pods := kind.declaration.pods:
-            collections.append(
-                Collection(
-                    pod_collection(kind.resource),
-                    PODS,
-                    pods.owner_label,
-                    partial(_pod, kind, pods.owner_label),
-                )
-            )
+            pod = partial(_pod, kind, pods.owner_label)
+            collections.append(Collection(pod_collection(kind.resource), PODS, pods.owner_label, pod, scope))
     return collections
 
 

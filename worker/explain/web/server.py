@@ -56,7 +56,7 @@ def _application(kube: Kube, kinds: Mapping[str, Kind], index: Index) -> web.App
     source = ClusterSource(kube)
 
     async def workloads(request: web.Request) -> web.Response:
-        return page("list.html", index=index, listing=Listing(index.entries(), request.query))
+        return page("list.html", index=index, listing=Listing(index.rows(), request.query))
 
     async def workload(request: web.Request) -> web.Response:
         namespace, name = request.match_info["namespace"], request.match_info["name"]
