@@ -39,6 +39,16 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - configmaps
+  resourceNames:
+  - kueue-manager-config
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
   - namespaces
   resourceNames:
   - kube-system
@@ -63,6 +73,26 @@ rules:
   resources:
   - pods
   verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: usher-webhook
+  labels:
+    app.kubernetes.io/name: usher
+    app.kubernetes.io/instance: usher
+    app.kubernetes.io/version: 0.1.0
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - configmaps
+  resourceNames:
+  - kueue-manager-config
+  verbs:
+  - get
   - list
   - watch
 ---
@@ -174,11 +204,28 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - configmaps
+  resourceNames:
+  - kueue-manager-config
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
   - namespaces
   resourceNames:
   - kube-system
   verbs:
   - get
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - kueue.x-k8s.io
   resources:
@@ -196,6 +243,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - cozystack.io
+  resources:
+  - schedulingclasses
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -367,6 +420,23 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: usher-watcher
+  namespace: usher-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: usher-webhook
+  labels:
+    app.kubernetes.io/name: usher
+    app.kubernetes.io/instance: usher
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: usher-webhook
+subjects:
+- kind: ServiceAccount
+  name: usher-webhook
   namespace: usher-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -672,7 +742,7 @@ spec:
             app.kubernetes.io/component: redis
       containers:
       - name: redis
-        image: redis:8.2-alpine
+        image: docker.io/library/redis:8.2-alpine
         command:
         - redis-server
         args:
@@ -765,6 +835,7 @@ spec:
         - watch
         - --listen=:8080
         - --kinds=jobs.batch
+        - --kueue-configmap=kueue-system/kueue-manager-config
         env:
         - name: USHER_REDIS_URL
           valueFrom:
@@ -861,6 +932,7 @@ spec:
         - webhook
         - --listen=:9443
         - --kinds=jobs.batch
+        - --kueue-configmap=kueue-system/kueue-manager-config
         - --tls-cert=/etc/usher/tls/tls.crt
         - --tls-key=/etc/usher/tls/tls.key
         - --trusted-user=system:serviceaccount:usher-system:usher-worker
@@ -966,6 +1038,7 @@ spec:
         - work
         - --listen=:8080
         - --kinds=jobs.batch
+        - --kueue-configmap=kueue-system/kueue-manager-config
         - --concurrency=64
         - --claim-after=5
         env:

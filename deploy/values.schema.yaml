@@ -89,6 +89,7 @@ properties:
       grantReadAccess: *switch
       namespace: *namespace
       serviceAccount: {type: string, minLength: 1}
+      configMap: {<<: *nameOrNone, minLength: 1}
   cozystack:
     <<: *closed
     properties: {checkClasses: *switch, podWebhook: *switch}
@@ -128,6 +129,7 @@ properties:
           secretKey: {type: string, minLength: 1}
           tlsSecretName: *nameOrNone
       image: {type: string, minLength: 1}
+      imageRegistry: {type: string, pattern: '^([^\s/@]+(/[^\s/@:]+)*)?$'}
       existingSecret: *nameOrNone
       maxmemory: {type: string, pattern: '^[0-9]+[kmg]b$'}
       networkPolicy:

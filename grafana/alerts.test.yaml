@@ -144,3 +144,19 @@ tests:
     alert_rule_test:
       - {alertname: UsherNoWatcher, eval_time: 5m, exp_alerts: *no-watcher}
       - {alertname: UsherNoWorker, eval_time: 5m, exp_alerts: *no-worker}
+
+  - name: Kueue claims one kind for good, and another for the length of a handover
+    interval: 1m
+    input_series:
+      - {series: 'usher_kind_left_to_kueue{instance="a",kind="jobs.batch"}', values: 1x20}
+      - {series: 'usher_kind_left_to_kueue{instance="b",kind="jobs.batch"}', values: 1x20}
+      - {series: 'usher_kind_left_to_kueue{instance="a",kind="rayjobs.ray.io"}', values: 1x9 0x10}
+    alert_rule_test:
+      - {alertname: UsherKindLeftToKueue, eval_time: 9m}
+      - alertname: UsherKindLeftToKueue
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: jobs.batch}
+            exp_annotations:
+              summary: Usher does not act on jobs.batch, because Kueue's configuration claims them.
+              runbook: docs/operations.md#usherkindlefttokueue

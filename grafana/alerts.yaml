@@ -78,3 +78,13 @@ groups:
         annotations:
           summary: No worker is ready, so no job is queued, started or stopped.
           runbook: docs/operations.md#ushernoworker
+
+      # Long enough for a handover in either direction.
+      - alert: UsherKindLeftToKueue
+        expr: max by (kind) (usher_kind_left_to_kueue) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Usher does not act on {{ $labels.kind }}, because Kueue's configuration claims them.
+          runbook: docs/operations.md#usherkindlefttokueue

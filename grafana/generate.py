@@ -182,6 +182,14 @@ def replicas() -> list[Panel]:
         ready("Ready watchers", "watcher"),
         ready("Ready workers", "worker"),
         number(
+            "Kinds left to Kueue",
+            "Usher does not act on a kind that Kueue's configuration claims. Its log names each.",
+            "none",
+            f"sum(max by (kind) (usher_kind_left_to_kueue{{{KIND}}}))",
+            (None, "green"),
+            (1, "orange"),
+        ),
+        number(
             "Dropped Events",
             "Events not stored in the time range. A SchedulingFailure is never dropped.",
             "none",

@@ -27,6 +27,11 @@ QUEUE_OLDEST = Gauge(
     "usher_queue_oldest_seconds", "Age of the oldest such entry. Shared by all replicas.", ["stream"]
 )
 STUCK_OWNERS = Gauge("usher_stuck_owners", "Owners that keep failing. Shared by all replicas.", ["kind"])
+LEFT_TO_KUEUE = Gauge(
+    "usher_kind_left_to_kueue",
+    "1 while Kueue's configuration claims a kind, so that Usher leaves it.",
+    ["kind"],
+)
 WATCH_AGE = Gauge("usher_watch_age_seconds", "Time since a watch last showed life.", ["resource"])
 WEBHOOK_REVIEWS = Counter("usher_webhook_reviews_total", "Admission reviews answered.", ["route", "result"])
 WEBHOOK_SECONDS = Histogram(

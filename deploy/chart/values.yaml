@@ -8,7 +8,8 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The built-in kinds to manage, as `usher kinds` lists them. Kueue's own integration must be off for each.
+# The built-in kinds to manage, as `usher kinds` lists them. Usher leaves one alone while Kueue's own
+# integration for it is on.
 kinds:
   - jobs.batch
 
@@ -34,7 +35,7 @@ namespaces: []
 namespaceSelector: {}
 # Log and count each job's next step, with no webhook and no permission to write.
 dryRun: false
-# Labels to copy from a job to its Workload, like Kueue's integrations.labelKeysToCopy.
+# Labels to copy from a job to its Workload, besides those in Kueue's integrations.labelKeysToCopy.
 labelKeysToCopy: []
 
 kueue:
@@ -42,10 +43,12 @@ kueue:
   grantReadAccess: true
   namespace: kueue-system
   serviceAccount: kueue-controller-manager
+  # Usher follows it, for the kinds that Kueue manages and the labels that it copies.
+  configMap: kueue-manager-config
 
 cozystack:
   # Treat a namespace's SchedulingClass as part of the merge, so that a clash with it is a conflict.
-  checkClasses: false
+  checkClasses: true
   # Also apply the class to new pods.
   podWebhook: false
 
@@ -100,7 +103,9 @@ redis:
     # A Secret to mount at /etc/usher/tls, for the URL's ssl_ca_certs, ssl_certfile and ssl_keyfile.
     tlsSecretName: ""
   # The rest is for the bundled one, which keeps nothing on disk.
-  image: redis:8.2-alpine
+  image: library/redis:8.2-alpine
+  # Put before an image that names no registry.
+  imageRegistry: docker.io
   # A Secret with the keys `password` and `url`. Without it, Helm makes one and keeps it over upgrades.
   existingSecret: ""
   # Keep it below the memory limit.

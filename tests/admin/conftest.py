@@ -8,9 +8,10 @@ import yaml
 
 from tests.support import unique
 from worker.admin.installation import Settings
-from worker.admin.kueue_config import CONFIG_MAPS, KEY
 from worker.kinds.loader import builtin_kinds
 from worker.kube.errors import ApiError
+from worker.kube.kueue import KEY
+from worker.kube.resources import CONFIG_MAPS
 from worker.sandbox.objects import an_object
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from tests.admin.helpers import (
 )
 from tests.support.cluster import events_of, eventually
 from worker.admin.permissions import ROLES, needs
+from worker.cli.options import KUEUE_CONFIGMAP
 from worker.manifests import read_objects
 from worker.sandbox.objects import JOBS, a_job
 from worker.sandbox.status import is_true, now
@@ -52,6 +54,7 @@ async def test_each_missing_permission_is_listed(plane, kube, namespace, setting
 async def test_a_grant_in_each_managed_namespace_will_do(kube, namespace, make_namespace, settings, lacks):
     wanted = needs("webhook", settings())
     await grant(kube, namespace, "webhook", [rule_for(need) for need in wanted], only_here=True)
+    wanted = [need for need in wanted if need.namespace != namespace]  # Kueue's configuration is here too.
     await lacks(settings(), "webhook", [])
     other = await make_namespace()
     await lacks(settings(namespaces=[namespace, other]), "webhook", [f"{need} in {other}" for need in wanted])
@@ -65,7 +68,15 @@ async def test_what_doctor_asks_for_is_enough_to_run_a_job(
     wanted = [*needs("watcher", settings()), *needs("worker", settings())]
     await grant(kube, namespace, "worker", [rule_for(need) for need in wanted])
     await lacks(settings(), "worker", [])
-    async with start_usher("run", "--namespaces", namespace, confined=False, kubeconfig=kubeconfig) as usher:
+    async with start_usher(
+        "run",
+        "--namespaces",
+        namespace,
+        "--kueue-configmap",
+        settings().kueue_config,
+        confined=False,
+        kubeconfig=kubeconfig,
+    ) as usher:
         job = await kube.create(JOBS, namespace, a_job(completions=2))
         await scheduler.admit(job, await make_flavor({"zone": "a"}))
         await until_suspended(kube, job, False)
@@ -96,7 +107,12 @@ async def test_the_plain_manifest_grants_what_doctor_asks_for(plane, kube, names
 
     async def granted():
         roles = [f"{role}={namespace}/usher-{role}" for role in ROLES]
-        found = await findings(plane.kubeconfig, settings(namespaces=[]), "permissions", roles)
+        found = await findings(
+            plane.kubeconfig,
+            replace(settings(namespaces=[]), kueue_config=KUEUE_CONFIGMAP),
+            "permissions",
+            roles,
+        )
         assert statuses(found).count("ok") == len(ROLES), found
 
     await eventually(granted)

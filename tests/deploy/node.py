@@ -8,14 +8,13 @@ from tests.deploy.helm import HOME
 from tests.support import unique
 from tests.support.cluster import service_account_token
 from tests.webhook.harness import Webhook
-from worker.kube.resources import Resource
+from worker.kube.resources import CONFIG_MAPS, Resource
 from worker.sandbox.process import LOOPBACK, START_SECONDS, free_port
 from worker.sandbox.redis_server import redis_server
 from worker.sandbox.usher import Usher
 
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
 SECRETS = Resource("", "v1", "secrets", "Secret")
-CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 SERVICES = Resource("", "v1", "services", "Service")
 CONFIGURATIONS = [
     Resource("admissionregistration.k8s.io", "v1", f"{kind.lower()}s", kind)

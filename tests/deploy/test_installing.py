@@ -75,8 +75,8 @@ async def test_each_role_lacks_what_it_does_not_need(kube, install):
             "jobsets.jobset.x-k8s.io": OF_A_CONTROLLER,
             "replicasets.apps": OF_A_CONTROLLER,
             "steps.example.com": {},
-            "schedulingclasses.cozystack.io": {},
-            "namespaces": {},
+            "schedulingclasses.cozystack.io": {"worker": "get"},
+            "namespaces": {"worker": "list watch"},
             "pods": OF_PODS,
         },
     )
@@ -136,7 +136,20 @@ async def test_an_upgrade_keeps_the_secrets_until_they_are_deleted(kube, install
     assert all(new != old for new, old in zip(await state(), first, strict=True))
 
 
-async def test_a_dry_run_works_with_its_rights(plane, kube, install, namespace):
+async def test_the_notes_name_the_kinds_that_kueue_claims(helm_in_cluster, install, configure_kueue):
+    async def notes():
+        await install(kinds=["jobs.batch", "rayjobs.ray.io", "sparkclusters.spark.apache.org"])
+        return await helm_in_cluster("get", "notes", "usher")
+
+    assert "does not act" not in await notes()
+    await configure_kueue("kind: Configuration")
+    assert "does not act on jobs.batch yet" in await notes()
+    await configure_kueue("integrations: {frameworks: [ray.io/rayjob]}")
+    assert "does not act on rayjobs.ray.io yet" in await notes()
+
+
+async def test_a_dry_run_works_with_its_rights_beside_kueue(plane, kube, install, namespace, configure_kueue):
+    await configure_kueue("integrations: {frameworks: [batch/job]}")
     await install(dryRun=True, namespaces=[namespace])
     async with Node(plane, kube).running("watcher", "worker") as roles:
         worker = roles["worker"]

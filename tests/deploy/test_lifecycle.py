@@ -3,19 +3,19 @@
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from tests.deploy.helm import HOME, ROLES, TRAINING, run
-from tests.deploy.node import CONFIG_MAPS, Node
+from tests.deploy.node import Node
 from tests.lifecycle.story import Story, pod_spec
 from tests.support.cluster import eventually, refreshed
 from worker.api import keys
 from worker.kube.errors import ApiError
 from worker.kube.resources import (
     LOCAL_QUEUES,
-    NAMESPACES,
     PODS,
     PRIORITY_CLASSES,
     SCHEDULING_CLASSES,
@@ -23,13 +23,14 @@ from worker.kube.resources import (
     Resource,
 )
 from worker.sandbox.crds import install_crds, minimal_crd
-from worker.sandbox.objects import JOBS, a_job, a_namespace, an_object
+from worker.sandbox.objects import JOBS, a_job, an_object
 from worker.sandbox.programs import find_program
 from worker.sandbox.status import condition
 
 TRAININGS = Resource("example.com", "v1", "trainings", "Training")
 TEMPLATE = a_job()["spec"]["template"]
 GATES = [{"name": keys.ADMISSION_GATE}]
+DEFAULT_QUEUE = an_object(LOCAL_QUEUES, "default", spec={"clusterQueue": "all"})
 
 
 @pytest.fixture(scope="module")
@@ -124,9 +125,7 @@ async def test_a_gated_kind_is_seated_and_evicted(kube, namespace, scheduler, ma
 
 
 async def test_the_default_queue_takes_an_unlabelled_job(kube, namespace, submit):
-    await kube.create(
-        LOCAL_QUEUES, namespace, an_object(LOCAL_QUEUES, "default", spec={"clusterQueue": "all"})
-    )
+    await kube.create(LOCAL_QUEUES, namespace, DEFAULT_QUEUE)
     story = await submit(a_job(queue=None, suspend=False))
     assert (await story.workload())["spec"]["queueName"] == "default"
 
@@ -141,15 +140,58 @@ async def test_a_scheduling_class_reaches_pods_and_the_merge(kube, scheduler, ma
     assert "pinned" in (await story.finished())["message"]
 
 
-async def test_doctor_passes_once_the_notes_are_followed(plane, kube, helm_in_cluster, namespace, tmp_path):
+async def left_to_kueue(roles, wanted):
+    for process in roles.values():
+
+        async def agrees(process=process):
+            return await process.metric("usher_kind_left_to_kueue", kind=JOBS.name) == wanted
+
+        await eventually(agrees)
+
+
+async def test_a_kind_is_left_alone_while_kueue_claims_it(kube, namespace, roles, configure_kueue, scheduler):
+    await kube.create(LOCAL_QUEUES, namespace, DEFAULT_QUEUE)
+    await configure_kueue("integrations: {frameworks: [batch/job]}")
+    await left_to_kueue(roles, 1)
+    for process in roles.values():
+        assert "batch/job" in process.logs("leaving a kind to Kueue", kind=JOBS.name)[-1]["cause"]
+    job = await kube.create(JOBS, namespace, a_job(suspend=False))
+    assert not job["spec"]["suspend"]
+    unlabelled = await kube.create(JOBS, namespace, a_job("unlabelled", queue=None))
+    assert keys.QUEUE_NAME not in unlabelled["metadata"].get("labels", {})
+
+    await configure_kueue("integrations: [")
+    for process in roles.values():
+        await eventually(partial(process.logs, "keeping Kueue's last configuration"))
+    training = an_object(TRAININGS, "t", {keys.GATED_QUEUE_NAME: "main"}, spec={"template": TEMPLATE})
+    await scheduler.workload_of(await kube.create(TRAININGS, namespace, training))
+    assert len(await kube.items(WORKLOADS, namespace)) == 1
+    assert await refreshed(kube, JOBS, job) == job
+
+    await configure_kueue("integrations: {frameworks: [pod]}")
+    await left_to_kueue(roles, 0)
+    await scheduler.workload_of(job)
+    assert (await refreshed(kube, JOBS, job))["spec"]["suspend"]
+    assert (await kube.create(JOBS, namespace, a_job("later", suspend=False)))["spec"]["suspend"]
+
+
+async def test_kueues_labels_are_copied_beside_the_charts(kube, namespace, roles, configure_kueue, scheduler):
+    await configure_kueue("{}")
+    await left_to_kueue(roles, 1)
+    await configure_kueue("integrations: {frameworks: [pod], labelKeysToCopy: [cost]}")
+    await left_to_kueue(roles, 0)
+    job = await kube.create(JOBS, namespace, a_job(labels={"team": "a", "cost": "b", "other": "c"}))
+    labels = (await scheduler.workload_of(job))["metadata"]["labels"]
+    assert [labels.get(key) for key in ("team", "cost", "other")] == ["a", "b", None]
+
+
+async def test_doctor_passes_once_the_notes_are_followed(
+    plane, configure_kueue, helm_in_cluster, namespace, tmp_path
+):
     paragraphs = (await helm_in_cluster("get", "notes", "usher")).split("\n\n")
     (integrations,) = (text for text in paragraphs if "externalFrameworks:" in text)
     (commands,) = (text for text in paragraphs if "usher doctor" in text)
-    config = {"controller_manager_config.yaml": f"{integrations}\n    frameworks: [pod]\n"}
-    await kube.create(NAMESPACES, "", a_namespace("kueue-system"))
-    await kube.create(
-        CONFIG_MAPS, "kueue-system", an_object(CONFIG_MAPS, "kueue-manager-config", data=config)
-    )
+    await configure_kueue(f"{integrations}\n    frameworks: [pod]\n")
 
     folders = (Path(sys.executable).parent, (await find_program("kubectl")).parent)
     env = {"PATH": os.pathsep.join(map(str, folders)), "KUBECONFIG": plane.kubeconfig, "HOME": tmp_path}

@@ -268,6 +268,22 @@ async def test_settings_reach_their_own_pods_alone(helm, default):
     assert pod_of(objects, "watcher")["spec"] == pod_of(default, "watcher")["spec"]
 
 
+@pytest.mark.parametrize(
+    ("values", "image"),
+    [
+        ({"image": "redis:7"}, "docker.io/redis:7"),
+        ({"image": "valkey/valkey:8", "imageRegistry": "example.com/hub"}, "example.com/hub/valkey/valkey:8"),
+        ({"image": "example.com/redis:7"}, "example.com/redis:7"),
+        ({"image": "mirror:5000/redis"}, "mirror:5000/redis"),
+        ({"image": "localhost/redis"}, "localhost/redis"),
+        ({"image": "redis:7", "imageRegistry": ""}, "redis:7"),
+    ],
+)
+async def test_redis_image_names_one_registry(helm, default, values, image):
+    assert container_of(default, "redis")["image"].startswith("docker.io/library/redis:")
+    assert container_of(await helm.render(redis=values), "redis")["image"] == image
+
+
 async def test_an_image_by_digest(helm):
     digest = "sha256:" + "0" * 64
     objects = await helm.render(image={"repository": "example.com:5000/usher", "tag": "1", "digest": digest})

@@ -46,12 +46,12 @@ def kubectl(plane, users_kubeconfig, namespace):
 def grant(kube):
     """Let a user read some resources, everywhere."""
 
-    async def allow(name, *resources):
+    async def allow(name, *resources, verbs=("get",)):
         group = "rbac.authorization.k8s.io"
         roles = Resource(group, "v1", "clusterroles", "ClusterRole")
         bindings = Resource(group, "v1", "clusterrolebindings", "ClusterRoleBinding")
         rules = [
-            {"apiGroups": [each.group], "resources": [each.plural], "verbs": ["get"]} for each in resources
+            {"apiGroups": [each.group], "resources": [each.plural], "verbs": verbs} for each in resources
         ]
         role = unique("reader")
         await kube.create(roles, "", an_object(roles, role, rules=rules))

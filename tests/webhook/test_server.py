@@ -18,7 +18,7 @@ from worker.api.workload import OwnerReference
 from worker.kinds.loader import builtin_kinds
 from worker.kube.client import connect
 from worker.kube.errors import ApiError
-from worker.kube.resources import LOCAL_QUEUES, NAMESPACES, PODS
+from worker.kube.resources import CONFIG_MAPS, LOCAL_QUEUES, NAMESPACES, PODS
 from worker.sandbox.objects import JOBS, a_job
 from worker.sandbox.pki import KeyPair
 from worker.sandbox.process import LOOPBACK
@@ -135,6 +135,13 @@ async def test_without_permissions_it_says_so_and_holds_what_it_can(plane, grant
     name = unique("webhook")
     namespace = await make_namespace({keys.SCHEDULING_CLASS: "unreadable"})
     webhook = Webhook(plane, "--namespaces", namespace, kubeconfig=kubeconfig_of(plane, name))
+    webhook.spawn()
+    code = await webhook.wait()
+    webhook.kill()
+    assert code == 2
+    assert "list and watch the ConfigMap kueue-system/kueue-manager-config" in webhook.output
+
+    await grant(name, CONFIG_MAPS, verbs=("list", "watch"))
     webhook.spawn()
     try:
         status, text = await webhook.get("/readyz")

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import msgspec
 
 from worker.api.workload import Metadata
-from worker.errors import UsherError
 from worker.kinds.kind import Kind
 from worker.kube.catalog import Served
 from worker.kube.client import Kube, Object
 from worker.kube.discovery import cluster_identity, discover
-from worker.kube.resources import WORKLOADS, Resource
+from worker.kube.resources import WORKLOADS, Resource, namespaced_name
 from worker.kube.scope import NamespaceScope
 from worker.stream import connection
 from worker.stream.heartbeat import Census, census
@@ -36,13 +35,6 @@ class Settings:
     @property
     def narrowed(self) -> bool:
         return bool(self.namespaces or self.namespace_selector)
-
-
-def namespaced_name(text: str, option: str) -> tuple[str, str]:
-    namespace, _, name = text.partition("/")
-    if not (namespace and name) or "/" in name:
-        raise UsherError(f"{option}: {text!r} is not NAMESPACE/NAME. Write both, with a slash between.")
-    return namespace, name
 
 
 class Installation:

@@ -1,48 +1,15 @@
-"""Kueue's configuration, and where it is at odds with Usher's."""
+"""Where Kueue's configuration is at odds with Usher's."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-import msgspec
-from msgspec import Struct
-
 from worker.admin.findings import Finding
 from worker.admin.installation import Installation
 from worker.errors import UsherError
-from worker.kube.resources import Resource
+from worker.kube.kueue import KEY, Integrations, KueueConfig, MultiKueue, parse
+from worker.kube.resources import CONFIG_MAPS, Resource
 
 CHECK = "kueue-config"
-CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
-KEY = "controller_manager_config.yaml"
-
-_DEFAULT_FRAMEWORKS = ["batch/job"]
-
-
-class _Integrations(Struct, rename="camel"):
-    frameworks: list[str] | None = None
-    external_frameworks: list[str] | None = None
-    label_keys_to_copy: list[str] | None = None
-
-
-class _Named(Struct):
-    name: str
-
-
-class _MultiKueue(Struct, rename="camel"):
-    external_frameworks: list[_Named] | None = None
-
-
-class KueueConfig(Struct, rename="camel"):
-    integrations: _Integrations | None = None
-    manage_jobs_without_queue_name: bool | None = None
-    multi_kueue: _MultiKueue | None = None
-
-    def framework_of(self, resource: Resource) -> str | None:
-        """The integration of Kueue's own that manages this kind, if one is on."""
-        kind = resource.kind.lower()
-        name = kind if resource.group == "apps" else f"{resource.group}/{kind}"
-        frameworks = self.integrations.frameworks if self.integrations else None
-        return name if name in (frameworks or _DEFAULT_FRAMEWORKS) else None
 
 
 async def read_kueue_config(installation: Installation) -> KueueConfig:
@@ -55,23 +22,16 @@ async def read_kueue_config(installation: Installation) -> KueueConfig:
     return parse(text, place)
 
 
-def parse(text: str, place: str) -> KueueConfig:
-    try:
-        return msgspec.yaml.decode(text, type=KueueConfig)
-    except msgspec.DecodeError as error:
-        cause = " ".join(str(error).split())
-        raise UsherError(f"{place} holds no configuration that Kueue can read: {cause}. Mend it.") from error
-
-
 def judge(
     config: KueueConfig, resources: Sequence[Resource], copied_labels: Sequence[str], *, dry_run: bool = False
 ) -> list[Finding]:
     findings = [
         *(finding for resource in resources for finding in _ownership(config, resource, dry_run)),
         *_unsupported(config, resources),
-        *_labels(config, copied_labels),
     ]
-    return findings or [Finding(CHECK, "ok", "Kueue's configuration agrees with Usher's")]
+    keys = ", ".join(dict.fromkeys((*config.copied_labels, *copied_labels)))
+    copied = f", and Workloads get the labels {keys}" if keys else ""
+    return findings or [Finding(CHECK, "ok", f"Kueue's configuration agrees with Usher's{copied}")]
 
 
 def _entry(resource: Resource) -> str:
@@ -81,13 +41,13 @@ def _entry(resource: Resource) -> str:
 def _ownership(config: KueueConfig, resource: Resource, dry_run: bool) -> Iterator[Finding]:
     # A dry run writes nothing, so it can rehearse a handover beside Kueue's own integration.
     finding, entry = partial(Finding, CHECK, "warning" if dry_run else "failed"), _entry(resource)
-    if framework := config.framework_of(resource):
+    if framework := config.claim_on(resource.name):
         yield finding(
-            f"both Kueue and Usher would manage {resource.name}",
+            f"Kueue's configuration claims {resource.name}, so Usher leaves them to Kueue",
             f"Take {framework} out of integrations.frameworks (an empty list means batch/job), "
             f"add {entry} to integrations.externalFrameworks, and restart Kueue.",
         )
-    elif entry not in ((config.integrations or _Integrations()).external_frameworks or ()):
+    elif entry not in ((config.integrations or Integrations()).external_frameworks or ()):
         yield finding(
             f"Kueue does not know {resource.name}, so it may queue their Jobs and pods a second time",
             f"Add {entry} to integrations.externalFrameworks, let Kueue get, list and watch the kind, "
@@ -103,7 +63,7 @@ def _unsupported(config: KueueConfig, resources: Sequence[Resource]) -> Iterator
             "Usher does not support manageJobsWithoutQueueName: with no queue label, a job needs no quota",
             "Turn it off, and give each namespace a LocalQueue named default, which the webhook applies.",
         )
-    dispatched = {each.name for each in (config.multi_kueue or _MultiKueue()).external_frameworks or ()}
+    dispatched = {each.name for each in (config.multi_kueue or MultiKueue()).external_frameworks or ()}
     if entries := [entry for entry in map(_entry, resources) if entry in dispatched]:
         yield Finding(
             CHECK,
@@ -111,16 +71,4 @@ def _unsupported(config: KueueConfig, resources: Sequence[Resource]) -> Iterator
             "Usher does not support MultiKueue, which is set to dispatch its kinds",
             "Take them out of multiKueue.externalFrameworks.",
             entries,
-        )
-
-
-def _labels(config: KueueConfig, copied_labels: Sequence[str]) -> Iterator[Finding]:
-    wanted = (config.integrations or _Integrations()).label_keys_to_copy or []
-    if missing := [key for key in wanted if key not in copied_labels]:
-        yield Finding(
-            CHECK,
-            "failed",
-            "Usher's Workloads would lack labels that integrations.labelKeysToCopy names",
-            f"Give the workers, and doctor, --label-keys-to-copy {','.join([*copied_labels, *missing])}",
-            missing,
         )

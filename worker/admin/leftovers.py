@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from worker.admin.installation import Installation
-from worker.admin.kueue_config import KueueConfig, read_kueue_config
+from worker.admin.kueue_config import read_kueue_config
 from worker.admin.registrations import Registration, registrations
 from worker.api import keys
 from worker.api.names import Key
@@ -16,6 +16,7 @@ from worker.kube.catalog import Served
 from worker.kube.client import Object
 from worker.kube.discovery import discover
 from worker.kube.errors import KubeError
+from worker.kube.kueue import KueueConfig
 from worker.kube.resources import PODS, WORKLOADS, Resource
 
 What = Literal["webhook", "finalizer", "template-gate", "pod-gate"]
@@ -123,9 +124,9 @@ async def kueue_config_if_any(installation: Installation) -> KueueConfig | None:
 
 def _not_kueues(config: KueueConfig, served: Sequence[Served], found: Leftovers) -> list[Served]:
     for each in served:
-        if config.framework_of(each.resource):
+        if config.claim_on(each.kind.resource):
             found.warn(KUEUES, each.kind.resource)
-    return [each for each in served if not config.framework_of(each.resource)]
+    return [each for each in served if not config.claim_on(each.kind.resource)]
 
 
 async def _finalizers(installation: Installation, served: Sequence[Served], found: Leftovers) -> None:

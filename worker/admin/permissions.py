@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from worker.admin.findings import Finding
-from worker.admin.installation import Installation, Settings, namespaced_name
+from worker.admin.installation import Installation, Settings
 from worker.errors import UsherError
 from worker.kinds.kind import Kind
 from worker.kube import resources
 from worker.kube.client import Kube, Object
 from worker.kube.discovery import discover
-from worker.kube.resources import Resource
+from worker.kube.resources import Resource, namespaced_name
 
 CHECK = "permissions"
 ROLES = ("watcher", "worker", "webhook")
@@ -39,6 +39,7 @@ class Need(NamedTuple):
     resource: str  # As kubectl spells it, then any subresource after a slash.
     name: str = ""
     per_namespace: bool = False  # A grant in each managed namespace will do.
+    namespace: str = ""
 
     def __str__(self) -> str:
         return f"{self.verb} {self.resource} {self.name}".strip()
@@ -53,6 +54,7 @@ class Need(NamedTuple):
             "resource": plural,
             "subresource": subresource,
             "name": self.name,
+            "namespace": self.namespace,
         }
 
 
@@ -78,8 +80,10 @@ def _needs_in(table: Sequence[Row], role: str) -> list[Need]:
 
 def _table(settings: Settings) -> list[Row]:
     namespaces, workloads = resources.NAMESPACES.name, resources.WORKLOADS.name
+    kueues, config = namespaced_name(settings.kueue_config, "--kueue-configmap")
     return [
         (["watcher", "worker"], Need("get", namespaces, "kube-system")),
+        (ROLES, Need("get list watch", resources.CONFIG_MAPS.name, config, namespace=kueues)),
         (ROLES if settings.namespace_selector else [], Need("list watch", namespaces)),
         (["watcher"], Need("list watch", workloads)),
         (["worker"], Need("get create patch delete", workloads, per_namespace=True)),

@@ -96,7 +96,8 @@ def _fault(error: ApiError, subject: str, webhooks: Sequence[Object]) -> Finding
             CHECK,
             "failed",
             f"{subject} passed the webhook unchanged",
-            "See that the webhook is up, and that it has the same --kinds and namespaces as doctor.",
+            "See that the webhook is up, that it has the same --kinds and namespaces as doctor, "
+            "and that Kueue's configuration does not claim the kind.",
         )
     ours = any(f'"{webhook["name"]}"' in error.message for webhook in webhooks)
     if ours and "failed calling webhook" in error.message:

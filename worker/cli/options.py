@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 DEFAULT_KINDS = "jobs.batch"
+KUEUE_CONFIGMAP = "kueue-system/kueue-manager-config"
 
 Kubeconfig = Annotated[
     str | None, Option("--kubeconfig", help="Default: $KUBECONFIG, ~/.kube/config, then the pod's account.")
@@ -34,6 +35,9 @@ Namespaces = Annotated[
 ]
 NamespaceSelector = Annotated[
     str, Option("--namespace-selector", help="Manage only namespaces with these labels.", show_default=False)
+]
+KueueConfig = Annotated[
+    str, Option("--kueue-configmap", metavar="NAMESPACE/NAME", help="Where Kueue's configuration is.")
 ]
 
 

@@ -22,6 +22,7 @@ from worker.kube.catalog import Catalog
 from worker.kube.client import Kube
 from worker.kube.credentials import leave_out_api_models
 from worker.kube.discovery import cluster_identity, require_kueue
+from worker.kube.kueue import KueueConfigMap
 from worker.kube.scope import NamespaceScope
 from worker.kube.standby import Standby
 from worker.kube.transport import open_transport
@@ -48,6 +49,7 @@ class Server:
     context: str | None
     namespaces: Sequence[str]
     namespace_selector: str
+    kueue_config: str  # The ConfigMap, as NAMESPACE/NAME.
     settings: Settings
 
 
@@ -75,13 +77,12 @@ async def _serve(server: Server) -> None:
             cluster, server.kinds, server.namespaces, server.namespace_selector, server.settings.dry_run
         )
         keyspace = Keyspace(redis, prefix, server.kinds)
-        catalog, scope = (
-            Catalog(kube, server.kinds),
-            NamespaceScope(kube, server.namespaces, server.namespace_selector),
-        )
+        kueue = KueueConfigMap(kube, server.kueue_config)
+        catalog = Catalog(kube, server.kinds, kueue, dry_run=server.settings.dry_run)
+        scope = NamespaceScope(kube, server.namespaces, server.namespace_selector)
         if scope.mirror:
             await scope.mirror.load()
-        await catalog.refresh()
+        await catalog.load()
 
         name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         roles: list[Watcher | Worker] = []

@@ -1,15 +1,22 @@
-"""The managed kinds, as the API server serves them. A kind's CRD may come, change and go at any time."""
+"""The managed kinds, as the API server serves them.
+
+A kind's CRD may come, change and go at any time, and so may Kueue's claim on it. Every role asks here, and
+to each a kind that Kueue claims is like one that Usher was never given.
+"""
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple, NoReturn
 
 import structlog
 
+from worker import metrics
 from worker.kinds.kind import Kind
 from worker.kube.client import Kube
 from worker.kube.discovery import discover
 from worker.kube.errors import KubeError
+from worker.kube.kueue import KueueConfigMap
 from worker.kube.resources import Resource
 
 log = structlog.get_logger()
@@ -23,14 +30,37 @@ class Served(NamedTuple):
 
 
 class Catalog:
-    def __init__(self, kube: Kube, kinds: Sequence[Kind]) -> None:
-        self.kinds = {kind.resource: kind for kind in kinds}
+    def __init__(
+        self, kube: Kube, kinds: Sequence[Kind], kueue: KueueConfigMap | None = None, *, dry_run: bool = False
+    ) -> None:
+        """A dry run writes nothing, so it keeps the kinds that Kueue claims, to rehearse taking them over."""
+        self.given = {kind.resource: kind for kind in kinds}
+        self.kinds = self.given  # Those that Kueue leaves to Usher.
         self.served: dict[str, Served] = {}
         self.by_group_kind: dict[tuple[str, str], Served] = {}
         self.changed = asyncio.Event()
-        self._kube = kube
+        self._kube, self._kueue, self._dry_run = kube, kueue, dry_run
         self._announced: set[str] = set()
         self._doubted: set[str] = set()
+
+    @property
+    def copied_labels(self) -> tuple[str, ...]:
+        """Kueue's `labelKeysToCopy`."""
+        return self._kueue.config.copied_labels if self._kueue and self._kueue.config else ()
+
+    async def load(self) -> None:
+        if self._kueue:
+            await self._kueue.load()
+            self._heed_claims(self._kueue)
+        await self.refresh()
+
+    async def may_gain(self, name: str) -> bool:
+        """Of a kind that is not managed: whether another process may have seen Kueue let go of it."""
+        return (
+            name in self.given
+            and self._kueue is not None
+            and (await self._kueue.is_behind() or name in self.kinds)
+        )
 
     async def refresh(self) -> None:
         """Look for the kinds that are still missing, or in doubt."""
@@ -46,7 +76,22 @@ class Catalog:
     async def rediscover(self, name: str) -> Served | None:
         resource = await discover(self._kube, name)
         self._doubted.discard(name)
-        served = Served(self.kinds[name], resource) if resource else None
+        served = Served(self.kinds[name], resource) if resource and name in self.kinds else None
+        self._serve(name, served)
+        return served
+
+    async def keep_current(self) -> NoReturn:
+        async with asyncio.TaskGroup() as tasks:
+            if self._kueue:
+                tasks.create_task(self._kueue.keep_current(partial(self._heed_claims, self._kueue)))
+            while True:
+                await asyncio.sleep(POLL_SECONDS)
+                try:
+                    await self.refresh()
+                except KubeError as error:
+                    log.warning("discovery failed", error=str(error))
+
+    def _serve(self, name: str, served: Served | None) -> None:
         if served != self.served.get(name):
             others = {key: value for key, value in self.served.items() if key != name}
             self.served = others | ({name: served} if served else {})
@@ -54,12 +99,22 @@ class Catalog:
                 (each.resource.group, each.resource.kind): each for each in self.served.values()
             }
             self.changed.set()
-        return served
 
-    async def keep_current(self) -> NoReturn:
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            try:
-                await self.refresh()
-            except KubeError as error:
-                log.warning("discovery failed", error=str(error))
+    def _heed_claims(self, kueue: KueueConfigMap) -> None:
+        kinds = {}
+        for name, kind in self.given.items():
+            framework = kueue.config.claim_on(name) if kueue.config and not self._dry_run else None
+            metrics.LEFT_TO_KUEUE.labels(name).set(bool(framework))
+            if not framework:
+                kinds[name] = kind
+                if name not in self.kinds:
+                    log.info("taking a kind over from Kueue", kind=name)
+            elif name in self.kinds:
+                self._serve(name, None)
+                log.warning(
+                    "leaving a kind to Kueue",
+                    kind=name,
+                    cause=f"the ConfigMap {kueue.place} turns Kueue's own integration {framework} on",
+                    remedy="Move the kind to integrations.externalFrameworks, and restart Kueue.",
+                )
+        self.kinds = kinds

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 from urllib.parse import quote
 
+from worker.errors import UsherError
+
 
 class Resource(NamedTuple):
     group: str
@@ -27,6 +29,13 @@ class Resource(NamedTuple):
         return "/".join([root, *(quote(part, safe="") for part in parts if part)])
 
 
+def namespaced_name(text: str, option: str) -> tuple[str, str]:
+    namespace, _, name = text.partition("/")
+    if not (namespace and name) or "/" in name:
+        raise UsherError(f"{option}: {text!r} is not NAMESPACE/NAME. Write both, with a slash between.")
+    return namespace, name
+
+
 KUEUE_GROUP = "kueue.x-k8s.io"
 KUEUE_VERSION = "v1beta2"
 
@@ -39,5 +48,6 @@ WORKLOAD_PRIORITY_CLASSES = Resource(
 PRIORITY_CLASSES = Resource("scheduling.k8s.io", "v1", "priorityclasses", "PriorityClass")
 SCHEDULING_CLASSES = Resource("cozystack.io", "v1alpha1", "schedulingclasses", "SchedulingClass")
 PODS = Resource("", "v1", "pods", "Pod")
+CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 EVENTS = Resource("", "v1", "events", "Event")
 NAMESPACES = Resource("", "v1", "namespaces", "Namespace")

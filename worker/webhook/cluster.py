@@ -12,7 +12,6 @@ import structlog
 from worker.api import keys
 from worker.api.pointer import dig
 from worker.api.workload import OwnerReference
-from worker.kinds.kind import Kind
 from worker.kube.ancestry import has_queued_ancestor
 from worker.kube.catalog import Catalog
 from worker.kube.client import Kube
@@ -30,8 +29,8 @@ PATIENCE_SECONDS = 3
 class Cluster:
     """Its questions raise `KubeError`."""
 
-    def __init__(self, kube: Kube, kinds: Sequence[Kind], names: Sequence[str], selector: str) -> None:
-        self.catalog = Catalog(kube, kinds)
+    def __init__(self, kube: Kube, catalog: Catalog, names: Sequence[str], selector: str) -> None:
+        self.catalog = catalog
         self._kube = kube
         self._named = NamespaceScope(kube, names)
         self._scope = NamespaceScope(kube, names, selector)
@@ -40,7 +39,7 @@ class Cluster:
         self._obstacle = ""
 
     async def load(self) -> None:
-        await self.catalog.refresh()
+        await self.catalog.load()
         if self._scope.mirror:
             await self._scope.mirror.load()
         await self._probe()

@@ -44,12 +44,13 @@ _QUIET_ATTEMPTS = 3  # A fault that passes is not worth a Warning Event until it
 
 
 async def run_pass(context: Context, key: Key, view: View) -> PassResult:
-    if key.resource not in context.catalog.kinds:
-        return PassResult()
-    if key.namespace not in context.scope:
-        # While snapshots are there, a watcher thinks otherwise, and either of us may be behind.
-        return PassResult(backoffs.recheck(view, "namespace") if view.owner or view.workloads else None)
     try:
+        if key.resource not in context.catalog.kinds:
+            behind = await context.catalog.may_gain(key.resource)
+            return PassResult(backoffs.recheck(view, "kind") if behind else None)
+        if key.namespace not in context.scope:
+            # While snapshots are there, a watcher thinks otherwise, and either of us may be behind.
+            return PassResult(backoffs.recheck(view, "namespace") if view.owner or view.workloads else None)
         served = context.catalog.served.get(key.resource) or await context.catalog.rediscover(key.resource)
     except KubeError as error:
         return PassResult(backoffs.stuck(view, "request", error.retry_after))
@@ -71,7 +72,7 @@ class _Pass:
             workloads=tuple(view.workloads),
             pods=tuple(view.pods),
             references=context.references.mirrored(key.namespace),
-            copied_labels=context.settings.copied_labels,
+            copied_labels=(*context.catalog.copied_labels, *context.settings.copied_labels),
         )
 
     async def run(self) -> PassResult:

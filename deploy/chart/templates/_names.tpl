@@ -52,3 +52,16 @@ system:serviceaccount:{{ .Release.Namespace }}:{{ include "usher.name" . }}-work
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
 {{- end -}}
 {{- end -}}
+
+{{/* `helm upgrade --reuse-values` brings none of a newer chart's defaults, so a template repeats those it needs. */}}
+{{- define "usher.kueueConfigMap" -}}
+{{- .Values.kueue.configMap | default "kueue-manager-config" -}}
+{{- end -}}
+
+{{/* A first part with a dot or a port, or localhost, is a registry already. */}}
+{{- define "usher.redisImage" -}}
+{{- with .Values.redis -}}
+{{- $registry := dig "imageRegistry" "docker.io" . -}}
+{{- if and $registry (not (regexMatch "^([^/]*[.:][^/]*|localhost)/" .image)) }}{{ $registry }}/{{ end }}{{ .image }}
+{{- end -}}
+{{- end -}}

@@ -25,10 +25,16 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- define "usher.controllerRules" }}
 # The kinds, and what controller references lead through: from a pod to its owner, from a job to a queued ancestor.
 {{- $common := (.Files.Get "files/kinds.yaml" | fromYaml).controllers }}
-{{- include "usher.resourceRules" (list (concat (include "usher.kinds" . | fromYaml | keys) $common .Values.intermediateKinds) "get") }}
+{{- include "usher.resourceRules" (list (concat (include "usher.kinds" . | fromYaml | keys) $common (.Values.intermediateKinds | default list)) "get") }}
+{{- end -}}
+
+{{/* Not a Role: Kueue's namespace may not be there, and a ConfigMap that is missing must not look forbidden. */}}
+{{- define "usher.kueueConfigRules" }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "usher.kueueConfigMap" . | quote }}], verbs: [get, list, watch]}
 {{- end -}}
 
 {{- define "usher.rules.watcher.cluster" }}
+{{- include "usher.kueueConfigRules" . }}
 # Its uid is the cluster's identity in Redis.
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
 {{- if include "usher.selectorText" . }}
@@ -43,6 +49,7 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- define "usher.rules.watcher.jobs" }}{{ end -}}
 
 {{- define "usher.rules.worker.cluster" }}
+{{- include "usher.kueueConfigRules" . }}
 {{- $classes := or .Values.cozystack.checkClasses .Values.cozystack.podWebhook }}
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
 {{- if or $classes (include "usher.selectorText" .) }}
@@ -85,6 +92,7 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- end -}}
 
 {{- define "usher.rules.webhook.cluster" }}
+{{- include "usher.kueueConfigRules" . }}
 {{- if include "usher.selectorText" . }}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 {{- end }}

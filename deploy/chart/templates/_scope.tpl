@@ -60,7 +60,7 @@
 {{- join "," $terms -}}
 {{- end -}}
 
-{{/* Every role gets these. Watchers and workers that differ in one would not share a queue. */}}
+{{/* Every role gets these. Watchers and workers must agree on them. */}}
 {{- define "usher.scopeArguments" -}}
 - --kinds={{ include "usher.kinds" . | fromYaml | keys | sortAlpha | join "," }}
 {{- if .Values.customKinds }}
@@ -72,6 +72,7 @@
 {{- with include "usher.selectorText" . }}
 - {{ printf "--namespace-selector=%s" . | quote }}
 {{- end }}
+- --kueue-configmap={{ .Values.kueue.namespace }}/{{ include "usher.kueueConfigMap" . }}
 {{- if .Values.dryRun }}
 - --dry-run
 {{- end }}

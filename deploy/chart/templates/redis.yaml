@@ -28,7 +28,7 @@ spec:
       {{- include "usher.podSettings" $redis | nindent 6 }}
       containers:
         - name: redis
-          image: {{ .Values.redis.image | quote }}
+          image: {{ include "usher.redisImage" . | quote }}
           command: [redis-server]
           args:
             - --requirepass

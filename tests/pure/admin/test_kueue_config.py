@@ -1,8 +1,9 @@
 import pytest
 import yaml
 
-from worker.admin.kueue_config import judge, parse
+from worker.admin.kueue_config import judge
 from worker.errors import UsherError
+from worker.kube.kueue import parse
 from worker.kube.resources import Resource
 from worker.sandbox.objects import JOBS
 
@@ -40,11 +41,6 @@ FAULTS = {
         JOBS,
         "multiKueue.externalFrameworks",
     ),
-    "labels to copy": (
-        {"integrations": SOUND | {"labelKeysToCopy": ["team", "cost"]}},
-        JOBS,
-        "--label-keys-to-copy team,cost",
-    ),
 }
 
 
@@ -63,6 +59,29 @@ def test_settings_that_do_not_touch_usher_pass():
         "waitForPodsReady": {"timeout": "5m"},
     }
     assert [finding.status for finding in judged(config, labels=["more", "team"])] == ["ok"]
+
+
+def test_the_copied_labels_are_kueues_and_the_options():
+    (finding,) = judged({"integrations": SOUND | {"labelKeysToCopy": ["team", "cost"]}}, labels=["team", "a"])
+    assert (finding.status, finding.message.partition("labels ")[2]) == ("ok", "team, cost, a")
+
+
+CLAIMS = {
+    "batch/job": "jobs.batch",
+    "jobset.x-k8s.io/jobset": "jobsets.jobset.x-k8s.io",
+    "kubeflow.org/pytorchjob": "pytorchjobs.kubeflow.org",
+    "ray.io/raycluster": "rayclusters.ray.io",
+    "sparkoperator.k8s.io/sparkapplication": "sparkapplications.sparkoperator.k8s.io",
+    "statefulset": "statefulsets.apps",
+    "pod": "pods",
+}
+
+
+@pytest.mark.parametrize(("framework", "resource"), CLAIMS.items())
+def test_a_framework_claims_its_kind_and_no_namesake(framework, resource):
+    config = parse(f"integrations: {{frameworks: [{framework}]}}", "here")
+    others = ["jobs.batch.volcano.sh", "sparkapplications.spark.apache.org"]
+    assert [each for each in (*CLAIMS.values(), *others) if config.claim_on(each)] == [resource]
 
 
 def test_a_dry_run_may_rehearse_beside_kueue():

@@ -9,11 +9,6 @@ from worker.cli.commands.resolve import Output
 
 app = typer.Typer()
 
-KUEUE_CONFIGMAP = "kueue-system/kueue-manager-config"
-KueueConfigMap = Annotated[
-    str, typer.Option("--kueue-configmap", metavar="NAMESPACE/NAME", help="Where Kueue's configuration is.")
-]
-
 
 @app.command()
 def doctor(
@@ -33,7 +28,7 @@ def doctor(
     label_keys_to_copy: Annotated[str, typer.Option(help="As the workers have it.", show_default=False)] = "",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="The servers run with --dry-run.")] = False,
     redis_url: options.RedisUrl = None,
-    kueue_configmap: KueueConfigMap = KUEUE_CONFIGMAP,
+    kueue_configmap: options.KueueConfig = options.KUEUE_CONFIGMAP,
     output: Output = "table",
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,

@@ -29,8 +29,12 @@ def server(
     ] = 64,
     namespaces: options.Namespaces = "",
     namespace_selector: options.NamespaceSelector = "",
+    kueue_configmap: options.KueueConfig = options.KUEUE_CONFIGMAP,
     label_keys_to_copy: Annotated[
-        str, typer.Option(help="Labels to copy from a job to its Workload, with commas.", show_default=False)
+        str,
+        typer.Option(
+            help="Labels to copy from a job to its Workload besides Kueue's, with commas.", show_default=False
+        ),
     ] = "",
     dry_run: Annotated[
         bool,
@@ -62,6 +66,7 @@ def server(
             context=context,
             namespaces=options.comma_list(namespaces),
             namespace_selector=namespace_selector,
+            kueue_config=kueue_configmap,
             settings=Settings(
                 claim_after, concurrency, dry_run, tuple(options.comma_list(label_keys_to_copy))
             ),

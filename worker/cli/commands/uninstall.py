@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from worker.cli import options
-from worker.cli.commands.doctor import KUEUE_CONFIGMAP, KueueConfigMap
 from worker.cli.commands.resolve import Output
 
 app = typer.Typer()
@@ -19,7 +18,7 @@ def uninstall(
     redis_url: options.RedisUrl = None,
     namespaces: options.Namespaces = "",
     namespace_selector: options.NamespaceSelector = "",
-    kueue_configmap: KueueConfigMap = KUEUE_CONFIGMAP,
+    kueue_configmap: options.KueueConfig = options.KUEUE_CONFIGMAP,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
     output: Output = "table",

@@ -29,6 +29,7 @@ def webhook(
     ] = None,
     namespaces: options.Namespaces = "",
     namespace_selector: options.NamespaceSelector = "",
+    kueue_configmap: options.KueueConfig = options.KUEUE_CONFIGMAP,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
@@ -38,7 +39,9 @@ def webhook(
 
     from worker.cli.kinds import managed_kinds
     from worker.cli.logs import configure_logging
+    from worker.kube.catalog import Catalog
     from worker.kube.client import connect
+    from worker.kube.kueue import KueueConfigMap
     from worker.webhook.certificates import Certificates
     from worker.webhook.cluster import Cluster
     from worker.webhook.reviewer import Reviewer
@@ -53,7 +56,8 @@ def webhook(
         async with connect(kubeconfig, context) as kube:
             if not trusted:
                 structlog.get_logger().warning("no --trusted-user: /validate-owner lets nobody start a job")
-            cluster = Cluster(kube, managed, options.comma_list(namespaces), namespace_selector)
+            catalog = Catalog(kube, managed, KueueConfigMap(kube, kueue_configmap))
+            cluster = Cluster(kube, catalog, options.comma_list(namespaces), namespace_selector)
             await Server(cluster, Reviewer(cluster, trusted)).run(listen, certificates)
 
     uvloop.run(serve())

@@ -1,0 +1,113 @@
+"""Kueue's configuration, as its ConfigMap has it."""
+
+import asyncio
+from collections.abc import Callable
+from typing import NoReturn
+
+import msgspec
+import structlog
+from msgspec import Struct
+
+from worker.api.pointer import dig
+from worker.errors import UsherError
+from worker.kube.client import Kube, Object
+from worker.kube.errors import ApiError
+from worker.kube.follow import Mirror
+from worker.kube.resources import CONFIG_MAPS, namespaced_name
+
+log = structlog.get_logger()
+
+KEY = "controller_manager_config.yaml"
+
+_DEFAULT_FRAMEWORKS = ["batch/job"]
+
+
+class Integrations(Struct, rename="camel"):
+    frameworks: list[str] | None = None
+    external_frameworks: list[str] | None = None
+    label_keys_to_copy: list[str] | None = None
+
+
+class _Named(Struct):
+    name: str
+
+
+class MultiKueue(Struct, rename="camel"):
+    external_frameworks: list[_Named] | None = None
+
+
+class KueueConfig(Struct, rename="camel"):
+    integrations: Integrations | None = None
+    manage_jobs_without_queue_name: bool | None = None
+    multi_kueue: MultiKueue | None = None
+
+    @property
+    def copied_labels(self) -> tuple[str, ...]:
+        return tuple((self.integrations or Integrations()).label_keys_to_copy or ())
+
+    def claim_on(self, resource: str) -> str | None:
+        """The integration of Kueue's own that manages `plural.group`, if one is on."""
+        plural, _, group = resource.partition(".")
+        kind = plural.removesuffix("s")  # Each kind that Kueue can run has such a plural.
+        name = kind if group in ("", "apps") else f"{group}/{kind}"
+        frameworks = (self.integrations or Integrations()).frameworks or _DEFAULT_FRAMEWORKS
+        return name if name in frameworks else None
+
+
+def parse(text: str, place: str) -> KueueConfig:
+    try:
+        return msgspec.yaml.decode(text, type=KueueConfig)
+    except msgspec.DecodeError as error:
+        cause = " ".join(str(error).split())
+        raise UsherError(f"{place} holds no configuration that Kueue can read: {cause}. Mend it.") from error
+
+
+class KueueConfigMap:
+    """`config` is None while there is no such ConfigMap."""
+
+    def __init__(self, kube: Kube, place: str) -> None:
+        self.place = place
+        self.config: KueueConfig | None = None
+        namespace, self._name = namespaced_name(place, "--kueue-configmap")
+        self._mirror = Mirror(
+            kube, CONFIG_MAPS, _text, namespace=namespace, fields=f"metadata.name={self._name}"
+        )
+        self._kube, self._namespace = kube, namespace
+
+    async def load(self) -> None:
+        try:
+            await self._mirror.load()
+        except ApiError as error:
+            if error.code != 403:
+                raise
+            raise UsherError(
+                f"cannot tell which kinds Kueue manages: {error.message}. "
+                f"Let this account get, list and watch the ConfigMap {self.place}."
+            ) from error
+        self.config = self._parsed(self._mirror.items.get(self._name))
+
+    async def is_behind(self) -> bool:
+        """Whether the API server has a change that the watch has yet to bring."""
+        found = await self._kube.get(CONFIG_MAPS, self._namespace, self._name)
+        return _text(found or {}) != self._mirror.items.get(self._name) or self._mirror.changed.is_set()
+
+    async def keep_current(self, on_change: Callable[[], None]) -> NoReturn:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._mirror.keep_current())
+            while True:
+                await self._mirror.changed.wait()
+                self._mirror.changed.clear()
+                try:
+                    self.config = self._parsed(self._mirror.items.get(self._name))
+                except UsherError as error:
+                    # Kueue cannot start with it, so the one that runs still has the last.
+                    log.warning("keeping Kueue's last configuration", error=str(error))
+                on_change()
+
+    def _parsed(self, text: str | None) -> KueueConfig | None:
+        return None if text is None else parse(text, self.place)
+
+
+def _text(config_map: Object) -> str | None:
+    text: str | None = dig(config_map, "data", KEY)
+    return text
