@@ -106,8 +106,9 @@ async def test_a_gated_kind_is_seated_and_evicted(kube, namespace, scheduler, ma
     pod = await kube.create(
         PODS, namespace, a_pod("t-0", {"example.com/training": "t"}, schedulingGates=GATES)
     )
-    with pytest.raises(ApiError, match="only Usher may remove the scheduling gate"):
+    with pytest.raises(ApiError) as refused:
         await kube.patch(PODS, namespace, "t-0", {"spec": {"schedulingGates": None}})
+    assert "only Usher may remove the scheduling gate" in refused.value.message
 
     workload = await scheduler.admit(training, await make_flavor({"zone": "a"}))
 
