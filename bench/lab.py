@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
 
 import aiohttp
 
@@ -14,7 +13,7 @@ from bench.specimen import FLAVOR, FLAVOR_LABELS, NAMESPACE, Specimen, Stage
 from tests.support.cluster import private_plane
 from worker.errors import UsherError
 from worker.kube.client import Kube
-from worker.kube.credentials import load_credentials
+from worker.kube.credentials import Login
 from worker.kube.resources import EVENTS, FLAVORS, NAMESPACES, WORKLOADS
 from worker.kube.transport import HttpTransport, Request
 from worker.sandbox.objects import JOBS, a_flavor, a_namespace
@@ -58,8 +57,8 @@ class Lab:
 @asynccontextmanager
 async def open_lab() -> AsyncIterator[Lab]:
     async with private_plane() as plane, aiohttp.ClientSession(plane.etcd.url) as session:
-        load = partial(load_credentials, str(plane.kubeconfig))
-        api = HttpTransport(await load(), load)
+        login = Login(str(plane.kubeconfig))
+        api = HttpTransport(login, await login.load())
         try:
             lab = Lab(plane, api, Kube(api), Etcd(session), Specimen())
             await lab.kube.create(NAMESPACES, "", a_namespace(NAMESPACE))

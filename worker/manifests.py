@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+import webencodings
 import yaml
 from yaml.composer import Composer, ComposerError
 
@@ -27,11 +28,18 @@ _TOO_DEEP = f"it is nested more than {MOST_LEVELS} levels deep, which is the lim
 def read_objects(path: Path) -> list[Object]:
     """Every object in a YAML or JSON file, Lists unwrapped. `-` is standard input."""
     try:
+        return list(_objects(read_documents(path), "document", {}))
+    except ValueError as error:
+        raise UsherError(f"{source_name(path)}: {error}.") from error
+
+
+def read_documents(path: Path) -> list[Any]:
+    try:
         documents = _parse(_read(path).replace(_JOINED_BOM, "\n"))
         _check_nesting(documents)
-        return list(_objects(documents, "document", {}))
     except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise UsherError(f"{source_name(path)}: {_cause(error)}.") from error
+    return documents
 
 
 def source_name(path: Path) -> str:
@@ -43,7 +51,8 @@ def _read(path: Path) -> str:
         data = stream.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         raise ValueError(f"it is larger than {MOST_BYTES // 2**20} MiB, which is the limit. Split it")
-    return data.decode(json.detect_encoding(data))
+    text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
+    return text
 
 
 def _parse(text: str) -> list[Any]:

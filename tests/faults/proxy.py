@@ -134,8 +134,12 @@ async def proxy_to(plane, user=None):
         runner = web.ServerRunner(server, shutdown_timeout=0.1)
         await runner.setup()
         try:
-            await web.TCPSite(runner, LOOPBACK, 0).start()
-            url = f"http://{LOOPBACK}:{runner.addresses[0][1]}"
+            own = None
+            if user:  # Credentials go only over TLS.
+                own = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+                own.load_cert_chain(*plane.authority.issue(unique("proxy"), LOOPBACK))
+            await web.TCPSite(runner, LOOPBACK, 0, ssl_context=own).start()
+            url = f"{'https' if own else 'http'}://{LOOPBACK}:{runner.addresses[0][1]}"
             proxy.kubeconfig = plane.write_kubeconfig(unique("proxy"), user or {}, url)
             yield proxy
         finally:

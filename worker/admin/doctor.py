@@ -44,7 +44,7 @@ async def examine(
     ]
     async with AsyncExitStack() as stack:
         try:
-            kube = await stack.enter_async_context(client.connect(kubeconfig, context))
+            kube = await stack.enter_async_context(client.connect(kubeconfig, context, announce=True))
             version = dig(await kube.get_path("/version"), "gitVersion")
             if not version:
                 raise UsherError("the server is no Kubernetes API server. Check the kubeconfig's address.")

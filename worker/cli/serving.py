@@ -20,7 +20,6 @@ from worker.health import health_routes, serving
 from worker.kinds.kind import Kind
 from worker.kube.catalog import Catalog
 from worker.kube.client import Kube
-from worker.kube.credentials import leave_out_api_models
 from worker.kube.discovery import cluster_identity, require_kueue
 from worker.kube.kueue import KueueConfigMap
 from worker.kube.scope import NamespaceScope
@@ -55,7 +54,6 @@ class Server:
 
 def serve(server: Server) -> None:
     configure_logging()
-    leave_out_api_models()
     sys.setrecursionlimit(DEEPEST_OBJECT + 1000)
     uvloop.run(_serve(server))
 

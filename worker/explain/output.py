@@ -3,6 +3,8 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from io import TextIOWrapper
+from typing import cast
 
 import msgspec
 
@@ -15,10 +17,9 @@ def print_json(value: object) -> None:
 
 
 def print_blocks(blocks: Iterable[Iterable[str]]) -> None:
-    encoding = sys.stdout.encoding
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     for index, lines in enumerate(blocks):
-        text = "\n" * bool(index) + "\n".join(lines)
-        print(text.encode(encoding, "backslashreplace").decode(encoding))
+        print("\n" * bool(index) + "\n".join(lines))
 
 
 def print_faults(faults: Sequence[object], *, found: bool) -> None:

@@ -173,9 +173,11 @@ class Kube:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: str | None = None, context: str | None = None) -> AsyncIterator[Kube]:
-    async with open_transport(kubeconfig, context) as transport:
-        yield Kube(transport, transport.credentials.namespace)
+async def connect(
+    kubeconfig: str | None = None, context: str | None = None, *, announce: bool = False
+) -> AsyncIterator[Kube]:
+    async with open_transport(kubeconfig, context, announce=announce) as transport:
+        yield Kube(transport, transport.login.target.namespace)
 
 
 def _decode(reply: Reply) -> Object:

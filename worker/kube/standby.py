@@ -38,5 +38,5 @@ class Standby:
     async def keep_current(self) -> NoReturn:
         while True:
             await asyncio.sleep(ROUND_SECONDS)
+            await self._transport.renew()
             await self.open_connections()
-            await self._transport.renew(keep_connections=True)

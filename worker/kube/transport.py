@@ -1,11 +1,11 @@
 """Bytes to and from the API server. Nothing here retries, but for one new try with new credentials."""
 
 import asyncio
-import dataclasses
+import sys
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from collections import Counter
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Mapping
 from contextlib import asynccontextmanager
-from functools import partial
 from importlib.metadata import version
 from typing import Any, NamedTuple, Protocol
 
@@ -13,8 +13,9 @@ import aiohttp
 from yarl import URL
 
 from worker.errors import UsherError
-from worker.kube.credentials import Credentials, load_credentials
+from worker.kube.credentials import Credentials, Login
 from worker.kube.errors import Unreachable
+from worker.text import printable
 
 REQUEST_SECONDS = 30
 PING_SECONDS = 5
@@ -22,6 +23,8 @@ KEEPALIVE_SECONDS = 60  # The API server closes an idle connection after 90.
 TOKEN_SECONDS = 60  # How often client-go, too, reads its token file again.
 RELOAD_PAUSE_SECONDS = 1  # An exec plugin is a process: a burst of 401s runs it once.
 LONGEST_LINE = 2**24  # etcd's 1.5 MB, were every byte escaped to six.
+
+_USER_AGENT = f"usher/{version('kueue-usher')}"
 
 
 class Request(NamedTuple):
@@ -50,38 +53,76 @@ class Transport(Protocol):
         """
 
 
-class _Pool(aiohttp.TCPConnector):
-    def drop_idle(self) -> None:
-        for connections in self._conns.values():
-            for connection, _ in connections:
-                connection.abort()
+def _session(*, keep_alive: bool) -> aiohttp.ClientSession:
+    # Callers bound their own concurrency.
+    connector = (
+        aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEPALIVE_SECONDS)
+        if keep_alive
+        else aiohttp.TCPConnector(limit=0, force_close=True)
+    )
+    return aiohttp.ClientSession(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"User-Agent": _USER_AGENT},
+    )
+
+
+class _Pool:
+    """Open connections that can be given up all at once, while the requests in flight finish."""
+
+    def __init__(self) -> None:
+        self._current = _session(keep_alive=True)
+        self._users: Counter[aiohttp.ClientSession] = Counter()
+
+    @asynccontextmanager
+    async def session(self) -> AsyncIterator[aiohttp.ClientSession]:
+        session = self._current
+        self._users[session] += 1
+        try:
+            yield session
+        finally:
+            self._users[session] -= 1
+            if session is not self._current and not self._users[session]:
+                del self._users[session]
+                await session.close()
+
+    async def start_over(self) -> None:
+        if not self._current.closed:
+            async with self.session():
+                self._current = _session(keep_alive=True)
+
+    async def close(self) -> None:
+        for session in {self._current, *self._users}:
+            await session.close()
 
 
 class HttpTransport:
-    def __init__(self, credentials: Credentials, reload: Callable[[], Awaitable[Credentials]]) -> None:
+    def __init__(self, login: Login, credentials: Credentials) -> None:
+        self.login = login
         self.credentials = credentials
         self.in_flight = 0  # Watches aside.
-        self._reload = reload
         self._loaded_at = time.monotonic()
+        self._doubted = False
+        self._reload_failure: UsherError | None = None
         self._reloading = asyncio.Lock()
-        # Callers bound their own concurrency; a limit here would queue starts behind watches.
-        self._pool = _Pool(limit=0, keepalive_timeout=KEEPALIVE_SECONDS)
-        self._session = aiohttp.ClientSession(
-            connector=self._pool,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": f"usher/{version('kueue-usher')}"},
-        )
+        self._pool = _Pool()
+        self._watches = _session(keep_alive=False)  # Apart, so that none keeps a pool that was given up.
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._pool.close()
+        await self._watches.close()
 
     async def send(self, request: Request) -> Reply:
         self.in_flight += 1
         try:
-            async with await self._open(request, aiohttp.ClientTimeout(total=REQUEST_SECONDS)) as response:
+            deadlines = aiohttp.ClientTimeout(total=REQUEST_SECONDS)
+            async with (
+                self._pool.session() as session,
+                await self._open(session, request, deadlines) as response,
+            ):
                 return await _whole(response)
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._unreachable(error) from error
+            raise await self._unreachable(error) from error
         finally:
             self.in_flight -= 1
 
@@ -90,17 +131,23 @@ class HttpTransport:
         host = URL(self.credentials.host)
         url = URL.build(scheme=host.scheme, authority=host.raw_authority, path="*", encoded=True)
         try:
-            async with self._session.options(
-                url, allow_redirects=False, timeout=aiohttp.ClientTimeout(total=PING_SECONDS), **self._route()
-            ) as response:
+            async with (
+                self._pool.session() as session,
+                session.options(
+                    url,
+                    allow_redirects=False,
+                    timeout=aiohttp.ClientTimeout(total=PING_SECONDS),
+                    **self._route(),
+                ) as response,
+            ):
                 return (await _whole(response)).code
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._unreachable(error) from error
+            raise await self._unreachable(error) from error
 
     async def stream(self, request: Request, silence: float, pace: float = 0) -> AsyncGenerator[Reply]:
         deadlines = aiohttp.ClientTimeout(total=None, connect=REQUEST_SECONDS, sock_read=silence)
         try:
-            async with await self._open(request, deadlines) as response:
+            async with await self._open(self._watches, request, deadlines) as response:
                 if response.status != 200:
                     yield await _whole(response)
                     return
@@ -111,30 +158,38 @@ class HttpTransport:
                     if pace and taken == content.total_bytes:
                         await asyncio.sleep(pace)
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._unreachable(error) from error
+            raise await self._unreachable(error) from error
 
-    async def _open(self, request: Request, deadlines: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
-        if time.monotonic() - self._loaded_at > TOKEN_SECONDS:
-            await self.renew(keep_connections=True)
+    async def _open(
+        self, session: aiohttp.ClientSession, request: Request, deadlines: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
+        old = time.monotonic() - self._loaded_at > TOKEN_SECONDS
+        if old or self._doubted or self.credentials.expires <= time.time():
+            await self.renew()
         used = self.credentials
-        response = await self._request(request, deadlines)
-        if response.status == 401:
-            await self.renew(keep_connections=False)
-            if self.credentials is not used:
-                response.release()
-                response = await self._request(request, deadlines)
+        response = await self._request(session, request, deadlines)
+        if response.status != 401:
+            return response
+        await response.read()  # Which frees its connection.
+        await self.renew(refused=used)
+        if self.credentials != used:
+            return await self._request(session, request, deadlines)
+        if self._reload_failure:
+            raise Unreachable(f"the API server answered 401, and Usher {self._reload_failure}")
         return response
 
     def _request(
-        self, request: Request, deadlines: aiohttp.ClientTimeout
+        self, session: aiohttp.ClientSession, request: Request, deadlines: aiohttp.ClientTimeout
     ) -> Awaitable[aiohttp.ClientResponse]:
         credentials = self.credentials
-        identity = {"Authorization": credentials.authorization} if credentials.authorization else {}
-        return self._session.request(
+        headers = [*request.headers.items(), *credentials.impersonation]
+        if credentials.authorization:
+            headers.append(("Authorization", credentials.authorization))
+        return session.request(
             request.method,
             credentials.host + request.path,
             params=request.params,
-            headers={**request.headers, **identity},
+            headers=headers,
             data=request.body,
             timeout=deadlines,
             **self._route(),
@@ -149,36 +204,43 @@ class HttpTransport:
             "proxy": credentials.proxy,
         }
 
-    async def renew(self, *, keep_connections: bool) -> None:
+    async def renew(self, *, refused: Credentials | None = None) -> None:
         async with self._reloading:
+            if refused and refused != self.credentials:
+                return
             if time.monotonic() - self._loaded_at < RELOAD_PAUSE_SECONDS:
                 return
             try:
-                fresh = await self._reload()
-            except UsherError:
-                return  # A file caught mid-rotation: the old credentials may still work, or 401 will say so.
-            finally:
-                self._loaded_at = time.monotonic()
-            # The pool is keyed by TLS context, so a new one means new connections.
-            self.credentials = (
-                dataclasses.replace(fresh, tls=self.credentials.tls) if keep_connections else fresh
-            )
+                self.credentials = await self.login.reload(refused=bool(refused))
+                self._reload_failure = None
+            except UsherError as error:
+                # A file caught mid-rotation: the old credentials may still work, or a 401 will bring this up.
+                self._reload_failure = error
+            self._loaded_at, self._doubted = time.monotonic(), False
 
-    def _unreachable(self, error: Exception) -> Unreachable:
+    async def _unreachable(self, error: Exception) -> Unreachable:
         # What cut one connection has likely cut the rest, and a retry would wait out each in turn.
-        self._pool.drop_idle()
+        await self._pool.start_over()
+        self._doubted = True  # It may be that an authority or a client certificate was replaced.
+        route = f" through the proxy {URL(proxy).origin()}" if (proxy := self.credentials.proxy) else ""
+        # Such an error's own text has the proxy's URL, with its password.
+        refusal = isinstance(error, aiohttp.ClientResponseError) and f"{error.status} {error.message}"
         return Unreachable(
-            f"cannot reach the API server at {self.credentials.host}: {str(error) or type(error).__name__}. "
+            f"cannot reach the API server at {self.credentials.host}{route}: "
+            f"{refusal or str(error) or type(error).__name__}. "
             "Check that it is up, and that kubectl reaches it with the same kubeconfig."
         )
 
 
 @asynccontextmanager
 async def open_transport(
-    kubeconfig: str | None = None, context: str | None = None
+    kubeconfig: str | None = None, context: str | None = None, *, announce: bool = False
 ) -> AsyncIterator[HttpTransport]:
-    load = partial(load_credentials, kubeconfig, context)
-    transport = HttpTransport(await load(), load)
+    """To `announce` is to name the cluster on standard error, before any plugin runs or request goes out."""
+    login = Login(kubeconfig, context)
+    if announce:
+        print(f"Cluster: {printable(str(login.target))}", file=sys.stderr)
+    transport = HttpTransport(login, await login.load())
     try:
         yield transport
     finally:

@@ -41,7 +41,7 @@ def uninstall(
     )
 
     async def run() -> way_out.Report:
-        async with connect(kubeconfig, context) as kube:
+        async with connect(kubeconfig, context, announce=True) as kube:
             return await way_out.uninstall(Installation(kube, settings), for_real=yes)
 
     report = asyncio.run(run())
