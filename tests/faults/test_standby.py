@@ -97,7 +97,7 @@ async def test_one_dead_connection_condemns_the_idle_ones(plane, monkeypatch, fi
 
     async def answer(request):
         peers.add(peer := request.transport.get_extra_info("peername"))
-        if peer in dead:
+        if peer in dead or "watch" in request.query:  # A watch has a connection of its own.
             await asyncio.Event().wait()  # Until the client hangs up.
         return web.Response()
 
@@ -106,7 +106,7 @@ async def test_one_dead_connection_condemns_the_idle_ones(plane, monkeypatch, fi
         dead |= peers
         attempts = {
             "request": lambda: transport.send(VERSION),
-            "watch": lambda: anext(transport.stream(VERSION, silence=0.1)),
+            "watch": lambda: anext(transport.stream(VERSION._replace(params={"watch": "true"}), silence=0.1)),
             "ping": transport.ping,
         }
         with monkeypatch.context() as hurried:

@@ -19,13 +19,14 @@ async def test_a_replaced_token_file_is_used_with_no_restart(
     token_file.write_text(old)
 
     async def revoke(call):
-        return refusal(401, "Unauthorized") if old in call.headers["Authorization"] else None
+        return refusal(401, "Unauthorized") if old in call.headers.get("Authorization", "") else None
 
     async with (
         proxy_to(plane, {"tokenFile": str(token_file)}) as proxy,
         start_usher("run", kubeconfig=proxy.kubeconfig) as usher,
     ):
-        assert {call.headers["Authorization"] for call in proxy.calls} == {f"Bearer {old}"}
+        requests = [call for call in proxy.calls if call.method != "OPTIONS"]  # Pings carry no token.
+        assert {call.headers["Authorization"] for call in requests} == {f"Bearer {old}"}
         (tmp_path / "next").write_text(new + "\n")
         (tmp_path / "next").replace(token_file)
         with proxy.ruled_by(revoke):
