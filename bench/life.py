@@ -1,6 +1,7 @@
 """What the API server does for a Job from its creation to its finish, under Usher and under Kueue.
 
-Kueue's scheduler admits for both, or a stand-in where there is no Kueue. This plays the Job controller.
+Kueue's scheduler admits for both, or a stand-in where there is no Kueue. This writes the Jobs' status
+itself, since the requests for real pods would be counted too.
 """
 
 import asyncio
@@ -17,7 +18,6 @@ from worker.kube.client import Kube, Object
 from worker.kube.follow import Follower
 from worker.kube.resources import NAMESPACES, WORKLOADS, Resource
 from worker.sandbox import status
-from worker.sandbox.job_controller import report_pods
 from worker.sandbox.objects import JOBS, a_namespace
 from worker.sandbox.waiting import until
 
@@ -83,9 +83,11 @@ async def _live(kube: Kube, jobs: Latest, workloads: Latest, number: int) -> Non
         workload = await workloads.once(number, bool)
         admitted = {"status": status.admitted(workload, FLAVOR)}
         await kube.patch(WORKLOADS, NAMESPACE, workload["metadata"]["name"], admitted, subresource="status")
-    job = await report_pods(kube, await jobs.once(number, lambda job: not job["spec"]["suspend"]), 1)
+    name = (await jobs.once(number, lambda job: not job["spec"]["suspend"]))["metadata"]["name"]
+    running = {"active": 1, "ready": 1, "startTime": status.now()}
+    await kube.patch(JOBS, NAMESPACE, name, {"status": running}, subresource="status")
     await workloads.once(number, lambda workload: status.is_true(workload, "PodsReady"))
     conditions = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
     done = {"active": 0, "ready": 0, "succeeded": 1, "completionTime": status.now(), "conditions": conditions}
-    await kube.patch(JOBS, NAMESPACE, job["metadata"]["name"], {"status": done}, subresource="status")
+    await kube.patch(JOBS, NAMESPACE, name, {"status": done}, subresource="status")
     await workloads.once(number, lambda workload: not workload["metadata"].get("finalizers"))

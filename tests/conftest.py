@@ -25,7 +25,7 @@
 | `history` | test | what became of the namespace's pods and Workloads, in a file marked `pods` |
 | `charted_usher` | file | starts `usher run`, and the webhook if asked, with just the chart's rights |
 | `start_usher` | file | starts any role as admin. Both see only this file's namespaces |
-| `make_namespace`, `make_flavor` | file | each call makes one, and returns its unique name |
+| `make_namespace`, `make_flavor`, `make_node` | file | each call makes one, and returns its unique name |
 | `namespace` | test | a fresh one |
 | `redis_url` | process | a Redis; to flush or stop one, start your own with `redis_server()` |
 | `install_shared_crds` | file | `await install_shared_crds("jobset")`, from `shared/crds` |
@@ -33,8 +33,8 @@
 
 In a file marked `pods`:
 
-- Each flavor gets a node with its labels, and `add_node` makes others. `worker/sandbox/kubelets.py` says how
-  pods behave. To keep pods in their grace period, give `a_job(grace=600)`, and later `finish_pods()`.
+- Each flavor gets a node with its labels, and `make_node` makes others. `worker/sandbox/kubelets.py` says
+  how pods behave. To keep one in its grace period, give `a_job(grace=600)`, and later `finish_pods()`.
 - A test that submits fails if a pod ran beyond quota or on another flavor's node, or was killed without a
   cause. `job.may_lose_pods()` gives a cause, and `history.excuse(rule)` covers the rest.
 - Where `KUEUE_BIN` is set, a real Kueue admits and evicts. A test's second job then has the queue `main-2`,
@@ -161,7 +161,7 @@ def submit(request, plane, kube, namespace, scheduler, stand_in, history):
         scheduler = stand_in
     queues = itertools.chain([QUEUE], (f"{QUEUE}-{number}" for number in itertools.count(2)))
 
-    async def submit(manifest, *, by=None, namespace=namespace, **options):
+    async def submit(manifest, *, by=None, namespace=namespace, driver=QueuedJob, **options):
         manifest, resource = copy.deepcopy(manifest), await resource_of(kube, manifest)
         labels = manifest["metadata"].get("labels", {})
         if scheduler is not stand_in:
@@ -174,7 +174,7 @@ def submit(request, plane, kube, namespace, scheduler, stand_in, history):
         else:
             created = await kube.create(resource, namespace, manifest)
         options |= {"manifest": manifest, "kubeconfig": plane.kubeconfig, "history": history}
-        return QueuedJob(kube, scheduler, resource, created, **options)
+        return driver(kube, scheduler, resource, created, **options)
 
     return submit
 
@@ -208,6 +208,16 @@ def make_namespace(kube, namespace_selector):
 @pytest.fixture
 async def namespace(make_namespace):
     return await make_namespace()
+
+
+@pytest.fixture(scope="module")
+def make_node(kube):
+    from worker.sandbox.kubelets import add_node
+
+    async def make(*args, **kwargs):
+        return (await add_node(kube, unique("node"), *args, **kwargs))["metadata"]["name"]
+
+    return make
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """What the tests of doctor, uninstall and a rollout share."""
 
 from tests.support import unique
-from tests.support.cluster import SERVICE_ACCOUNTS, eventually, refreshed, service_account_token
+from tests.support.cluster import SERVICE_ACCOUNTS, service_account_token
 from worker.admin.doctor import examine
 from worker.admin.permissions import identities
 from worker.api import keys
@@ -87,13 +87,6 @@ def a_webhook(path, namespace, resources=(JOBS,), **fields):
         ],
         **fields,
     }
-
-
-async def until_suspended(kube, job, wanted):
-    async def reached():
-        assert (await refreshed(kube, JOBS, job))["spec"]["suspend"] is wanted
-
-    await eventually(reached)
 
 
 async def versions(kube, namespace, *resources):

@@ -11,14 +11,13 @@ from tests.admin.helpers import (
     grant,
     rule_for,
     statuses,
-    until_suspended,
 )
-from tests.support.cluster import events_of, eventually
+from tests.support.cluster import eventually
 from worker.admin.permissions import ROLES, needs
 from worker.cli.options import KUEUE_CONFIGMAP
 from worker.manifests import read_objects
-from worker.sandbox.objects import JOBS, a_job
-from worker.sandbox.status import is_true, now
+from worker.sandbox.objects import a_job
+from worker.sandbox.status import now
 
 MANIFEST = Path(__file__).parents[2] / "deploy" / "usher.yaml"
 
@@ -62,7 +61,7 @@ async def test_a_grant_in_each_managed_namespace_will_do(kube, namespace, make_n
 
 
 async def test_what_doctor_asks_for_is_enough_to_run_a_job(
-    plane, kube, namespace, scheduler, make_flavor, settings, lacks, start_usher
+    plane, kube, namespace, submit, make_flavor, settings, lacks, start_usher
 ):
     kubeconfig = await account_kubeconfig(plane, kube, namespace, "worker")
     wanted = [*needs("watcher", settings()), *needs("worker", settings())]
@@ -77,18 +76,13 @@ async def test_what_doctor_asks_for_is_enough_to_run_a_job(
         confined=False,
         kubeconfig=kubeconfig,
     ) as usher:
-        job = await kube.create(JOBS, namespace, a_job(completions=2))
-        await scheduler.admit(job, await make_flavor({"zone": "a"}))
-        await until_suspended(kube, job, False)
-        await kube.patch(JOBS, namespace, "job", {"status": {"startTime": now()}}, subresource="status")
-        await scheduler.evict(job)
-
-        async def released():
-            assert not is_true(await scheduler.workload_of(job), "QuotaReserved")
-
-        await eventually(released)
-        await kube.patch(JOBS, namespace, "job", {"spec": {"parallelism": 2}})
-        await eventually(lambda: events_of(kube, job, "DeletedWorkload"))
+        job = await submit(a_job(completions=2))
+        await job.start(await make_flavor({"zone": "a"}))
+        await job.edit({"status": {"startTime": now()}}, "status")
+        await job.evict()
+        await job.released()
+        await job.edit({"spec": {"parallelism": 2}})
+        await job.events("DeletedWorkload")
         refused = {
             (each.labels["verb"], each.labels["resource"])
             for each in await usher.samples()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.admin.helpers import file_workload, until_suspended, versions
+from tests.admin.helpers import file_workload, versions
 from tests.support import unique
 from tests.support.cluster import eventually
 from worker.api import keys
@@ -69,7 +69,7 @@ async def test_a_dry_run_logs_and_counts_and_writes_nothing(kube, namespace, fil
     assert await versions(kube, namespace, JOBS, WORKLOADS, EVENTS) == before
 
 
-async def test_a_namespace_must_be_both_named_and_selected(kube, make_namespace, fill, start_usher):
+async def test_a_namespace_must_be_both_named_and_selected(kube, submit, make_namespace, fill, start_usher):
     label = {"rollout": unique("wave")}
     managed, unnamed, unselected = (
         await make_namespace(label),
@@ -87,15 +87,15 @@ async def test_a_namespace_must_be_both_named_and_selected(kube, make_namespace,
         await took_first_steps(usher, unselected, "ok")
 
         await kube.patch(NAMESPACES, "", managed, {"metadata": {"labels": {"rollout": None}}})
-        await eventually(lambda: left_alone(kube, usher, managed, unselected))
+        await eventually(lambda: left_alone(kube, submit, usher, managed, unselected))
         assert await usher.stop() == 0
     assert await versions(kube, unnamed, JOBS, WORKLOADS, EVENTS) == before[unnamed]
 
 
-async def left_alone(kube, usher, namespace, managed):
+async def left_alone(kube, submit, usher, namespace, managed):
     """Whether a job that runs without quota goes on running, after a later one elsewhere was stopped."""
     name = unique("late")
     await kube.create(JOBS, namespace, a_job(name, suspend=False))
-    await until_suspended(kube, await kube.create(JOBS, managed, a_job(name, suspend=False)), True)
+    await (await submit(a_job(name, suspend=False), namespace=managed)).suspended()
     await eventually(lambda: usher.logs("step", key=f"jobs.batch/{managed}/{name}", step="create"))
     return not (await kube.get(JOBS, namespace, name))["spec"]["suspend"]

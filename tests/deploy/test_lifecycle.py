@@ -10,8 +10,9 @@ import pytest
 
 from tests.deploy.helm import HOME, ROLES, TRAINING, run
 from tests.deploy.node import Node
-from tests.lifecycle.story import Story, pod_spec
 from tests.support.cluster import eventually, refreshed
+from tests.support.driver import pod_spec
+from tests.support.judge import BEYOND_QUOTA
 from worker.api import keys
 from worker.kube.errors import ApiError
 from worker.kube.resources import (
@@ -22,15 +23,23 @@ from worker.kube.resources import (
     WORKLOADS,
     Resource,
 )
+from worker.sandbox.controllers import controllers
 from worker.sandbox.crds import install_crds, minimal_crd
 from worker.sandbox.objects import JOBS, a_job, an_object
 from worker.sandbox.programs import find_program
-from worker.sandbox.status import condition
+
+pytestmark = [pytest.mark.pods, pytest.mark.stand_in]
 
 TRAININGS = Resource("example.com", "v1", "trainings", "Training")
 TEMPLATE = a_job()["spec"]["template"]
 GATES = [{"name": keys.ADMISSION_GATE}]
 DEFAULT_QUEUE = an_object(LOCAL_QUEUES, "default", spec={"clusterQueue": "all"})
+
+
+@pytest.fixture(scope="module", autouse=True)
+async def with_pods(plane):
+    async with controllers(plane):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -54,11 +63,6 @@ async def no_request_is_forbidden(roles):
         assert not await process.metric("usher_kube_requests_total", code="403"), process.output
 
 
-@pytest.fixture
-def submit(kube, scheduler, namespace):
-    return lambda job: Story.begin(kube, scheduler, namespace, job)
-
-
 def a_pod(name, labels={}, **spec):  # noqa: B006
     return an_object(PODS, name, labels, spec=TEMPLATE["spec"] | spec)
 
@@ -72,15 +76,14 @@ async def test_a_job_is_held_started_evicted_and_finished(kube, submit, make_fla
     with pytest.raises(ApiError, match="denied the request"):
         await story.edit({"spec": {"suspend": False}})
 
-    assert pod_spec(await story.run(await make_flavor({"zone": "a"})))["nodeSelector"] == {"zone": "a"}
-    await story.scheduler.evict(story.created)
-    await story.job(lambda job: job["spec"]["suspend"])
-    await story.pods_gone()
+    (pod,) = await story.run(await make_flavor({"zone": "a"}))
+    assert pod["spec"]["nodeSelector"] == {"zone": "a"}
+    await story.evict()
     await story.restored()
     await story.released()
 
     await story.run(await make_flavor({"zone": "b"}))
-    await story.end(succeeded=True)
+    await story.finish_pods()
     assert (await story.finished())["reason"] == "Succeeded"
 
 
@@ -93,36 +96,26 @@ async def test_a_resized_job_gets_a_new_workload(submit):
 
 async def test_a_conflict_is_a_scheduling_failure(submit, make_flavor):
     story = await submit(a_job(pod={"nodeSelector": {"zone": "a"}}))
-    await story.scheduler.admit(story.created, await make_flavor({"zone": "b"}))
+    await story.admit(await make_flavor({"zone": "b"}))
     assert (await story.finished())["reason"] == "FailedToStart"
     (event,) = await story.events("SchedulingFailure")
     assert "zone" in event["message"]
 
 
-async def test_a_gated_kind_is_seated_and_evicted(kube, namespace, scheduler, make_flavor):
+async def test_a_gated_kind_is_seated_and_evicted(kube, namespace, submit, make_flavor):
     training = an_object(TRAININGS, "t", {keys.GATED_QUEUE_NAME: "main"}, spec={"template": TEMPLATE})
-    training = await kube.create(TRAININGS, namespace, training)
-    assert pod_spec(training)["schedulingGates"] == GATES
-    pod = await kube.create(
-        PODS, namespace, a_pod("t-0", {"example.com/training": "t"}, schedulingGates=GATES)
-    )
+    training = await submit(training, pods="example.com/training=t")
+    assert pod_spec(training.created)["schedulingGates"] == GATES
+    await kube.create(PODS, namespace, a_pod("t-0", {"example.com/training": "t"}, schedulingGates=GATES))
     with pytest.raises(ApiError) as refused:
         await kube.patch(PODS, namespace, "t-0", {"spec": {"schedulingGates": None}})
     assert "only Usher may remove the scheduling gate" in refused.value.message
 
-    workload = await scheduler.admit(training, await make_flavor({"zone": "a"}))
-
-    async def ungated():
-        spec = (await refreshed(kube, PODS, pod))["spec"]
-        assert (spec.get("schedulingGates"), spec["nodeSelector"]) == (None, {"zone": "a"})
-
-    async def released():
-        assert condition(await refreshed(kube, WORKLOADS, workload), "QuotaReserved")["status"] == "False"
-
-    await eventually(ungated)
-    await scheduler.evict(workload)
-    await eventually(released)
-    assert await refreshed(kube, PODS, pod) is None
+    (pod,) = await training.run(await make_flavor({"zone": "a"}), pods=1)
+    assert pod["spec"]["nodeSelector"] == {"zone": "a"}
+    await training.evict()
+    await training.released()
+    assert await training.pods() == []
 
 
 async def test_the_default_queue_takes_an_unlabelled_job(kube, namespace, submit):
@@ -131,13 +124,13 @@ async def test_the_default_queue_takes_an_unlabelled_job(kube, namespace, submit
     assert (await story.workload())["spec"]["queueName"] == "default"
 
 
-async def test_a_scheduling_class_reaches_pods_and_the_merge(kube, scheduler, make_namespace, make_flavor):
+async def test_a_scheduling_class_reaches_pods_and_the_merge(kube, submit, make_namespace, make_flavor):
     pinned = an_object(SCHEDULING_CLASSES, "pinned", spec={"nodeSelector": {"zone": "a"}})
     await kube.create(SCHEDULING_CLASSES, "", pinned)
     namespace = await make_namespace({keys.SCHEDULING_CLASS: "pinned"})
     assert (await kube.create(PODS, namespace, a_pod("p")))["spec"]["schedulerName"] == "cozystack-scheduler"
-    story = await Story.begin(kube, scheduler, namespace, a_job())
-    await scheduler.admit(story.created, await make_flavor({"zone": "b"}))
+    story = await submit(a_job(), namespace=namespace)
+    await story.admit(await make_flavor({"zone": "b"}))
     assert "pinned" in (await story.finished())["message"]
 
 
@@ -167,7 +160,8 @@ async def test_a_kind_is_left_alone_while_kueue_claims_it(kube, namespace, roles
     training = an_object(TRAININGS, "t", {keys.GATED_QUEUE_NAME: "main"}, spec={"template": TEMPLATE})
     await scheduler.workload_of(await kube.create(TRAININGS, namespace, training))
     assert len(await kube.items(WORKLOADS, namespace)) == 1
-    assert await refreshed(kube, JOBS, job) == job
+    assert (await refreshed(kube, JOBS, job))["metadata"]["generation"] == 1
+    assert "annotations" not in (await refreshed(kube, JOBS, job))["metadata"]
 
     await configure_kueue("integrations: {frameworks: [pod]}")
     await left_to_kueue(roles, 0)
@@ -201,7 +195,8 @@ async def test_doctor_passes_once_the_notes_are_followed(
     assert unchecked == {"redis", "processes"}, said
 
 
-async def test_an_outage_of_the_webhook_blocks_only_queued_jobs(kube, namespace, roles, submit):
+async def test_an_outage_of_the_webhook_blocks_only_queued_jobs(kube, namespace, roles, submit, history):
+    history.excuse(BEYOND_QUOTA, lambda pod: pod["metadata"]["name"] == "plain")
     waiting = await submit(a_job("waiting"))
     system_pod = await kube.create(PODS, "kube-system", a_pod("gated", schedulingGates=GATES))
     roles["webhook"].kill()

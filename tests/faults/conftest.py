@@ -3,7 +3,6 @@ from contextlib import asynccontextmanager
 import pytest
 
 from tests.faults.proxy import proxy_to
-from tests.lifecycle.story import Story
 from worker.sandbox.objects import a_job
 from worker.sandbox.process import LOOPBACK, free_port
 from worker.sandbox.redis_server import redis_server
@@ -16,13 +15,13 @@ async def proxy(plane):
 
 
 @pytest.fixture
-def queued(kube, scheduler, namespace):
-    """Creates a Job, and returns its story once it has a Workload."""
+def queued(submit):
+    """Creates a Job, and gives its driver once it has a Workload."""
 
     async def queued(name="job", **fields):
-        story = await Story.begin(kube, scheduler, namespace, a_job(name, **fields))
-        await story.workload()
-        return story
+        job = await submit(a_job(name, **fields))
+        await job.workload()
+        return job
 
     return queued
 

@@ -112,7 +112,7 @@ async def test_logs_name_who_refused_and_only_the_event_has_its_words(
             for name in REFUSERS:
                 await eventually(lambda name=name: is_refused(name))
             for story in stories.values():
-                await story.scheduler.admit(story.created)
+                await story.admit()
             events = {name: await stories[name].events("RequestFailed") for name in REFUSERS}
             await eventually(lambda: usher.logs("event not stored"))
             served = [await usher.get(route) for route in ("/metrics", "/readyz")]

@@ -37,7 +37,7 @@ async def test_a_restored_etcd_wipes_the_snapshots(plane, start_usher, redis_url
         await plane.etcd.start()
         await plane.api_server.start()
 
-        assert (await story.job())["spec"]["suspend"]
+        assert (await story.owner())["spec"]["suspend"]
         await eventually(lambda: usher.metric("usher_relists_total", reason="etcd_restored"))
         await story.start()
         await (await queued("new")).start()

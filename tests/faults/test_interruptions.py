@@ -3,11 +3,14 @@
 import pytest
 
 from tests.faults.proxy import refusal
-from tests.lifecycle.story import K, Story, annotations, pod_spec
 from tests.support.cluster import events_of, eventually
-from worker.kube.resources import EVENTS, WORKLOADS
+from tests.support.driver import K, annotations, pod_spec
+from worker.kube.resources import EVENTS, PODS, WORKLOADS
+from worker.sandbox.kubelets import OUTCOME
 from worker.sandbox.objects import JOBS, a_job
-from worker.sandbox.status import condition, is_true, now
+from worker.sandbox.status import condition, is_true
+
+pytestmark = pytest.mark.pods
 
 
 @pytest.fixture(scope="module")
@@ -30,12 +33,12 @@ async def test_a_half_done_stop_is_finished(usher, proxy, queued, make_flavor, w
         return None
 
     with proxy.ruled_by(refuse_the_rest):
-        await story.scheduler.evict(story.created)
+        await story.evict()
         await eventually(lambda: len(writes) > writes_let_through)
         if dies:
             usher.kill()
-        await story.pods_gone()
-        job = await story.job()
+        await story.running(0)
+        job = await story.owner()
         assert job["spec"]["suspend"]
         assert K + "stopping" in annotations(job)
         assert is_true(await story.workload(), "QuotaReserved")
@@ -43,10 +46,10 @@ async def test_a_half_done_stop_is_finished(usher, proxy, queued, make_flavor, w
         await usher.start()
 
     await story.released()
-    job = await story.start(await make_flavor({"second": "yes"}))
-    assert pod_spec(job)["nodeSelector"] == {"second": "yes"}
-    assert "tolerations" not in pod_spec(job)
-    assert "startTime" not in job["status"]
+    assert "startTime" not in (await story.owner())["status"]
+    (pod,) = await story.run(await make_flavor({"second": "yes"}))
+    assert pod["spec"]["nodeSelector"] == {"second": "yes"}
+    assert "tolerations" not in pod_spec(await story.owner())
 
 
 @pytest.mark.parametrize("code", [403, 500])
@@ -62,7 +65,7 @@ async def test_a_refused_event_keeps_the_finalizer_and_not_the_quota(
         return None
 
     with proxy.ruled_by(refuse_events):
-        await story.scheduler.admit(story.created, await make_flavor({"zone": "b"}))
+        await story.admit(await make_flavor({"zone": "b"}))
         await eventually(lambda: len(refused) >= 2)
         await eventually(lambda: usher.metric("usher_stuck_owners"))
         workload = await story.workload()
@@ -77,27 +80,34 @@ async def test_a_refused_event_keeps_the_finalizer_and_not_the_quota(
 
 
 @pytest.mark.timeout(900)
-async def test_hundreds_finish_and_are_deleted_some_while_usher_is_down(usher, kube, scheduler, namespace):
-    stories = [await Story.begin(kube, scheduler, namespace, a_job(f"job-{number}")) for number in range(200)]
+async def test_hundreds_finish_and_are_deleted_some_while_usher_is_down(
+    usher, kube, stand_in, namespace, history
+):
+    names = [f"job-{number}" for number in range(200)]
+    for name in names:
+        await kube.create(JOBS, namespace, a_job(name))
 
-    async def each_one(resource, test):
-        async def passing():
-            items = await kube.items(resource, namespace)
-            return len(items) == len(stories) and all(map(test, items)) and items
+    async def once_there_are(count, resource, fields=""):
+        async def so_many():
+            items = await kube.items(resource, namespace, fields=fields)
+            assert len(items) == count
+            return [items]
 
-        return await eventually(passing, 240, every=1)
+        return (await eventually(so_many, 240, every=1))[0]
 
-    async def end(some):
-        for story in some:
-            await story.edit({"status": {"startTime": now()}}, "status")
-            await story.end(succeeded=True)
-            await kube.delete(JOBS, namespace, story.name)
+    async def end(pods):
+        for pod in pods:
+            ending = {"metadata": {"annotations": {OUTCOME: "Succeeded"}}}
+            await kube.patch(PODS, namespace, pod["metadata"]["name"], ending)
+        for job in await once_there_are(len(pods), JOBS, "status.successful=1"):
+            await kube.delete(JOBS, namespace, job["metadata"]["name"])
 
-    for workload in await each_one(WORKLOADS, lambda workload: workload["metadata"]["finalizers"]):
-        await scheduler.admit(workload)
-    await each_one(JOBS, lambda job: not job["spec"]["suspend"])
-    await end(stories[:100])
+    for workload in await once_there_are(len(names), WORKLOADS):
+        assert workload["metadata"]["finalizers"]
+        await stand_in.admit(workload)
+    pods = await once_there_are(len(names), PODS, "status.phase=Running")
+    await end(pods[:100])
     usher.kill()
-    await end(stories[100:])
+    await end(pods[100:])
     await usher.start()
-    await each_one(WORKLOADS, lambda each: is_true(each, "Finished") and "finalizers" not in each["metadata"])
+    await once_there_are(0, WORKLOADS)

@@ -34,7 +34,7 @@ async def test_new_jobs_get_workloads_while_starts_wait_for_room(start_usher, pr
             assert len(held.calls) == 1
             held.release.set()
         for story in admitted:
-            await story.job(lambda job: not job["spec"]["suspend"])
+            await story.suspended(False)
 
 
 async def test_a_pass_that_waited_its_turn_does_not_repeat_the_start(start_usher, proxy, queued, scheduler):

@@ -5,13 +5,16 @@ import re
 from contextlib import closing, suppress
 from pathlib import Path
 
+import pytest
+
 from tests.faults.sentinel import client_of, sentinel_group
-from tests.lifecycle.story import Story
 from tests.support.cluster import eventually
 from worker.sandbox.objects import a_job
 from worker.sandbox.process import LOOPBACK
 from worker.sandbox.programs import find_program
 from worker.sandbox.redis_server import redis_server
+
+pytestmark = pytest.mark.pods
 
 DOCS = Path(__file__).parents[2] / "docs" / "reliability.md"
 LUA = Path(__file__).parents[2] / "worker" / "stream" / "lua"
@@ -25,11 +28,10 @@ async def there_and_back(queued, server):
     """A start, and then a stop whose news is flushed."""
     story = await queued()
     await story.run()
-    await story.scheduler.evict(story.created)
+    await story.evict()
     async with client_of(server) as client:
         await client.flushall()
     await story.restored()
-    await story.pods_gone()
     await story.released()
 
 
@@ -65,18 +67,18 @@ async def test_valkey(start_usher, queued):
         assert not usher.logs("waiting for Redis")
 
 
-async def test_a_full_redis_loses_nothing(start_usher, kube, scheduler, namespace, queued):
+async def test_a_full_redis_loses_nothing(start_usher, submit, queued):
     async with (
         redis_server() as server,
         client_of(server) as client,
         start_usher("run", "--redis-url", server.url) as usher,
     ):
         admitted, evicted = await queued("admitted"), await queued("evicted")
-        await evicted.start()
+        await evicted.run()
         await client.config_set("maxmemory", 1)
-        await scheduler.admit(admitted.created)
-        await scheduler.evict(evicted.created)
-        new = await Story.begin(kube, scheduler, namespace, a_job("new"))
+        await admitted.admit()
+        await evicted.evict()
+        new = await submit(a_job("new"))
 
         async def says_why():
             status, text = await usher.get("/readyz")
@@ -84,7 +86,7 @@ async def test_a_full_redis_loses_nothing(start_usher, kube, scheduler, namespac
 
         await eventually(says_why)
         await client.config_set("maxmemory", 0)
-        await admitted.job(lambda job: not job["spec"]["suspend"])
+        await admitted.suspended(False)
         await evicted.released()
         await new.workload()
         await eventually(usher.ready)
@@ -100,13 +102,13 @@ async def test_a_failover_that_loses_an_admission(start_usher, queued):
         primary, _ = await group.roles()
 
         async def publish_the_admission():
-            await story.scheduler.admit(story.created)
+            await story.admit()
             async with group.client(primary) as client:
                 await eventually(lambda: client.xlen(f"{watcher.logs('started')[0]['prefix']}:urgent"))
 
         await group.fail_over(publish_the_admission)
         async with start_usher("work", "--redis-url", group.url):
-            await story.job(lambda job: not job["spec"]["suspend"])
+            await story.suspended(False)
         assert watcher.logs("listing again", reason="redis_lost_writes")
 
 

@@ -46,14 +46,14 @@ async def test_a_secret_is_in_neither_redis_nor_logs_nor_events(
         start_usher("run", "--redis-url", redis.url, kubeconfig=proxy.kubeconfig) as usher,
     ):
         story, clashing = [await queued(name, pod=POD, annotations=APPLIED) for name in ("runs", "clashes")]
-        await clashing.scheduler.admit(clashing.created, await make_flavor({"zone": "b"}))
+        await clashing.admit(await make_flavor({"zone": "b"}))
         await clashing.finished()
         with proxy.ruled_by(spoil):
-            await story.scheduler.admit(story.created)
+            await story.admit()
             await story.events("StartRejected")
             await eventually(lambda: len(usher.logs("stuck")) >= 3)
-        await story.job(lambda job: not job["spec"]["suspend"])
-        await story.scheduler.evict(story.created)
+        await story.suspended(False)
+        await story.evict()
         await story.released()
         await story.events("Stopped")
         _, exported = await usher.get("/metrics")

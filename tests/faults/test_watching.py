@@ -39,7 +39,7 @@ async def test_an_expired_watch_lists_again_and_acts_on_the_gap(
     for resource in (JOBS, WORKLOADS, FLAVORS):
         await proxy.silence(resource)
     await kube.delete(JOBS, deleted.namespace, deleted.name)
-    workload = await admitted.scheduler.admit(admitted.created, await make_flavor({"zone": "gap"}))
+    workload = await admitted.admit(await make_flavor({"zone": "gap"}))
     horizon, refused = int(workload["metadata"]["resourceVersion"]), []
 
     async def expire(call):
@@ -50,7 +50,9 @@ async def test_an_expired_watch_lists_again_and_acts_on_the_gap(
 
     with proxy.ruled_by(expire):
         proxy.cut_watches()
-        await admitted.job(lambda job: job["spec"]["template"]["spec"].get("nodeSelector") == {"zone": "gap"})
+        await admitted.owner(
+            lambda job: job["spec"]["template"]["spec"].get("nodeSelector") == {"zone": "gap"}
+        )
         assert (await deleted.finished())["reason"] == "OwnerNotFound"
         await (await queued("later")).start()
     assert {JOBS.path(), WORKLOADS.path()} <= {path for path, _ in refused}
@@ -75,11 +77,11 @@ async def test_a_429_is_waited_out_for_as_long_as_it_says(usher, proxy, queued, 
     with proxy.ruled_by(throttle):
         proxy.cut_watches()
         await eventually(lambda: refused)
-        await story.scheduler.admit(story.created)
+        await story.admit()
         await eventually(lambda: len(refused) >= 3)
         assert (await usher.get("/healthz"))[0] == 200
     assert all(later - earlier >= 2 for earlier, later in itertools.pairwise(refused))
-    await story.job(lambda job: not job["spec"]["suspend"])
+    await story.suspended(False)
     await eventually(usher.ready)
 
 

@@ -1,22 +1,18 @@
-"""Each file here has a control plane of its own, since a Kueue manager acts on every namespace."""
+"""Here a real Kueue decides by real quota, and no test steers it."""
 
 import pytest
 
+from tests.support.kueue import KUEUE_BIN
 
-@pytest.fixture(scope="module")
-async def plane(request):
-    from tests.support.cluster import private_plane
-    from tests.support.kueue import KUEUE_BIN
 
+@pytest.fixture(scope="module", autouse=True)
+def needs_kueue(request):
     if not KUEUE_BIN:
         pytest.skip("KUEUE_BIN does not name a Kueue v0.19.2 manager")
     request.getfixturevalue("shared")  # Kueue needs its real CRDs.
-    async with private_plane() as plane:
-        yield plane
 
 
-@pytest.fixture
-def jobs(kube, scheduler, namespace):
-    from tests.kueue.jobs import Jobs
-
-    return Jobs(kube, scheduler, namespace)
+@pytest.fixture(scope="module")
+def scheduler(stand_in):
+    """So that `submit` leaves every job in the queue that it names."""
+    return stand_in

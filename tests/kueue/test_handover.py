@@ -6,13 +6,14 @@ from functools import partial
 import pytest
 
 from tests.support import unique
-from tests.support.kueue import JOBS_RUN_BY_KUEUE, kueue_manager, make_queue
+from tests.support.driver import K, uid, uids
+from tests.support.kueue import JOBS_RUN_BY_KUEUE, kueue_manager, make_queue, plane_with_pods
 from worker.kube.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, WORKLOADS
-from worker.sandbox.objects import JOBS, an_object
+from worker.sandbox.kubelets import READY
+from worker.sandbox.objects import a_job, an_object
 
-pytestmark = pytest.mark.kueue
+pytestmark = [pytest.mark.kueue, pytest.mark.pods]
 
-KUEUE = "kueue.x-k8s.io/"
 DETAILED_CONTAINER = {
     "name": "main",
     "image": "busybox",
@@ -23,9 +24,9 @@ DETAILED_CONTAINER = {
 SHAPES = {
     "plain": {},
     "indexed": {"parallelism": 4, "completions": 3, "completionMode": "Indexed"},
-    "partial": {"parallelism": 3, "annotations": {KUEUE + "job-min-parallelism": "2"}},
+    "partial": {"parallelism": 3, "annotations": {K + "job-min-parallelism": "2"}},
     "labelled": {
-        "labels": {KUEUE + "priority-class": "high", KUEUE + "max-exec-time-seconds": "3600", "team": "a"},
+        "labels": {K + "priority-class": "high", K + "max-exec-time-seconds": "3600", "team": "a"},
         "annotations": {"provreq.kueue.x-k8s.io/ValidUntilSeconds": "60", "note": "not copied"},
     },
     "detailed": {
@@ -39,7 +40,14 @@ SHAPES = {
         },
     },
 }
-TOPOLOGY = {"pod_metadata": {"annotations": {KUEUE + "podset-preferred-topology": "example.com/rack"}}}
+TOPOLOGY = {"pod_metadata": {"annotations": {K + "podset-preferred-topology": "example.com/rack"}}}
+
+
+@pytest.fixture(scope="module")
+async def plane():
+    """Its own, since each test starts and ends Kueue."""
+    async with plane_with_pods(kueue=False) as plane:
+        yield plane
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -54,87 +62,86 @@ def kueue_in_charge(plane, kube):
 
 
 @pytest.fixture
-def usher_in_charge(plane, kube, start_usher):
+def usher_in_charge(plane, kube, charted_usher):
     @asynccontextmanager
     async def start():
-        async with kueue_manager(plane, kube), start_usher("run") as usher:
+        async with kueue_manager(plane, kube), charted_usher() as usher:
             yield usher
 
     return start
 
 
-async def run_one_of_each(jobs, prefix):
-    names = [f"{prefix}-{shape}" for shape in SHAPES]
-    for name, how in zip(names, SHAPES.values(), strict=True):
-        await jobs.submit(name, **how)
-    for name in names:
-        await jobs.running(name)
-    return names
+async def run_one_of_each(submit, prefix):
+    jobs = {shape: await submit(a_job(f"{prefix}-{shape}", **how)) for shape, how in SHAPES.items()}
+    for job in jobs.values():
+        await job.workload_with("PodsReady")
+    return jobs
 
 
-async def fingerprints(jobs, names):
-    """A stop would raise the Job's generation, and a new Workload would have another uid."""
-    return {
-        name: (
-            (await jobs.get(name))["metadata"]["generation"],
-            (await jobs.workload(name))["metadata"]["uid"],
-        )
-        for name in names
-    }
+async def fingerprints(jobs):
+    """A stop would raise the Job's generation and end its pods, and a new Workload would have another uid."""
+    return [
+        ((await job.owner())["metadata"]["generation"], uid(await job.workload()), uids(await job.pods()))
+        for job in jobs
+    ]
 
 
-async def make_the_integration_look(kube, jobs, names):
+async def make_the_integration_look(jobs):
     """Pods stop being ready. When a Workload says so, the integration has found it to be the Job's own."""
-    for name in names:
-        namespace = (await jobs.get(name))["metadata"]["namespace"]
-        await kube.patch(JOBS, namespace, name, {"status": {"ready": 0}}, subresource="status")
-    for name in names:
-        await jobs.workload_with(name, "PodsReady", "False")
-        await jobs.running(name)
+    for ready in ("false", "true"):
+        for job in jobs:
+            await job.annotate_pods({READY: ready})
+        for job in jobs:
+            await job.workload_with("PodsReady", ready.title())
 
 
-async def stop_and_start_again(jobs, name):
-    first_run = await jobs.get(name)
-    await jobs.patch_workload(name, {"spec": {"active": False}})
-    await jobs.stopped(name)
-    await jobs.drained(name)
-    await jobs.patch_workload(name, {"spec": {"active": True}})
-    assert (await jobs.running(name))["spec"] == first_run["spec"]
+async def stop_and_start_again(job):
+    first_run = await job.owner()
+    await job.edit_workload({"spec": {"active": False}})
+    await job.released()
+    await job.pods(lambda pods: not pods)
+    assert K + "podset" not in (await job.suspended())["spec"]["template"]["metadata"]["labels"]
+    await job.edit_workload({"spec": {"active": True}})
+    await job.running(1)
+    await job.workload_with("PodsReady")
+    assert (await job.owner())["spec"] == first_run["spec"]
 
 
 async def test_running_jobs_go_to_usher_and_back_with_none_restarted(
-    kube, namespace, jobs, make_flavor, kueue_in_charge, usher_in_charge
+    kube, namespace, submit, make_flavor, make_node, kueue_in_charge, usher_in_charge
 ):
     flavor = await make_flavor({"pool": "spot"}, [{"key": "spot", "operator": "Exists"}])
+    await make_node({"pool": "spot", "disk": "ssd"})
     async with kueue_in_charge():
         await make_queue(kube, namespace, {flavor: 100})
-        names = await run_one_of_each(jobs, "kueue")
-    before = await fingerprints(jobs, names)
+        kueues = await run_one_of_each(submit, "kueue")
+    jobs = [*kueues.values()]
+    before = await fingerprints(jobs)
 
     async with usher_in_charge():
-        await make_the_integration_look(kube, jobs, names)
-        assert await fingerprints(jobs, names) == before
-        await stop_and_start_again(jobs, "kueue-detailed")
-        names += await run_one_of_each(jobs, "usher")
-    before = await fingerprints(jobs, names)
+        await make_the_integration_look(jobs)
+        assert await fingerprints(jobs) == before
+        await stop_and_start_again(kueues["detailed"])
+        ushers = await run_one_of_each(submit, "usher")
+    jobs += ushers.values()
+    before = await fingerprints(jobs)
 
     async with kueue_in_charge():
-        await make_the_integration_look(kube, jobs, names)
-        assert await fingerprints(jobs, names) == before
-        await stop_and_start_again(jobs, "usher-detailed")
-    assert len(await kube.items(WORKLOADS, namespace)) == len(names)
+        await make_the_integration_look(jobs)
+        assert await fingerprints(jobs) == before
+        await stop_and_start_again(ushers["detailed"])
+    assert len(await kube.items(WORKLOADS, namespace)) == len(jobs)
 
 
 async def test_usher_makes_the_workload_that_kueue_makes(
-    kube, namespace, jobs, kueue_in_charge, usher_in_charge
+    kube, namespace, submit, kueue_in_charge, usher_in_charge
 ):
     shapes = {**SHAPES, "topology": TOPOLOGY, unique("x" * 54): {}}
-    for name, how in shapes.items():
-        await jobs.submit(name, **how)
+    jobs = [await submit(a_job(name, **how)) for name, how in shapes.items()]
 
     async def made():
         fields = ("name", "labels", "annotations", "finalizers", "ownerReferences")
-        workloads = {name: await jobs.workload(name) for name in shapes}
+        workloads = {job.name: await job.workload() for job in jobs}
         return {
             name: {"spec": each["spec"], **{field: each["metadata"].get(field) for field in fields}}
             for name, each in workloads.items()

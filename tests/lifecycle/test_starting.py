@@ -1,36 +1,34 @@
 """From a queued Job to a started one, or to a SchedulingFailure."""
 
+import asyncio
+import itertools
+
 import pytest
 
-from tests.lifecycle.story import K, Story, annotations, pod_spec
 from tests.support import unique
 from tests.support.cluster import events_of, eventually
-from worker.kube.resources import FLAVORS, PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, WORKLOADS
+from tests.support.driver import K, annotations, pod_spec
+from tests.support.judge import BEYOND_QUOTA
+from worker.kube.resources import FLAVORS, PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES
 from worker.manifests import read_objects
+from worker.sandbox.kubelets import READY
 from worker.sandbox.objects import a_flavor, a_job, an_object
 from worker.sandbox.status import condition, is_true
 
 SPOT = {"key": "spot", "value": "true", "effect": "NoSchedule"}
+NOT_READY = {"annotations": {READY: "false"}}
+
+pytestmark = pytest.mark.pods
 
 
-@pytest.fixture(scope="module")
-async def usher(start_usher, redis_url):
-    async with start_usher("run", "--redis-url", redis_url, "--label-keys-to-copy", "team") as usher:
+@pytest.fixture(scope="module", autouse=True)
+async def usher(charted_usher, redis_url):
+    async with charted_usher("--redis-url", redis_url, "--label-keys-to-copy", "team") as usher:
         yield usher
 
 
-@pytest.fixture
-def submit(usher, kube, namespace, scheduler):
-    """Creates a Job, and returns its story."""
-
-    async def submit(job):
-        return await Story.begin(kube, scheduler, namespace, job)
-
-    return submit
-
-
 async def test_the_workload_is_the_one_kueue_would_make(submit):
-    story = await submit(
+    job = await submit(
         a_job(
             parallelism=5,
             completions=3,
@@ -39,8 +37,8 @@ async def test_the_workload_is_the_one_kueue_would_make(submit):
             pod_metadata={"annotations": {K + "podset-required-topology": "rack"}},
         )
     )
-    workload = await story.workload()
-    metadata, spec, uid = workload["metadata"], workload["spec"], story.created["metadata"]["uid"]
+    workload = await job.workload()
+    metadata, spec, uid = workload["metadata"], workload["spec"], job.created["metadata"]["uid"]
     assert metadata["labels"] == {K + "job-uid": uid, "team": "ml"}
     assert metadata["annotations"] == {"provreq." + K + "ttl": "5"}
     assert metadata["finalizers"] == [K + "resource-in-use"]
@@ -54,28 +52,27 @@ async def test_the_workload_is_the_one_kueue_would_make(submit):
         "required": "rack",
         "podIndexLabel": "batch.kubernetes.io/job-completion-index",
     }
-    assert await story.events("CreatedWorkload")
+    assert await job.events("CreatedWorkload")
 
 
-async def test_a_start_merges_the_flavor_and_the_check(submit, make_flavor):
-    story = await submit(a_job(pod={"nodeSelector": {"disk": "ssd"}, "tolerations": [SPOT]}))
+async def test_a_start_merges_the_flavor_and_the_check(submit, make_flavor, make_node):
+    job = await submit(a_job(pod={"nodeSelector": {"disk": "ssd"}, "tolerations": [SPOT]}))
     flavor = await make_flavor(
         {"zone": "a"}, [SPOT | {"operator": "Equal"}, {"key": "gpu", "operator": "Exists"}]
     )
     update = {"name": "main", "annotations": {"consume": "pr-1"}, "nodeSelector": {"pool": "p"}}
-    workload = await story.workload()
-    job = await story.run(flavor, checks={"provisioning": [update]})
+    workload = await job.workload()
+    await make_node({"disk": "ssd", "zone": "a", "pool": "p"}, [SPOT])
+    (pod,) = await job.run(flavor, checks={"provisioning": [update]})
 
-    assert pod_spec(job)["nodeSelector"] == {"disk": "ssd", "zone": "a", "pool": "p"}
-    assert pod_spec(job)["tolerations"] == [SPOT, {"key": "gpu", "operator": "Exists"}]
-    assert annotations(job["spec"]["template"]) == {
-        "consume": "pr-1",
-        K + "workload": workload["metadata"]["name"],
-    }
-    assert job["spec"]["template"]["metadata"]["labels"][K + "podset"] == "main"
-    assert len(await story.events("Started")) == 1
+    template = (await job.owner())["spec"]["template"]
+    assert pod["spec"]["nodeSelector"] == {"disk": "ssd", "zone": "a", "pool": "p"}
+    assert template["spec"]["tolerations"] == [SPOT, {"key": "gpu", "operator": "Exists"}]
+    assert annotations(pod) == {"consume": "pr-1", K + "workload": workload["metadata"]["name"]}
+    assert pod["metadata"]["labels"][K + "podset"] == "main"
+    assert len(await job.events("Started")) == 1
     # What the admission added is no mismatch: the same Workload goes on to be ready.
-    ready = await story.workload(lambda w: is_true(w, "PodsReady"))
+    ready = await job.workload_with("PodsReady")
     assert ready["metadata"]["uid"] == workload["metadata"]["uid"]
 
 
@@ -89,15 +86,15 @@ async def test_a_start_is_one_request_and_is_timed_once(submit, usher, make_flav
         ]
 
     flavor = await make_flavor({"zone": "a"})
-    story = await submit(a_job())
+    job = await submit(a_job(pod_metadata=NOT_READY))  # A ready pod would cost a further request.
     # A notice that is decided on snapshots shows that both have arrived.
-    await story.scheduler.reserve(story.created, flavor, checks={"slow": []})
-    await story.scheduler.write(story.created, lambda w: with_check_message(w, "Waiting for nodes"))
-    (pending,) = await story.events("UpdatedAdmissionCheck")
+    await job.reserve(flavor, checks={"slow": []})
+    await job.scheduler.write(job.created, lambda w: with_check_message(w, "Waiting for nodes"))
+    (pending,) = await job.events("UpdatedAdmissionCheck")
     assert pending["message"] == "slow: Waiting for nodes"
     before = await counts()
-    await story.start(flavor, checks={"slow": []})
-    await story.events("Started")
+    await job.start(flavor, checks={"slow": []})
+    await job.events("Started")
     assert [after - earlier for after, earlier in zip(await counts(), before, strict=True)] == [0, 1, 1]
 
 
@@ -109,40 +106,42 @@ def with_check_message(workload, message):
 
 async def test_a_conflict_fails_once_and_an_edit_queues_the_job_again(submit, usher, make_flavor):
     conflicts = await usher.metric("usher_conflicts_total", field="nodeSelector")
-    story = await submit(a_job(pod={"nodeSelector": {"zone": "b"}}))
+    job = await submit(a_job(pod={"nodeSelector": {"zone": "b"}}))
     flavor = await make_flavor({"zone": "a"})
-    failed = await story.scheduler.admit(story.created, flavor)
+    failed = await job.admit(flavor)
 
-    finished = await story.finished()
-    (event,) = await story.events("SchedulingFailure")
-    job = await story.job()
+    finished = await job.finished()
+    (event,) = await job.events("SchedulingFailure")
+    owner = await job.owner()
     assert (finished["reason"], event["type"]) == ("FailedToStart", "Warning")
-    assert event["message"] == finished["message"] == annotations(job)["usher/scheduling-failure"]
+    assert event["message"] == finished["message"] == annotations(owner)["usher/scheduling-failure"]
     for part in ("main", "nodeSelector", "zone", '"a"', '"b"', "template", flavor, "Remove or change"):
         assert part in event["message"]
-    assert job["spec"] == story.created["spec"]
+    assert owner["spec"] == job.created["spec"]
+    assert not await job.pods()
     assert await usher.metric("usher_conflicts_total", field="nodeSelector") == conflicts + 1
 
-    await story.edit({"spec": {"template": {"spec": {"nodeSelector": {"zone": "a"}}}}})
-    await story.replacement_of(failed)
-    await story.job(lambda job: "usher/scheduling-failure" not in annotations(job))
-    await story.start(flavor)
-    assert len(await story.events("SchedulingFailure")) == 1
+    await job.edit({"spec": {"template": {"spec": {"nodeSelector": {"zone": "a"}}}}})
+    await job.replacement_of(failed)
+    await job.owner(lambda owner: "usher/scheduling-failure" not in annotations(owner))
+    await job.run(flavor)
+    assert len(await job.events("SchedulingFailure")) == 1
 
 
 async def test_long_values_are_cut_to_fit_the_event(submit):
-    story = await submit(a_job(pod_metadata={"annotations": {"the-key": "é" * 2000}}))
+    job = await submit(a_job(pod_metadata={"annotations": {"the-key": "é" * 2000}}))
     update = {"name": "main", "annotations": {"the-key": "ß" * 2000}}
-    await story.scheduler.admit(story.created, checks={"check": [update]})
-    (event,) = await story.events("SchedulingFailure")
+    await job.admit(checks={"check": [update]})
+    (event,) = await job.events("SchedulingFailure")
     assert len(event["message"].encode()) <= 1024
     assert all(part in event["message"] for part in ("the-key", "ééé", "ßßß", "check"))
 
 
+@pytest.mark.stand_in
 async def test_a_missing_flavor_is_waited_for(submit, usher, kube):
-    story, flavor = await submit(a_job()), unique("late")
-    await story.scheduler.admit(story.created, flavor)
-    (event,) = await story.events("ResourceFlavorNotFound")
+    job, flavor = await submit(a_job()), unique("late")
+    await job.admit(flavor)
+    (event,) = await job.events("ResourceFlavorNotFound")
     assert flavor in event["message"]
 
     async def stuck_owners(count):
@@ -150,8 +149,8 @@ async def test_a_missing_flavor_is_waited_for(submit, usher, kube):
 
     await eventually(lambda: stuck_owners(1))
     await kube.create(FLAVORS, "", a_flavor(flavor, {"zone": "z"}))
-    job = await story.job(lambda job: not job["spec"]["suspend"])
-    assert pod_spec(job)["nodeSelector"] == {"zone": "z"}
+    owner = await job.suspended(False)
+    assert pod_spec(owner)["nodeSelector"] == {"zone": "z"}
     await eventually(lambda: stuck_owners(0))
 
 
@@ -167,39 +166,38 @@ async def test_priority_comes_from_the_label_before_the_pod(submit, kube):
         "name": pod_class,
     }
 
-    story = await submit(a_job(pod={"priorityClassName": pod_class}, labels={K + "priority-class": first}))
-    await story.events("WorkloadPriorityClassNotFound")
-    assert not await story.workloads()
+    job = await submit(a_job(pod={"priorityClassName": pod_class}, labels={K + "priority-class": first}))
+    await job.events("WorkloadPriorityClassNotFound")
+    assert not await job.workloads()
     for name, value in ((first, 100), (second, 200)):
         await kube.create(
             WORKLOAD_PRIORITY_CLASSES, "", an_object(WORKLOAD_PRIORITY_CLASSES, name, value=value)
         )
-    assert (await story.workload())["spec"]["priority"] == 100
-    await story.run()
-    await story.edit({"metadata": {"labels": {K + "priority-class": second}}})
-    spec = (await story.workload(lambda w: w["spec"]["priority"] == 200))["spec"]
+    assert (await job.workload())["spec"]["priority"] == 100
+    await job.run()
+    await job.edit({"metadata": {"labels": {K + "priority-class": second}}})
+    spec = (await job.workload(lambda w: w["spec"]["priority"] == 200))["spec"]
     assert spec["priorityClassRef"]["name"] == second
 
 
 async def test_pods_ready_is_written_when_true_and_then_whenever_it_changes(submit):
-    story = await submit(a_job(parallelism=2))
-    await story.run(pods=1)
-    await story.events("Started")
-    assert not condition(await story.workload(), "PodsReady")
-    for ready, reason in ((2, "Started"), (1, "WaitForRecovery"), (2, "Recovered")):
-        await story.edit({"status": {"active": 2, "ready": ready}}, "status")
-        workload = await story.workload(
-            lambda w, reason=reason: condition(w, "PodsReady").get("reason") == reason
-        )
-        assert is_true(workload, "PodsReady") == (ready == 2)
+    job = await submit(a_job(parallelism=2, pod_metadata=NOT_READY))
+    first, second = await job.run()
+    await job.annotate_pods({READY: "true"}, [first])
+    await job.owner(lambda owner: owner["status"]["ready"] == 1)
+    assert not condition(await job.workload(), "PodsReady")
+    for ready, reason in (("true", "Started"), ("false", "WaitForRecovery"), ("true", "Recovered")):
+        await job.annotate_pods({READY: ready}, [second])
+        workload = await job.workload_with("PodsReady", ready.title())
+        assert condition(workload, "PodsReady")["reason"] == reason
         assert is_true(workload, "Admitted")
 
 
 async def test_finished_pods_are_reclaimed(submit):
-    story = await submit(a_job(parallelism=4, completions=5))
-    await story.run(pods=4)
-    await story.edit({"status": {"active": 2, "ready": 2, "succeeded": 3}}, "status")
-    await story.workload(lambda w: w["status"]["reclaimablePods"] == [{"name": "main", "count": 2}])
+    job = await submit(a_job(parallelism=4, completions=5))
+    await job.finish_pods((await job.run())[:3])
+    await job.workload(lambda w: w["status"]["reclaimablePods"] == [{"name": "main", "count": 2}])
+    await job.running(2)
 
 
 @pytest.mark.parametrize(
@@ -211,41 +209,44 @@ async def test_finished_pods_are_reclaimed(submit):
         ({"annotations": {K + "job-min-parallelism": "many"}}, "job-min-parallelism"),
     ],
 )
-async def test_what_is_not_supported_is_refused_and_held(submit, marks, word):
-    story = await submit(a_job(suspend=False, **marks))
-    (event,) = await story.events("Refused")
+async def test_what_is_not_supported_is_refused_and_held(submit, history, marks, word):
+    history.excuse(BEYOND_QUOTA)  # With no webhook, it runs until a worker has seen it.
+    job = await submit(a_job(suspend=False, **marks))
+    (event,) = await job.events("Refused")
     assert event["type"] == "Warning"
     assert word in event["message"]
-    await story.restored()
-    assert not await story.workloads()
+    await job.restored()
+    await job.running(0)
+    assert not await job.workloads()
 
 
 async def test_limits_that_come_back_as_requests_keep_the_workload(submit, kube):
-    job = a_job("x" * 63)
-    pod_spec(job)["containers"][0]["resources"] = {"limits": {"cpu": "100m"}}
-    story = await submit(job)
-    workload = await story.workload()
-    fill = {
-        "op": "add",
-        "path": "/spec/podSets/0/template/spec/containers/0/resources/requests",
-        "value": {"cpu": "0.1"},
-    }
-    await kube.patch(WORKLOADS, story.namespace, workload["metadata"]["name"], [fill])
-    await story.start()
-    assert (await story.workload())["metadata"]["uid"] == workload["metadata"]["uid"]
-    assert not await events_of(kube, story.created, "DeletedWorkload")
+    manifest = a_job("x" * 63)
+    pod_spec(manifest)["containers"][0]["resources"] = {"limits": {"cpu": "100m"}}
+    job = await submit(manifest)
+    path = "/spec/podSets/0/template/spec/containers/0/resources/requests"
+    workload = await job.edit_workload([{"op": "add", "path": path, "value": {"cpu": "0.1"}}])
+    await job.run()
+    assert (await job.workload())["metadata"]["uid"] == workload["metadata"]["uid"]
+    assert not await events_of(kube, job.created, "DeletedWorkload")
 
 
+@pytest.mark.stand_in
 async def test_kueues_example_jobs_start_and_are_restored(submit, shared, make_flavor):
     flavor = await make_flavor({"example": "yes"})
     files = sorted((shared / "examples" / "kueue").glob("*.yaml"))
-    jobs = [obj for file in files for obj in read_objects(file) if obj["kind"] == "Job"]
-    assert len(jobs) >= 10
-    for number, job in enumerate(jobs):
-        job["metadata"] = {"name": f"example-{number}", "labels": job["metadata"]["labels"]}
-        job["spec"]["suspend"] = True
-        story = await submit(job)
-        assert pod_spec(await story.start(flavor))["nodeSelector"]["example"] == "yes"
-        await story.scheduler.evict(story.created)
-        await story.restored()
-        await story.released()
+    manifests = [obj for file in files for obj in read_objects(file) if obj["kind"] == "Job"]
+    assert len(manifests) >= 10
+
+    async def there_and_back(number, manifest):
+        manifest["metadata"] = {"name": f"example-{number}", "labels": manifest["metadata"]["labels"]}
+        manifest["spec"]["suspend"] = True
+        pod_spec(manifest)["terminationGracePeriodSeconds"] = 0
+        job = await submit(manifest)
+        assert pod_spec(await job.start(flavor))["nodeSelector"]["example"] == "yes"
+        await job.owner(lambda owner: owner["status"]["active"])
+        await job.evict()
+        await job.restored()
+        await job.released()
+
+    await asyncio.gather(*itertools.starmap(there_and_back, enumerate(manifests)))

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from tests.lifecycle.story import Story
 from tests.support.cluster import events_of, eventually, private_plane
 from worker.kube.resources import Resource
 from worker.kube.transport import Request
@@ -34,10 +33,10 @@ async def readiness(usher, status, words=""):
     assert (await usher.get("/healthz"))[0] == 200
 
 
-async def test_the_embedded_queue_runs_a_job_and_sigterm_drains(start_usher, kube, scheduler, namespace):
+async def test_the_embedded_queue_runs_a_job_and_sigterm_drains(start_usher, kube, submit, namespace):
     async with start_usher("run") as usher:
         job = a_job(pod={"containers": [{"name": "c", "image": "private-image"}]})
-        story = await Story.begin(kube, scheduler, namespace, job)
+        story = await submit(job)
         await story.start()
         assert await usher.stop() == 0
         lines = [json.loads(line) for line in usher.output.splitlines()]
@@ -48,7 +47,7 @@ async def test_the_embedded_queue_runs_a_job_and_sigterm_drains(start_usher, kub
     assert "private-image" not in str(lines)
 
 
-async def test_readiness_tells_the_truth(start_usher, plane, kube, scheduler, namespace):
+async def test_readiness_tells_the_truth(start_usher, plane, submit, namespace):
     async with redis_server() as redis, start_usher("work", "--redis-url", redis.url, wait=False) as worker:
         await readiness(worker, 503, "no watcher")
         async with start_usher("watch", "--redis-url", redis.url) as watcher:
@@ -59,7 +58,7 @@ async def test_readiness_tells_the_truth(start_usher, plane, kube, scheduler, na
                 await server.start()
                 for role in (watcher, worker):
                     await readiness(role, 200)
-            await (await Story.begin(kube, scheduler, namespace, a_job())).start()
+            await (await submit(a_job())).start()
 
             exported = {sample.name for role in (watcher, worker) for sample in await role.samples()}
             assert exported >= {

@@ -45,7 +45,7 @@ async def eventually(check, timeout=60, every=0.05):
     It must raise no AssertionError, KeyError or IndexError.
     A lambda, or a function that has a `return`, must also return something true.
     """
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while True:
         try:
             value = check()
@@ -54,9 +54,10 @@ async def eventually(check, timeout=60, every=0.05):
             assert value or (value is None and _only_asserts(check)), f"{check} still gives {value!r}"
             return value
         except (AssertionError, LookupError):
-            if time.monotonic() > deadline:
+            if time.monotonic() - began > timeout:
                 raise
-        await asyncio.sleep(every)
+        # Long waits come with many waiters, whose polling would take the cores from what they wait for.
+        await asyncio.sleep(max(every, min(1, (time.monotonic() - began) / 10)))
 
 
 async def eventually_passes(assertions, **patience):

@@ -67,13 +67,15 @@ async def kubectl(kubeconfig, namespace, command, manifest):
 class QueuedJob:
     """`pods` is a label selector, for a kind whose pods do not descend from it by owner references."""
 
+    suspend_path = ("spec", "suspend")
+
     def __init__(
         self, kube, scheduler, resource, created, *, manifest=None, kubeconfig=None, history=None, pods=""
     ):
         self.kube, self.scheduler, self.resource = kube, scheduler, resource
         self.created, self.manifest = created, manifest
         self.namespace, self.name = created["metadata"]["namespace"], created["metadata"]["name"]
-        self._kubeconfig, self._history, self._pod_selector = kubeconfig, history, pods
+        self._kubeconfig, self._history, self.pod_selector = kubeconfig, history, pods
         self._descends = {uid(created): True}
 
     # The owner
@@ -81,8 +83,11 @@ class QueuedJob:
     async def owner(self, test=anything):
         return await _passing(lambda: refreshed(self.kube, self.resource, self.created), test)
 
-    async def suspended(self, wanted=True, path=("spec", "suspend")):
-        return await self.owner(lambda owner: bool(dig(owner, *path)) is wanted)
+    async def is_suspended(self):
+        return bool(dig(await self.owner(), *self.suspend_path))
+
+    async def suspended(self, wanted=True, path=None):
+        return await self.owner(lambda owner: bool(dig(owner, *(path or self.suspend_path))) is wanted)
 
     async def restored(self):
         """Suspended, with the template that it was created with."""
@@ -119,6 +124,9 @@ class QueuedJob:
             return (await self.workloads())[0]
 
         return await _passing(first, test)
+
+    async def counts(self):
+        return {each["name"]: each["count"] for each in (await self.workload())["spec"]["podSets"]}
 
     async def workload_with(self, kind, status="True"):
         return await self.workload(lambda workload: condition(workload, kind).get("status") == status)
@@ -171,8 +179,8 @@ class QueuedJob:
         """All of them, in any phase."""
 
         async def own():
-            pods = await self.kube.items(PODS, self.namespace, labels=self._pod_selector)
-            return [pod for pod in pods if self._pod_selector or await self._is_descendant(pod)]
+            pods = await self.kube.items(PODS, self.namespace, labels=self.pod_selector)
+            return [pod for pod in pods if self.pod_selector or await self._is_descendant(pod)]
 
         return await _passing(own, test)
 

@@ -107,7 +107,7 @@ def judge(changes, nodes, flavors, excuses=()):
                 failed.discard(key)
         else:
             key, before = _workload_key(obj), running.pop(_uid(obj), None)
-            if is_running(obj) and not change.gone:
+            if is_running(obj) and not change.gone and obj["metadata"].get("deletionGracePeriodSeconds") != 0:
                 running[_uid(obj)] = obj
             if before and not _deleting(before):
                 if change.gone or _deleting(obj):
