@@ -5,6 +5,7 @@ Annotations, from the pod's template or patched on later, say the rest:
 
     sandbox/outcome: Succeeded    # or Failed. It ends so, even within its grace period
     sandbox/seconds: "2.5"        # but not before it has run for this long
+    sandbox/stop-after: "0.5"     # once deleted, it takes only this much of its grace period
     sandbox/ready: "false"        # it is not ready
 """
 
@@ -24,6 +25,7 @@ from worker.sandbox.status import condition, is_true, now
 
 OUTCOME = "sandbox/outcome"
 SECONDS = "sandbox/seconds"
+STOP_AFTER = "sandbox/stop-after"
 READY = "sandbox/ready"
 
 _ROOMY = {
@@ -122,7 +124,9 @@ async def _act(kube: Kube, state: _Bound) -> float:
             )
         return math.inf
 
-    endings: list[tuple[float, int]] = [(state.deleted + grace, _KILLED)]
+    endings: list[tuple[float, int]] = [
+        (state.deleted + min(grace, float(annotations.get(STOP_AFTER, grace))), _KILLED)
+    ]
     if annotations.get(OUTCOME) in _EXIT_CODES:
         endings.append(
             (state.started + float(annotations.get(SECONDS, 0)), _EXIT_CODES[annotations[OUTCOME]])
