@@ -697,6 +697,62 @@ metadata:
     app.kubernetes.io/version: 0.1.0
     app.kubernetes.io/component: worker
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: usher
+    app.kubernetes.io/name: usher
+    app.kubernetes.io/version: 0.1.0
+  name: 00-usher
+spec:
+  failurePolicy: Ignore
+  paramKind:
+    apiVersion: kueue.x-k8s.io/v1beta2
+    kind: LocalQueue
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - usher-system
+    resourceRules:
+    - apiGroups:
+      - batch
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      resources:
+      - jobs
+  matchConditions:
+  - name: no-queue-label
+    expression: '!has(object.metadata.labels) || !("kueue.x-k8s.io/queue-name" in object.metadata.labels || "usher/queue-name" in object.metadata.labels)'
+  - name: not-a-managed-kinds-child
+    expression: '!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && owner.apiVersion.split("/")[0] + "/" + owner.kind in ["batch/Job"])'
+  validations:
+  - expression: object.metadata.?selfLink.orValue("") == "usher/reviewed"
+    message: this job has no queue label, and Usher's webhook, which would put it in this namespace's LocalQueue default, did not answer. Try again once the pods of usher-system/usher-webhook are ready.
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: usher
+    app.kubernetes.io/name: usher
+    app.kubernetes.io/version: 0.1.0
+  name: 00-usher
+spec:
+  policyName: 00-usher
+  paramRef:
+    name: default
+    parameterNotFoundAction: Allow
+  validationActions:
+  - Deny
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -82,7 +82,7 @@ webhook:
   trustedUsers: []
   # Never sent to the webhook, and nor is the release's own namespace.
   excludedNamespaces: [kube-system]
-  # With neither of these, Helm makes a self-signed certificate once and keeps it over upgrades.
+  # With neither of these, a self-signed certificate is made once and kept over upgrades.
   certManager:
     enabled: false
     # Default: a self-signed authority of the chart's own.
@@ -106,7 +106,7 @@ redis:
   image: library/redis:8.2-alpine
   # Put before an image that names no registry.
   imageRegistry: docker.io
-  # A Secret with the keys `password` and `url`. Without it, Helm makes one and keeps it over upgrades.
+  # A Secret with the keys `password` and `url`. Without it, one is made once and kept over upgrades.
   existingSecret: ""
   # Keep it below the memory limit.
   maxmemory: 768mb

@@ -2,13 +2,15 @@
 
 import base64
 import ssl
+import sys
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from tests.deploy.helm import HOME
+from tests.deploy.helm import HOME, run
 from tests.support import unique
 from tests.support.cluster import service_account_token
 from tests.webhook.harness import Webhook
-from worker.kube.resources import CONFIG_MAPS, Resource
+from worker.kube.resources import CONFIG_MAPS, PODS, Resource
+from worker.sandbox.objects import an_object
 from worker.sandbox.process import LOOPBACK, START_SECONDS, free_port
 from worker.sandbox.redis_server import redis_server
 from worker.sandbox.usher import Usher
@@ -55,6 +57,15 @@ class Node:
             for process in processes.values():
                 await process.until(process.ready, "be ready", START_SECONDS)
             yield processes
+
+    async def run_to_its_end(self, job):
+        """Gives what its pod printed, once it is clear that the API server would take that pod."""
+        pod = job["spec"]["template"]["spec"]
+        (container,) = pod["containers"]
+        await self._kube.create(PODS, HOME, an_object(PODS, unique("job"), spec=pod))
+        token = await service_account_token(self._kube, HOME, pod["serviceAccountName"])
+        kubeconfig = self._plane.write_kubeconfig(unique("job"), {"token": token})
+        return await run(sys.executable, "-m", "worker", *container["args"], f"--kubeconfig={kubeconfig}")
 
     @asynccontextmanager
     async def _redis(self):

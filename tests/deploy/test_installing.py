@@ -2,15 +2,22 @@
 
 import base64
 import os
+from dataclasses import replace
 from functools import partial
 
 import pytest
 
-from tests.deploy.helm import DEPLOY, HOME, ROLES, TRAINING, run
-from tests.deploy.node import CONFIGURATIONS, SECRETS, Node, secret, template_of
+from tests.deploy.helm import CHART, DEPLOY, HOME, ROLES, TRAINING, run
+from tests.deploy.node import CONFIGURATIONS, DEPLOYMENTS, SECRETS, Node, secret, template_of
 from tests.support.cluster import eventually
+from worker.admin.installation import Installation, Settings
+from worker.admin.leftovers import survey
+from worker.admin.policies import BINDINGS, POLICIES, check_default_queue
+from worker.admin.uninstall import uninstall
+from worker.cli.options import KUEUE_CONFIGMAP
+from worker.kinds.loader import builtin_kinds
 from worker.kube.errors import ApiError
-from worker.kube.resources import PODS, Resource
+from worker.kube.resources import LOCAL_QUEUES, PODS, Resource
 from worker.sandbox.objects import JOBS, a_job, an_object
 from worker.sandbox.programs import find_program
 
@@ -141,7 +148,7 @@ async def test_the_notes_name_the_kinds_that_kueue_claims(helm_in_cluster, insta
         await install(kinds=["jobs.batch", "rayjobs.ray.io", "sparkclusters.spark.apache.org"])
         return await helm_in_cluster("get", "notes", "usher")
 
-    assert "does not act" not in await notes()
+    assert "Usher takes it that Kueue manages none" in await notes()
     await configure_kueue("kind: Configuration")
     assert "does not act on jobs.batch yet" in await notes()
     await configure_kueue("integrations: {frameworks: [ray.io/rayjob]}")
@@ -186,3 +193,75 @@ async def test_the_plain_manifest_and_its_script(plane, kube, plain, namespace, 
         job = await kube.create(JOBS, namespace, a_job(suspend=False))
         assert job["spec"]["suspend"]
         await scheduler.workload_of(job)
+
+
+@pytest.fixture
+async def sync(plane, kube, helm_in_cluster):
+    """Render with no cluster and apply, as Argo CD does, and run the Job. Gives what that printed."""
+    kubectl = (
+        await find_program("kubectl"),
+        f"--kubeconfig={plane.kubeconfig}",
+        f"--cache-dir={plane.folder / 'kubectl'}",
+    )
+    manifest = await helm_in_cluster("template", "usher", CHART)
+
+    async def sync():
+        await run(*kubectl, "apply", "--filename=-", stdin=manifest)
+        (job,) = await kube.items(JOBS, HOME)
+        return await Node(plane, kube).run_to_its_end(job)
+
+    yield sync
+    await run(*kubectl, "delete", "--filename=-", "--wait=false", stdin=manifest)
+    await delete_secrets(kube)
+
+
+async def test_a_rendered_chart_makes_its_secrets_once_in_the_cluster(
+    plane, kube, sync, namespace, scheduler
+):
+    async def templates():
+        return {each: await template_of(kube, each) for each in (*ROLES, "redis")}
+
+    assert (await sync()).count("made the Secret") == 2
+    first, before = await credentials(kube), await templates()
+    async with Node(plane, kube).running(*ROLES):
+        job = await kube.create(JOBS, namespace, a_job(suspend=False))
+        assert job["spec"]["suspend"]
+        await scheduler.workload_of(job)
+
+    for each in before:
+        running = {"status": {"replicas": 1, "readyReplicas": 1}}
+        await kube.patch(DEPLOYMENTS, HOME, f"usher-{each}", running, subresource="status")
+    assert (await sync()).count("kept the Secret") == 2
+    assert (await credentials(kube), await templates()) == (first, before)
+
+    await kube.delete(SECRETS, HOME, "usher-redis")
+    await sync()
+    assert [new == old for new, old in zip(await credentials(kube), first, strict=True)] == [True, False]
+    assert [each for each, now in (await templates()).items() if now == before[each]] == ["webhook"]
+
+
+async def test_doctor_and_uninstall_know_the_policy(plane, kube, install, namespace):
+    settings = Settings([builtin_kinds()[JOBS.name]], KUEUE_CONFIGMAP, namespaces=[namespace])
+    installation = Installation(kube, settings)
+
+    async def found():
+        (finding,) = await check_default_queue(installation)
+        return finding.status, finding.message
+
+    await install(namespaces=[namespace])
+    await kube.create(LOCAL_QUEUES, namespace, an_object(LOCAL_QUEUES, "default", spec={"clusterQueue": "a"}))
+    assert (await found())[0] == "ok"
+    another = Installation(kube, replace(settings, namespaces=["default"]))
+    assert not (await survey(another)).removals
+
+    await kube.delete(BINDINGS, "", "00-usher")
+    assert await found() == (
+        "failed",
+        "while the webhook is down, an unlabelled job escapes the LocalQueue default",
+    )
+
+    await install(namespaces=[namespace])
+    await kube.delete(CONFIGURATIONS[0], "", "00-usher")
+    assert "no webhook is there" in (await found())[1]
+    await uninstall(installation, for_real=True)
+    assert [await kube.get(each, "", "00-usher") for each in (POLICIES, BINDINGS)] == [None, None]

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.admin.helpers import controlled_by, file_workload
 from tests.deploy.helm import HOME, ROLES, TRAINING, run
 from tests.deploy.node import Node
+from tests.support import unique
 from tests.support.cluster import eventually, refreshed
-from tests.support.driver import pod_spec
+from tests.support.driver import kubectl, pod_spec
 from tests.support.judge import BEYOND_QUOTA
 from worker.api import keys
 from worker.kube.errors import ApiError
@@ -27,10 +29,12 @@ from worker.sandbox.controllers import controllers
 from worker.sandbox.crds import install_crds, minimal_crd
 from worker.sandbox.objects import JOBS, a_job, an_object
 from worker.sandbox.programs import find_program
+from worker.webhook.unqueued import REVIEWED
 
 pytestmark = [pytest.mark.pods, pytest.mark.stand_in]
 
 TRAININGS = Resource("example.com", "v1", "trainings", "Training")
+CRON_JOBS = Resource("batch", "v1", "cronjobs", "CronJob")
 TEMPLATE = a_job()["spec"]["template"]
 GATES = [{"name": keys.ADMISSION_GATE}]
 DEFAULT_QUEUE = an_object(LOCAL_QUEUES, "default", spec={"clusterQueue": "all"})
@@ -46,7 +50,9 @@ async def with_pods(plane):
 async def roles(plane, kube, helm_in_cluster, namespace_selector):
     await install_crds(kube, [minimal_crd(TRAININGS), minimal_crd(SCHEDULING_CLASSES, "Cluster")])
     await helm_in_cluster.install(
-        customKinds=[TRAINING],
+        customKinds=[
+            TRAINING | {"declaration": TRAINING["declaration"] | {"ignore": "has(self.spec.ignored)"}}
+        ],
         namespaceSelector={"matchLabels": dict([namespace_selector.split("=")])},
         labelKeysToCopy=["team"],
         cozystack={"podWebhook": True},
@@ -193,6 +199,49 @@ async def test_doctor_passes_once_the_notes_are_followed(
     said = await run("/bin/sh", "-ec", f"{commands} --output=json", env=env, cwd=tmp_path)
     unchecked = {finding["check"] for finding in json.loads(said) if finding["status"] != "ok"}
     assert unchecked == {"redis", "processes"}, said
+
+
+async def test_no_job_escapes_the_default_queue_in_an_outage(plane, kube, namespace, make_namespace, roles):
+    def unlabelled(controller=None):
+        job = a_job(unique("job"), queue=None, suspend=False)
+        job["metadata"] |= {"ownerReferences": [controlled_by(controller)] if controller else []}
+        return job
+
+    async def refused(obj, by="create"):
+        stored, said = await kubectl(plane.kubeconfig, namespace, by, obj)
+        return stored is None and "Usher's webhook" in said
+
+    elsewhere = await make_namespace()
+    await kube.create(LOCAL_QUEUES, namespace, DEFAULT_QUEUE)
+    await kube.create(LOCAL_QUEUES, "default", DEFAULT_QUEUE)
+    training = an_object(TRAININGS, "t", spec={"template": TEMPLATE})
+    ours = await kube.create(TRAININGS, namespace, training | {"metadata": {"name": "parent"}})
+    schedule = {"schedule": "@daily", "jobTemplate": {"spec": {"template": TEMPLATE}}}
+    unqueued, kueues = [
+        await kube.create(CRON_JOBS, namespace, an_object(CRON_JOBS, name, spec=schedule)) for name in "ab"
+    ]
+    await file_workload(kube, kueues)
+
+    roles["webhook"].kill()
+    try:
+        await eventually(lambda: refused(unlabelled(), "create --dry-run=server"), every=1)
+        assert await refused(unlabelled(), "apply --server-side")
+        assert await refused(unlabelled(unqueued))
+        assert await refused(training)
+        await kube.create(JOBS, namespace, unlabelled(ours))
+        await kube.create(JOBS, elsewhere, unlabelled())
+        await kube.create(JOBS, "default", unlabelled())
+    finally:
+        await roles["webhook"].start()
+
+    for by in ("create", "apply --server-side"):
+        for parent, queue in ((None, "default"), (unqueued, "default"), (kueues, None)):
+            stored, said = await kubectl(plane.kubeconfig, namespace, by, unlabelled(parent))
+            assert stored, said
+            assert stored["metadata"].get("labels", {}).get(keys.QUEUE_NAME) == queue
+            assert not REVIEWED.keys() & (await refreshed(kube, JOBS, stored))["metadata"].keys()
+    ignored = await kube.create(TRAININGS, namespace, training | {"spec": {"ignored": True}})
+    assert "labels" not in ignored["metadata"]
 
 
 async def test_an_outage_of_the_webhook_blocks_only_queued_jobs(kube, namespace, roles, submit, history):

@@ -171,6 +171,21 @@ async def test_a_dry_run_has_no_webhook_and_no_right_to_write(helm):
     assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
 
 
+async def test_two_renderings_are_the_same_and_hold_no_secret(helm, default):
+    assert await helm.render() == default
+    assert not of_kind(default, "Secret")
+
+
+async def test_the_job_makes_only_the_secrets_that_nothing_else_gives(helm, everything):
+    (job,) = of_kind(everything, "Job")
+    name, *args = job["spec"]["template"]["spec"]["containers"][0]["args"]
+    options = build().commands[name].make_context(name, args).params
+    assert (options["redis"], options["webhook"]) == (True, False)
+    assert ("ClusterRole", "usher-secrets") not in everything
+    objects = await helm.render(redis={"existingSecret": "a"}, webhook={"enabled": False})
+    assert not [name for _, name in objects if "secrets" in name]
+
+
 async def test_your_own_redis(helm):
     external = {"secretName": "mine", "secretKey": "address", "tlsSecretName": "its-authority"}
     objects = await helm.render(redis={"external": external})

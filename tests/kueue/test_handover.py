@@ -1,14 +1,23 @@
 """Jobs pass between Kueue's own integration and Usher while they run."""
 
+import json
 from contextlib import asynccontextmanager
 from functools import partial
 
 import pytest
 
 from tests.support import unique
+from tests.support.cluster import eventually
 from tests.support.driver import K, uid, uids
-from tests.support.kueue import JOBS_RUN_BY_KUEUE, kueue_manager, make_queue, plane_with_pods
-from worker.kube.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, WORKLOADS
+from tests.support.kueue import (
+    JOBS_LEFT_TO_USHER,
+    JOBS_RUN_BY_KUEUE,
+    kueue_manager,
+    make_queue,
+    plane_with_pods,
+)
+from worker.kube.kueue import KEY
+from worker.kube.resources import CONFIG_MAPS, PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, WORKLOADS
 from worker.sandbox.kubelets import READY
 from worker.sandbox.objects import a_job, an_object
 
@@ -131,6 +140,45 @@ async def test_running_jobs_go_to_usher_and_back_with_none_restarted(
         assert await fingerprints(jobs) == before
         await stop_and_start_again(ushers["detailed"])
     assert len(await kube.items(WORKLOADS, namespace)) == len(jobs)
+
+
+async def test_one_usher_follows_kueues_configmap_there_and_back(
+    plane, kube, namespace, submit, make_flavor, kueue_in_charge, charted_usher
+):
+    async def configure(integrations):
+        data = {KEY: json.dumps({"integrations": integrations})}
+        await kube.patch(CONFIG_MAPS, namespace, name, {"data": data})
+
+    async def one_more(name):
+        jobs.append(await submit(a_job(name)))
+        await jobs[-1].workload_with("PodsReady")
+
+    async def left_to_kueue():
+        return await usher.metric("usher_kind_left_to_kueue")
+
+    name, jobs = "kueue-manager-config", []
+    await kube.create(CONFIG_MAPS, namespace, an_object(CONFIG_MAPS, name))
+    await configure(JOBS_RUN_BY_KUEUE)
+    async with charted_usher("--kueue-configmap", f"{namespace}/{name}") as usher:
+        async with kueue_in_charge():
+            await make_queue(kube, namespace, {await make_flavor({"pool": "spot"}): 100})
+            await one_more("kueues")
+            assert not usher.logs("step")
+            before = await fingerprints(jobs)
+            await configure(JOBS_LEFT_TO_USHER)  # Until Kueue restarts, both act.
+            await eventually(lambda: usher.logs("taking a kind over from Kueue"))
+            await one_more("between")
+            await make_the_integration_look(jobs)
+        async with kueue_manager(plane, kube):
+            await one_more("ushers")
+            await configure(JOBS_RUN_BY_KUEUE)
+            await eventually(left_to_kueue)
+        steps = usher.logs("step")
+        async with kueue_in_charge():
+            await one_more("kueues-again")
+            await make_the_integration_look(jobs)
+        assert usher.logs("step") == steps
+    assert await fingerprints(jobs[:1]) == before
 
 
 async def test_usher_makes_the_workload_that_kueue_makes(

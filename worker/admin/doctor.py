@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
-from worker.admin import handover, kueue_config, webhook_check
+from worker.admin import handover, kueue_config, policies, webhook_check
 from worker.admin.findings import Finding, Status
 from worker.admin.installation import Installation, Settings
 from worker.admin.permissions import Account, check_permissions
@@ -38,6 +38,7 @@ async def examine(
         ("redis", _redis, "failed"),
         ("processes", _processes, "unknown"),
         (webhook_check.CHECK, webhook_check.check_webhook, "unknown"),
+        (policies.CHECK, policies.check_default_queue, "unknown"),
         (kueue_config.CHECK, partial(_kueue_config, copied_labels=copied_labels), "unknown"),
         ("multikueue", _multikueue, "unknown"),
         (handover.CHECK, handover.check_handover, "unknown"),

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from worker.admin.installation import Installation
 from worker.admin.kueue_config import read_kueue_config
+from worker.admin.policies import policies_and_bindings
 from worker.admin.registrations import Registration, registrations
 from worker.api import keys
 from worker.api.names import Key
@@ -70,8 +71,10 @@ async def survey(installation: Installation) -> Leftovers:
     for kind in installation.settings.kinds:
         if kind not in [each.kind for each in served]:
             found.warn(UNSERVED, kind.resource)
-    for registration in await registrations(installation.kube):
+    registered = await registrations(installation.kube)
+    for registration in registered:
         await _webhook(installation, registration, found)
+    await _policies(installation, registered, found)
     config = await kueue_config_if_any(installation)
     ushers = _not_kueues(config, served, found) if config else served
     await _finalizers(installation, ushers, found)
@@ -110,6 +113,16 @@ async def _webhook(installation: Installation, registration: Registration, found
         for name in sorted(named - given - set(found.warnings.get(WIDER, ()))):
             if await discover(installation.kube, name):
                 found.warn(WIDER, name)
+
+
+async def _policies(installation: Installation, registered: Sequence[Registration], found: Leftovers) -> None:
+    """Without its webhook, a policy would refuse unlabelled jobs for ever."""
+    going = {each.uid for each in found.removals}
+    metadata = (each.obj["metadata"] for each in registered)
+    staying = {each["name"] for each in metadata if each["uid"] not in going}
+    for resource, obj in await policies_and_bindings(installation.kube):
+        if obj["metadata"]["name"] not in staying:
+            found.removals.append(Removal.of("webhook", resource, obj))
 
 
 async def kueue_config_if_any(installation: Installation) -> KueueConfig | None:

@@ -18,6 +18,7 @@ from worker.webhook.certificates import Certificates
 from worker.webhook.cluster import Cluster
 from worker.webhook.review import Malformed, Request, decode_request, encode_response
 from worker.webhook.reviewer import Reviewer
+from worker.webhook.unqueued import vouching
 
 log = structlog.get_logger()
 
@@ -34,8 +35,8 @@ class Server:
         self._cluster = cluster
         self._stopping = asyncio.Event()
         self._begun = self._ended = 0  # Reviews.
-        judges = {
-            "/mutate-owner": reviewer.mutate_owner,
+        judges: dict[str, Judge] = {
+            "/mutate-owner": partial(vouching, cluster, reviewer.mutate_owner),
             "/validate-owner": reviewer.validate_owner,
             "/mutate-pod": reviewer.mutate_pod,
         }

@@ -108,6 +108,14 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- include "usher.controllerRules" . }}
 {{- end -}}
 
+{{- define "usher.rules.secrets" }}
+# To set their caBundle.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resourceNames: [00-{{ include "usher.name" . }}]
+  verbs: [get, patch]
+{{- end -}}
+
 {{/* Takes root, suffix, rules, account, accountNamespace and the namespaces to bind in; with none, all. */}}
 {{- define "usher.grant" }}
 {{- $name := printf "%s-%s" (include "usher.name" .root) .suffix }}

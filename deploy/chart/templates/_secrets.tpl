@@ -1,9 +1,28 @@
 {{/*
+Only a rendering that sees the cluster can keep a Secret that it made before. One that does not, as by
+`helm template` or Argo CD, holds none, and leaves them to the Job in secrets-job.yaml.
+*/}}
+{{- define "usher.seesCluster" -}}
+{{- if not (hasKey . "seesCluster") -}}
+  {{- $_ := set . "seesCluster" (lookup "v1" "Namespace" "" "kube-system") -}}
+{{- end -}}
+{{- if .seesCluster }}true{{ end -}}
+{{- end -}}
+
+{{- define "usher.makesPassword" -}}
+{{- if not (or .Values.redis.external.secretName .Values.redis.existingSecret) }}true{{ end -}}
+{{- end -}}
+
+{{- define "usher.makesCertificate" -}}
+{{- if not (or .Values.webhook.certManager.enabled .Values.webhook.existingSecret) }}{{ include "usher.hasWebhook" . }}{{ end -}}
+{{- end -}}
+
+{{/*
 The Secrets that Helm generates. Each is read from the cluster if it is there, and is remembered on the root,
 since several templates must see the same one. Both give a Secret's data, or nothing if it is not Helm's to make.
 */}}
 {{- define "usher.redisData" -}}
-{{- if not (or .Values.redis.external.secretName .Values.redis.existingSecret) -}}
+{{- if and (include "usher.makesPassword" .) (include "usher.seesCluster" .) -}}
   {{- if not .redisData -}}
     {{- $name := printf "%s-redis" (include "usher.name" .) -}}
     {{- $kept := lookup "v1" "Secret" .Release.Namespace $name | dig "data" "password" "" | b64dec -}}
@@ -16,7 +35,7 @@ since several templates must see the same one. Both give a Secret's data, or not
 {{- end -}}
 
 {{- define "usher.tlsData" -}}
-{{- if not (or .Values.webhook.certManager.enabled .Values.webhook.existingSecret) -}}
+{{- if and (include "usher.makesCertificate" .) (include "usher.seesCluster" .) -}}
   {{- if not .tlsData -}}
     {{- $data := (lookup "v1" "Secret" .Release.Namespace (include "usher.tlsSecret" .)).data -}}
     {{- if not $data -}}

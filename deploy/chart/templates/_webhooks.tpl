@@ -34,6 +34,13 @@ rules:
   {{- end }}
 {{- end -}}
 
+{{- define "usher.unlabelled" -}}
+- name: no-queue-label
+  expression: >-
+    !has(object.metadata.labels)
+    || !("kueue.x-k8s.io/queue-name" in object.metadata.labels || "usher/queue-name" in object.metadata.labels)
+{{- end -}}
+
 {{/* Starts, stops and finalizers neither wait for the webhook nor depend on it. */}}
 {{- define "usher.exemptions" -}}
 - name: not-usher

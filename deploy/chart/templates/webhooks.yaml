@@ -13,10 +13,7 @@ webhooks:
     {{- include "usher.call" (list . "/mutate-owner") | nindent 4 }}
     {{- include "usher.owners" . | nindent 4 }}
     matchConditions:
-      - name: no-queue-label
-        expression: >-
-          !has(object.metadata.labels)
-          || !("kueue.x-k8s.io/queue-name" in object.metadata.labels || "usher/queue-name" in object.metadata.labels)
+      {{- include "usher.unlabelled" . | nindent 6 }}
       - name: new-or-fractional
         expression: oldObject == null || request.resource.group == "sparkoperator.k8s.io"
   {{- if .Values.cozystack.podWebhook }}
