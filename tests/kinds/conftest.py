@@ -1,49 +1,59 @@
+import copy
+from functools import partial
+
 import pytest
 
-from tests.kinds.operators import OPERATORS, Job
+from tests.kinds.operators import OPERATORS
 from tests.kinds.played import Played
-from tests.webhook.harness import kubeconfig_of, registered_webhook
-from worker.kube.client import connect
+from tests.support import unique
+from tests.support.driver import QueuedJob
+from worker.api import keys
 from worker.kube.discovery import discover
-from worker.sandbox.objects import a_job
+from worker.sandbox.objects import JOBS, QUEUE, a_job
 
 
 @pytest.fixture(scope="module")
-async def user(plane):
-    """Someone whom the webhook does not trust."""
-    async with connect(str(kubeconfig_of(plane, "carol", "system:masters"))) as kube:
-        yield kube
-
-
-@pytest.fixture(scope="module")
-async def usher(plane, kube, namespace_selector, install_shared_crds, start_usher, redis_url):
+async def usher(kube, install_shared_crds, charted_usher, redis_url):
     """Workers and the webhook, for every built-in kind."""
     kinds = [operator.resource.name for operator in OPERATORS]
     if not all([await discover(kube, kind) for kind in kinds]):  # They are megabytes, and slow to send again.
         await install_shared_crds("jobset", "kuberay", "kubeflow-trainer", "kubeflow-spark", "apache-spark")
-    async with (
-        registered_webhook(plane, kube, namespace_selector, *kinds),
-        start_usher("run", "--kinds", ",".join(kinds), "--redis-url", redis_url) as usher,
-    ):
+    async with charted_usher("--redis-url", redis_url, kinds=kinds, webhook=True) as usher:
         yield usher
 
 
 @pytest.fixture
-def submit(usher, kube, user, namespace):
-    return lambda operator, manifest, where=namespace: Played.submit(kube, user, where, operator, manifest)
+def submit(submit, usher):
+    async def as_a_user(operator, manifest, name=None):
+        """With a queue label, and with no hold."""
+        manifest = copy.deepcopy(manifest)
+        metadata = manifest["metadata"]
+        metadata["name"] = name or unique(metadata.get("name", "it")[:30].rstrip("-"))
+        metadata.pop("namespace", None)
+        queue = keys.QUEUE_NAME if operator.suspend else keys.GATED_QUEUE_NAME
+        metadata["labels"] = metadata.get("labels", {}) | {queue: QUEUE}
+        manifest["spec"].pop("suspend", None)
+        job = await submit(manifest, driver=partial(Played, operator=operator))
+        if job.resource != operator.resource:  # The defaults of the version that Usher uses may differ.
+            job.resource = operator.resource
+            job.created = await job.owner()
+        return job
+
+    return as_a_user
 
 
 @pytest.fixture
-def caught_up(kube, namespace, make_flavor):
-    """Takes a Job from its creation to its release. By then Usher has acted on what came before."""
+def caught_up(kube, stand_in, namespace):
+    """Takes a Job that gets no pods from its creation to its release.
+
+    By then Usher has acted on what came before.
+    """
 
     async def wait():
-        job = a_job()
-        job["metadata"] = {"generateName": "canary-", "labels": job["metadata"]["labels"]}
-        canary = Played(kube, Job(), await kube.create(Job.resource, namespace, job))
-        await canary.admit(await make_flavor())
-        await canary.until_suspended(False)
+        job = a_job(unique("canary"), managedBy="example.com/nobody")
+        canary = QueuedJob(kube, stand_in, JOBS, await kube.create(JOBS, namespace, job))
+        await canary.start()
         await canary.evict()
-        await canary.until_workload("QuotaReserved", False)
+        await canary.released()
 
     return wait

@@ -29,24 +29,16 @@ class Operator:
         return {}
 
     def finished(self, owner):
-        raise NotImplementedError
+        return {}
 
 
 class Job(Operator):
+    """Its real controller runs, so there is nothing to play."""
+
     resource = JOBS
 
     def templates(self, spec):
         return {"main": spec["template"]}
-
-    def running(self, owner, counts):
-        return {"active": counts["main"], "ready": counts["main"], "startTime": now()}
-
-    def stopped(self, owner):
-        return {"active": 0, "ready": 0}
-
-    def finished(self, owner):
-        conditions = [a_condition("SuccessCriteriaMet"), a_condition("Complete")]
-        return {"conditions": conditions, "startTime": now(), "completionTime": now()}
 
 
 class JobSet(Operator):

@@ -7,28 +7,30 @@ import pytest
 import yaml
 
 from tests.kinds.operators import Operator
-from tests.kinds.played import GATE, Played, is_gated
+from tests.kinds.played import GATE
 from tests.pure.kinds.objects import DECLARATION, a_template
 from tests.support import unique
-from tests.support.cluster import events_of, eventually
-from worker.api import keys
+from tests.support.cluster import eventually
+from tests.support.driver import is_gated
 from worker.kube.resources import Resource
 from worker.sandbox.crds import install_crds, minimal_crd
 from worker.sandbox.objects import an_object
 
+pytestmark = pytest.mark.pods
+
 
 class Studio(Operator):
-    suspend = ("spec", "held")
     owner_label = "studio.test/render"
 
-    def __init__(self, plural):
+    def __init__(self, plural, suspend=("spec", "held")):
+        self.suspend = suspend
         self.resource = Resource(f"{unique('studio')}.test", "v2", plural, "Picture")
 
     def templates(self, spec):
         return {"frames": spec["template"]}
 
 
-RENDERS, SKETCHES, LATE = Studio("renders"), Studio("sketches"), Studio("latecomers")
+RENDERS, SKETCHES, LATE = Studio("renders"), Studio("sketches", suspend=None), Studio("latecomers")
 FRAMES = [{"name": "frames", "template": "spec.template", "count": "self.spec.frames"}]
 DECLARED = {
     RENDERS: {"succeeded": "has(self.spec.goal) && self.status.drawn >= self.spec.goal"},
@@ -38,25 +40,21 @@ DECLARED = {
 
 
 @pytest.fixture(scope="module")
-async def usher(kube, start_usher, redis_url, tmp_path_factory):
-    file = tmp_path_factory.mktemp("kinds") / "studio.yaml"
+async def usher(kube, charted_usher, redis_url):
     declarations = [
         DECLARATION | {"resource": studio.resource.name, "podSets": FRAMES} | changes
         for studio, changes in DECLARED.items()
     ]
-    file.write_text(yaml.safe_dump_all(declarations))
     await install_crds(kube, [minimal_crd(studio.resource) for studio in (RENDERS, SKETCHES)])
-    kinds = ",".join(["jobs.batch", *(studio.resource.name for studio in DECLARED)])
-    async with start_usher("run", "--kind-file", file, "--kinds", kinds, "--redis-url", redis_url) as usher:
+    async with charted_usher("--redis-url", redis_url, declarations=declarations) as usher:
         yield usher
 
 
 @pytest.fixture
-def create(usher, kube, namespace):
-    async def make(studio, label=keys.QUEUE_NAME, **spec):
+def create(submit):
+    def make(studio, **spec):
         spec = {"held": True, "frames": 2, "template": a_template()} | spec
-        manifest = an_object(studio.resource, unique("picture"), {label: "main"}, spec=spec)
-        return Played(kube, studio, await kube.create(studio.resource, namespace, manifest))
+        return submit(studio, an_object(studio.resource, "picture", spec=spec))
 
     return make
 
@@ -68,28 +66,26 @@ async def test_a_crd_that_comes_late_holds_up_nothing(usher, kube, create, make_
     await install_crds(kube, [minimal_crd(LATE.resource)])
     job = await create(LATE)
     assert await job.counts() == {"frames": 2}
-    await job.admit(await make_flavor({"zone": "a"}))
-    await job.until_suspended(False)
+    await job.start(await make_flavor({"zone": "a"}))
     assert (await job.templates())["frames"]["spec"]["nodeSelector"] == {"zone": "a"}
     await job.report({"busy": True, "warm": True})
-    await job.until_workload("PodsReady")
+    await job.workload_with("PodsReady")
     await job.evict()
-    await job.until_suspended(True)
+    await job.suspended()
     await job.report({"busy": False})
-    await job.until_workload("QuotaReserved", False)
+    await job.released()
     assert "nodeSelector" not in (await job.templates())["frames"]["spec"]
 
 
-async def test_an_expression_that_fails_makes_just_that_object_stuck(usher, kube, create, make_flavor):
+async def test_an_expression_that_fails_makes_just_that_object_stuck(usher, create, make_flavor):
     odd, ordinary = await create(RENDERS, goal=5), await create(RENDERS)
-    await ordinary.admit(await make_flavor())
-    await ordinary.until_suspended(False)
+    await ordinary.start(await make_flavor())
 
     async def stuck(count):
         return await usher.metric("usher_stuck_owners") == count
 
     await eventually(lambda: stuck(1))
-    event, *_ = await eventually(lambda: events_of(kube, odd.created, "UnreadableJob"))
+    event, *_ = await odd.events("UnreadableJob")
     assert "succeeded: " in event["message"]
     assert await odd.workloads() == []
 
@@ -97,22 +93,21 @@ async def test_an_expression_that_fails_makes_just_that_object_stuck(usher, kube
     await odd.workload()
     await eventually(lambda: stuck(0))
     await odd.report({"drawn": 5})
-    assert (await odd.until_workload("Finished"))["reason"] == "Succeeded"
+    assert (await odd.finished())["reason"] == "Succeeded"
 
 
 async def test_a_declared_kind_can_be_held_by_gates(create, make_flavor):
-    job = await create(SKETCHES, keys.GATED_QUEUE_NAME, template=a_template(schedulingGates=[GATE]))
+    job = await create(SKETCHES, template=a_template(schedulingGates=[GATE]))
     await asyncio.gather(*(job.make_pod("frames") for _ in range(3)))
-    await job.admit(await make_flavor())
-    await job.until_ungated(2)
+    await job.run(await make_flavor(), pods=2)
     await job.evict()
-    await job.until_workload("QuotaReserved", False)
+    await job.released()
     assert [is_gated(pod) for pod in await job.pods()] == [True]
 
 
-async def test_an_owner_with_no_gate_gets_a_warning_and_no_workload(kube, create):
-    job = await create(SKETCHES, keys.GATED_QUEUE_NAME)
-    event, *_ = await eventually(lambda: events_of(kube, job.created, "Refused"))
+async def test_an_owner_with_no_gate_gets_a_warning_and_no_workload(create):
+    job = await create(SKETCHES)
+    event, *_ = await job.events("Refused")
     assert (event["type"], "lacks the scheduling gate" in event["message"]) == ("Warning", True)
     assert await job.workloads() == []
 

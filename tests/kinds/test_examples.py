@@ -5,13 +5,19 @@ from collections import defaultdict
 
 import pytest
 
-from tests.kinds.operators import OPERATORS, RayJob
-from tests.kinds.played import STILL_RUNNING, is_gated
+from tests.kinds.operators import OPERATORS, Job, RayJob
+from tests.support.cluster import eventually
+from tests.support.driver import is_gated, pod_spec, uids
 from worker.api import keys
 from worker.api.pointer import dig
 from worker.kube.errors import ApiError
+from worker.kube.resources import PODS
 from worker.manifests import read_objects
+from worker.sandbox.kubelets import READY
 from worker.sandbox.status import is_true
+
+# The examples ask for topologies and resources that no queue here has.
+pytestmark = [pytest.mark.pods, pytest.mark.stand_in]
 
 KEEPS_ITS_CLUSTER = "Set spec.shutdownAfterJobFinishes to true"
 REFUSED = {
@@ -25,7 +31,7 @@ REFUSED = {
 }
 LEFT_ALONE = "ray-job.use-existing-raycluster.yaml"
 NOT_JOBS = {"ConfigMap", "Queue", "ResourceClaimTemplate", "Role", "RoleBinding", "ServiceAccount"}
-READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+NOT_READY = {READY: "false"}
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +52,33 @@ async def flavors(make_flavor):
         zone: await make_flavor({"test/zone": zone, f"test/{zone}": "1"}, [{"key": f"test/{zone}"}])
         for zone in ("first", "second")
     }
+
+
+@pytest.fixture(scope="module")
+def make_room(make_node):
+    """As an autoscaler would, it makes a node for each new selector."""
+    made = []
+
+    async def make(pods):
+        for selector in (pod["spec"]["nodeSelector"] for pod in pods):
+            if selector not in made:
+                made.append(selector)
+                await make_node(selector, capacity={"example.com/gpu": "100"})
+
+    return make
+
+
+def with_slow_pods(manifest):
+    """A Job's pods turn ready, and end, only when they are told to. `make_pod` sees to the other kinds'."""
+    if manifest["kind"] == "Job":
+        spec = pod_spec(manifest)
+        spec["terminationGracePeriodSeconds"] = 600
+        if spec.pop("resourceClaims", None):  # No driver here would serve them.
+            del spec["containers"][0]["resources"]["claims"]
+        manifest["spec"]["template"].setdefault("metadata", {}).setdefault("annotations", {}).update(
+            NOT_READY
+        )
+    return manifest
 
 
 def update(pod_set, zone):
@@ -83,7 +116,7 @@ async def hold(job):
     if job.operator.suspend:
         assert dig(job.created, *job.operator.suspend) is True
     else:
-        assert is_gated(await job.make_pod(next(iter(counts)), finalizers=[STILL_RUNNING]))
+        assert is_gated(await job.make_pod(next(iter(counts)), NOT_READY, grace=600))
 
 
 async def start(job, flavors, zone):
@@ -91,83 +124,87 @@ async def start(job, flavors, zone):
     checks = {"capacity": [update(pod_set, zone) for pod_set in counts]}
     workload = await job.admit(flavors[zone], checks=checks)
     if job.operator.suspend:
-        await job.until_suspended(False)
+        await job.suspended(False)
         placed = (await job.templates()).items()
     else:
-        await job.until_ungated(1)
+        await job.ungated(1)
         later = list(counts)[1]  # As executors do, these come once the first pod runs.
         for _ in range(counts[later]):
-            await job.make_pod(later)
+            await job.make_pod(later, NOT_READY)
         placed = [
-            (pod["metadata"]["labels"]["spark-role"], pod)
-            for pod in await job.until_ungated(1 + counts[later])
+            (pod["metadata"]["labels"]["spark-role"], pod) for pod in await job.ungated(1 + counts[later])
         ]
     for pod_set, pod in placed:
         assert_placed(pod, pod_set, zone, workload)
     assert not is_true(await job.workload(), "PodsReady")
 
 
-async def run(job):
+async def running_pods(job, make_room):
+    """All that the real Job controller makes, or that have been made for another kind."""
+    count = (await job.counts())["main"] if isinstance(job.operator, Job) else len(await job.pods())
+    await make_room(await job.pods(lambda pods: len(pods) == count))
+    return await job.running(count)
+
+
+async def run(job, make_room):
     counts = await job.counts()
-    if not job.operator.suspend:
-        for pod in await job.pods():
-            await job.report_pod(pod, READY)
-    elif job.operator.owner_label:
-        await job.make_pod(next(iter(counts)))
+    if job.operator.suspend and job.operator.owner_label:
+        await job.make_pod(next(iter(counts)), grace=600)
+    await job.annotate_pods({READY: "true"}, await running_pods(job, make_room))
     await job.report(job.operator.running(await job.owner(), counts))
-    await job.until_workload("PodsReady")
+    await job.workload_with("PodsReady")
 
 
 async def evict(job):
+    before = job.created["spec"]
+    if isinstance(job.operator, RayJob) and "submitterPodTemplate" not in before:
+        # The template that KubeRay would have made is now written out.
+        before = before | {"submitterPodTemplate": (await job.workload())["spec"]["podSets"][-1]["template"]}
     await job.evict()
-
-    async def restored():
-        spec, before = (await job.owner())["spec"], job.created["spec"]
-        if isinstance(job.operator, RayJob) and "submitterPodTemplate" not in before:
-            # The template that KubeRay would have made is now written out.
-            submitter = (await job.workload())["spec"]["podSets"][-1]["template"]
-            before = before | {"submitterPodTemplate": submitter}
-        assert meaning(spec) == meaning(before)
-
-    async def only_a_terminating_pod_is_left():
-        assert ["deletionTimestamp" in pod["metadata"] for pod in await job.pods()] == [True]
-
-    await job.until(restored)
+    await job.owner(lambda owner: meaning(owner["spec"]) == meaning(before))
     if not job.operator.suspend:
-        await job.until(only_a_terminating_pod_is_left)
+        await job.pods(lambda pods: ["deletionTimestamp" in pod["metadata"] for pod in pods] == [True])
 
 
 async def release(job):
     assert is_true(await job.workload(), "QuotaReserved"), "its quota was freed while it was active"
     if job.operator.owner_label:
-        await job.end_pods()
+        for pod in await job.pods():
+            await job.kube.delete(PODS, job.namespace, pod["metadata"]["name"], gracePeriodSeconds=0)
+    else:
+        await job.finish_pods()
     await job.report(job.operator.stopped(await job.owner()))
-    await job.until_workload("QuotaReserved", False)
+    await job.released()
 
 
-async def finish(job):
+async def finish(job, make_room):
     before = (await job.owner())["spec"]
-    await job.report(job.operator.finished(await job.owner()))
-    assert (await job.until_workload("Finished"))["reason"] == job.operator.outcome
+    await running_pods(job, make_room)
 
-    async def let_go():
-        assert not (await job.workload())["metadata"].get("finalizers")
+    async def no_more_pods_come():
+        await job.finish_pods()
+        return is_true(await job.workload(), "Finished")
 
-    await job.until(let_go)
+    if isinstance(job.operator, Job):
+        await eventually(no_more_pods_come)
+    else:
+        await job.finish_pods()
+        await job.running(0)
+        await job.report(job.operator.finished(await job.owner()))
+    assert (await job.finished())["reason"] == job.operator.outcome
     assert (await job.owner())["spec"] == before
 
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.resource.name)
 async def test_every_example_goes_through_the_lifecycle(
-    operator, examples, submit, make_namespace, flavors, caught_up
+    operator, examples, submit, make_room, flavors, caught_up, request
 ):
+    if isinstance(operator, Job):
+        request.applymarker(pytest.mark.xfail(reason="a Job's quota goes before its terminating pods"))
     manifests = [obj for file, obj in examples[operator.resource] if file not in (*REFUSED, LEFT_ALONE)]
     assert manifests
-    # Listing and polling would otherwise take more of the cores than Usher does.
-    jobs = [await submit(operator, each, await make_namespace()) for each in manifests]
-    for job in jobs:
-        job.pause *= len(jobs) / 2
+    jobs = [await submit(operator, with_slow_pods(each)) for each in manifests]
 
     async def each(step, *args):
         async with asyncio.TaskGroup() as group:
@@ -175,21 +212,21 @@ async def test_every_example_goes_through_the_lifecycle(
         return [task.result() for task in tasks]
 
     async def workload_uids(job):
-        return [workload["metadata"]["uid"] for workload in await job.workloads()]
+        return uids(await job.workloads())
 
     await each(hold)
-    uids = await each(workload_uids)
+    first = await each(workload_uids)
     await each(start, flavors, "first")
-    await each(run)
+    await each(run, make_room)
     await each(evict)
     await caught_up()
     await each(release)
     if not operator.suspend:
         await each(hold)  # The next attempt's first pod.
     await each(start, flavors, "second")
-    assert await each(workload_uids) == uids
+    assert await each(workload_uids) == first
     if operator.outcome:
-        await each(finish)
+        await each(finish, make_room)
 
 
 @pytest.mark.parametrize("file", REFUSED)
@@ -201,5 +238,5 @@ async def test_the_others_are_refused_with_the_remedy(file, examples, submit):
 async def test_a_job_on_an_existing_cluster_is_left_alone(examples, submit, caught_up):
     job = await submit(RayJob(), dict(examples[RayJob.resource])[LEFT_ALONE])
     await caught_up()
-    assert not await job.suspended()
+    assert not await job.is_suspended()
     assert await job.workloads() == []

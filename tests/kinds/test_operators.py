@@ -5,12 +5,14 @@ import asyncio
 import pytest
 
 from tests.kinds.operators import ApacheSpark, Job, JobSet, KubeflowSpark, RayCluster, RayJob
-from tests.kinds.played import GATE, Played, is_gated
-from tests.support.cluster import events_of
+from tests.kinds.played import GATE
+from tests.support.driver import is_gated
 from worker.api import keys
 from worker.api.pointer import dig
 from worker.api.quantity import parse_quantity
 from worker.manifests import read_objects
+
+pytestmark = pytest.mark.pods
 
 
 @pytest.fixture
@@ -33,8 +35,8 @@ def submit_apache(submit, example):
 
 async def scheduling_failure(job):
     """The message, which must be in one Event and on the owner."""
-    assert (await job.until_workload("Finished"))["reason"] == "FailedToStart"
-    (event,) = await job.until(lambda: events_of(job.kube, job.created, "SchedulingFailure"))
+    assert (await job.finished())["reason"] == "FailedToStart"
+    (event,) = await job.events("SchedulingFailure")
     assert event["message"] in (await job.owner())["metadata"]["annotations"][keys.SCHEDULING_FAILURE]
     return event["message"]
 
@@ -47,9 +49,9 @@ async def test_no_more_pods_are_seated_than_were_admitted(submit_apache, make_fl
 
     await app.admit(await make_flavor({"zone": "a"}))
     await asyncio.gather(*(app.make_pod("executor") for _ in range(6)), app.make_pod("driver"))
-    await app.until_ungated(3)
+    await app.ungated(3)
     await caught_up()
-    seated = await app.until_ungated(3)
+    seated = await app.ungated(3)
     assert sorted(pod["metadata"]["labels"]["spark-role"] for pod in seated) == [
         "driver",
         "executor",
@@ -58,10 +60,10 @@ async def test_no_more_pods_are_seated_than_were_admitted(submit_apache, make_fl
 
     # An executor that has exited is kept by Spark, and gives up its seat all the same.
     exited = next(pod for pod in seated if pod["metadata"]["labels"]["spark-role"] == "executor")
-    await app.report_pod(exited, {"phase": "Failed"})
-    await app.until_ungated(4)
+    await app.finish_pods([exited], "Failed")
+    await app.ungated(4)
     await caught_up()
-    assert [pod["spec"]["nodeSelector"] for pod in await app.until_ungated(4)] == [{"zone": "a"}] * 4
+    assert [pod["spec"]["nodeSelector"] for pod in await app.ungated(4)] == [{"zone": "a"}] * 4
 
 
 @pytest.mark.parametrize("setting", ["node.selector.zone", "executor.node.selector.zone"])
@@ -87,7 +89,7 @@ async def test_one_applications_admission_ungates_no_other_pods(submit_apache, m
     admitted, waiting = await submit_apache(), await submit_apache()
     await asyncio.gather(admitted.make_pod("driver"), waiting.make_pod("driver"))
     await admitted.admit(await make_flavor())
-    await admitted.until_ungated(1)
+    await admitted.ungated(1)
     await caught_up()
     assert all(map(is_gated, await waiting.pods()))
 
@@ -105,14 +107,14 @@ async def test_kubeflows_shared_selector_lasts_through_an_eviction(submit, examp
     for zone in "ab":
         pod_sets = (await app.workload())["spec"]["podSets"]
         assert [each["template"]["spec"]["nodeSelector"] for each in pod_sets] == [{"disk": "ssd"}] * 2
-        await app.admit(await make_flavor({"zone": zone}))
-        await app.until_suspended(False)
+        await app.start(await make_flavor({"zone": zone}))
         selectors = [each["spec"]["nodeSelector"] for each in (await app.templates()).values()]
         assert selectors == [{"disk": "ssd", "zone": zone}] * 2
         await app.evict()
-        await app.until_workload("QuotaReserved", False)
+        await app.released()
 
 
+@pytest.mark.stand_in
 async def test_kubeflows_topology_gate_goes_in_the_roles_template(submit, example, make_flavor):
     app = await submit(KubeflowSpark(), example("kubeflow-spark/spark-pi.yaml"))
 
@@ -120,11 +122,10 @@ async def test_kubeflows_topology_gate_goes_in_the_roles_template(submit, exampl
         spec = (await app.owner())["spec"]
         return [dig(spec, role, "template", "spec", "schedulingGates") for role in ("driver", "executor")]
 
-    await app.admit(await make_flavor(), topology=True)
-    await app.until_suspended(False)
+    await app.start(await make_flavor(), topology=True)
     assert await gates() == [[{"name": keys.TOPOLOGY_GATE}]] * 2
     await app.evict()
-    await app.until_workload("QuotaReserved", False)
+    await app.released()
     assert await gates() == [None, None]
 
 
@@ -158,11 +159,10 @@ def a_jobsets_job(spec):
     ids=["RayJob", "JobSet"],
 )
 async def test_a_child_is_never_queued_twice(
-    operator, file, childs_operator, childs_spec, submit, example, user, make_flavor, caught_up
+    operator, file, childs_operator, childs_spec, submit, example, make_flavor, caught_up
 ):
     parent = await submit(operator, example(file))
-    await parent.admit(await make_flavor())
-    await parent.until_suspended(False)
+    await parent.start(await make_flavor())
     owner, resource = await parent.owner(), childs_operator.resource
     reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True}
     reference |= {"name": parent.name, "uid": owner["metadata"]["uid"]}
@@ -172,18 +172,17 @@ async def test_a_child_is_never_queued_twice(
         "metadata": {"name": "child", "labels": owner["metadata"]["labels"], "ownerReferences": [reference]},
         "spec": childs_spec(owner["spec"]),
     }
-    child = Played(parent.kube, childs_operator, await user.create(resource, parent.namespace, manifest))
+    child = await submit(childs_operator, manifest)
     await caught_up()
-    assert not await child.suspended()
+    assert not await child.is_suspended()
     assert await child.workloads() == []
 
 
 async def test_a_ray_job_that_fails_validation_frees_its_quota(submit, example, make_flavor):
     job = await submit(RayJob(), example("kueue/jobs-ray-job-sample.yaml"))
-    await job.admit(await make_flavor())
-    await job.until_suspended(False)
+    await job.start(await make_flavor())
     await job.report({"jobDeploymentStatus": "ValidationFailed", "message": "its name is too long"})
-    finished = await job.until_workload("Finished")
+    finished = await job.finished()
     assert (finished["reason"], finished["message"]) == ("Failed", "its name is too long")
 
 
@@ -191,13 +190,13 @@ async def test_an_autoscaler_within_its_bounds_keeps_the_workload(submit, exampl
     manifest = example("kueue/jobs-ray-cluster-sample.yaml", enableInTreeAutoscaling=True)
     cluster = await submit(RayCluster(), manifest)
     admitted = await cluster.admit(await make_flavor())
-    await cluster.until_suspended(False)
+    await cluster.suspended(False)
     scale = [{"op": "add", "path": "/spec/workerGroupSpecs/0/replicas", "value": 7}]
-    await cluster.kube.patch(RayCluster.resource, cluster.namespace, cluster.name, scale)
+    await cluster.edit(scale)
     await caught_up()
     assert await cluster.counts() == {"head": 1, "small-group": 10}
     assert [each["metadata"]["uid"] for each in await cluster.workloads()] == [admitted["metadata"]["uid"]]
-    assert not await cluster.suspended()
+    assert not await cluster.is_suspended()
 
 
 @pytest.mark.parametrize(
@@ -205,17 +204,10 @@ async def test_an_autoscaler_within_its_bounds_keeps_the_workload(submit, exampl
     [(JobSet(), "jobset/simple-group.yaml"), (KubeflowSpark(), "kubeflow-spark/spark-pi.yaml")],
     ids=["by status", "by pods"],
 )
-async def test_the_longest_names_run_and_stay_apart(
-    operator, file, usher, kube, user, namespace, example, make_flavor
-):
+async def test_the_longest_names_run_and_stay_apart(operator, file, submit, example, make_flavor):
     names = set()
     for ending in "ab":
-        metadata = {"name": "x" * 252 + ending, "labels": {keys.QUEUE_NAME: "main"}}
-        job = Played(
-            kube,
-            operator,
-            await user.create(operator.resource, namespace, example(file) | {"metadata": metadata}),
-        )
-        names.add((await job.admit(await make_flavor()))["metadata"]["name"])
-        await job.until_suspended(False)
+        job = await submit(operator, example(file), "x" * 252 + ending)
+        await job.start(await make_flavor())
+        names.add((await job.workload())["metadata"]["name"])
     assert len(names) == 2
