@@ -69,11 +69,6 @@ pytest.register_assert_rewrite("tests.support.cluster", "tests.support.driver")
 FILE_LABEL = "usher-test/file"
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "pods: the file's plane runs controllers, and its pods are judged")
-    config.addinivalue_line("markers", "stand_in: the stand-in admits and evicts, even beside a real Kueue")
-
-
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
@@ -148,7 +143,7 @@ async def history(request, kube, namespace):
     async with recording(kube, namespace) as history:
         yield history
         violations = await history.violations()
-    assert not violations, "\n".join(map(str, violations))
+    assert not violations, "\n".join(map(str, violations[:10]))
 
 
 @pytest.fixture

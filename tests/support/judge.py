@@ -4,8 +4,8 @@
         ...
         assert await history.violations() == []
 
-A pod runs from its binding until it ends or is gone, so through its grace period. It runs on the quota of
-the Workload and pod set that Kueue's keys on it name, and one that has no such keys runs on none.
+A pod runs from its binding until it ends or is gone, so through its grace period, if it has one. It runs
+on the quota of the Workload and pod set that Kueue's keys on it name. With no such keys it runs on none.
 """
 
 from collections import Counter
@@ -106,9 +106,11 @@ def judge(changes, nodes, flavors, excuses=()):
             if not _holds_quota(workloads[key]):
                 failed.discard(key)
         else:
-            key, before = _workload_key(obj), running.pop(_uid(obj), None)
+            key, before = _workload_key(obj), running.get(_uid(obj))
             if is_running(obj) and not change.gone and obj["metadata"].get("deletionGracePeriodSeconds") != 0:
-                running[_uid(obj)] = obj
+                running[_uid(obj)] = obj  # In the order of their bindings, so the latest is blamed.
+            else:
+                running.pop(_uid(obj), None)
             if before and not _deleting(before):
                 if change.gone or _deleting(obj):
                     # A job's controller may end all its pods when one has failed.
@@ -154,7 +156,7 @@ def _requests(spec):
     for container in spec["containers"]:
         resources = container.get("resources", {})
         for name, amount in (resources.get("limits", {}) | resources.get("requests", {})).items():
-            total[name] += parse_quantity(amount)
+            total[name] += parse_quantity(str(amount))
     return total
 
 
