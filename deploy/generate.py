@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from worker.admin.permissions import CHILDREN, CONTROLLERS
+from worker.admin.permissions import CONTROLLERS
 from worker.kinds.adapters import ADAPTERS
 from worker.kinds.loader import builtin_kinds
 from worker.sandbox.programs import find_program
@@ -46,13 +46,14 @@ def kind_facts() -> str:
         resource: {
             "externalFramework": f"{IN_KUEUE[resource][0]}.{resource.partition('.')[2]}",
             "framework": IN_KUEUE[resource][1],
-            "gated": kind.gated,
+            "gated": kind.hold.writes_pods,
+            "childJobs": kind.declaration.child_jobs is not None,
             "writesStatus": kind.adapter.staged_stop,
         }
         for resource, kind in builtin_kinds().items()
     }
     writers = [name for name, adapter in ADAPTERS.items() if adapter.staged_stop]
-    related = {"controllers": list(CONTROLLERS), "children": CHILDREN}
+    related = {"controllers": list(CONTROLLERS)}
     return NOTICE + yaml.safe_dump({"builtIn": built_in, "adaptersThatWriteStatus": writers, **related})
 
 

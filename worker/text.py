@@ -1,5 +1,9 @@
 """Users' text, made safe to store and to show."""
 
+import hashlib
+
+import msgspec
+
 
 def cut(text: str, max_bytes: int) -> str:
     """Shorten to a number of UTF-8 bytes, at a character boundary, marking the cut."""
@@ -14,3 +18,8 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def digest(value: object) -> str:
+    """Of anything that JSON can hold."""
+    return hashlib.blake2b(msgspec.json.encode(value, order="sorted"), digest_size=8).hexdigest()

@@ -77,7 +77,6 @@ async def test_a_conflict_frees_the_quota_for_the_next_job(kube, namespace, subm
     assert all(word in event["message"] for word in ("batch", "old", "new"))
 
 
-@pytest.mark.xfail(reason="a Job's quota goes before its terminating pods")
 async def test_a_preemption_and_the_way_back(kube, namespace, submit, flavor):
     await make_queue(kube, namespace, {flavor: 2})
     urgent = unique("urgent")

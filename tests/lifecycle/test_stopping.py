@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cluster import eventually
-from tests.support.driver import K, annotations, pod_spec, uid, uids
+from tests.support.driver import K, annotations, pod_spec, uid
 from tests.support.judge import BEYOND_QUOTA, KILLED
 from worker.kube.resources import WORKLOADS
 from worker.sandbox.objects import a_job
@@ -27,7 +27,6 @@ async def stopped_but_holding_quota(job, usher):
     assert "usher/fence" not in annotations(await job.owner())
 
 
-@pytest.mark.xfail(reason="a Job's quota goes before its terminating pods")
 async def test_a_preempted_job_comes_back_on_another_flavor_with_nothing_of_the_first(
     submit, usher, make_flavor, make_node
 ):
@@ -121,7 +120,6 @@ async def test_edits_while_waiting_reach_the_workload_and_outlive_a_restore(subm
     await job.restored()
 
 
-@pytest.mark.xfail(reason="a Job's quota goes before its terminating pods")
 async def test_a_running_job_that_grows_is_stopped_and_queued_again(submit, usher, history):
     job = await submit(a_job(parallelism=1, grace=600))
     (first,) = await job.run()
@@ -167,18 +165,15 @@ async def test_a_finished_job_frees_its_quota_and_is_left_as_it_is(submit, outco
     assert await job.events("FinishedWorkload")
 
 
-async def test_a_deleted_job_frees_its_quota_and_its_name_can_be_used_again(submit, history):
+async def test_a_deleted_job_frees_its_quota_and_its_name_can_be_used_again(submit):
     job = await submit(a_job())
-    orphans = uids(await job.run())
-    # The garbage collector takes the pods and the Workload in either order.
-    history.excuse(BEYOND_QUOTA, lambda pod: uid(pod) in orphans)
+    await job.run()
     await job.delete()
     second = await submit(a_job())
     await job.no_workload()
     await second.run()
 
 
-@pytest.mark.xfail(reason="a Job's quota goes before its terminating pods")
 async def test_a_deleted_workload_goes_only_after_the_pods(submit, usher):
     job = await submit(a_job(grace=600))
     await job.run()
@@ -190,19 +185,16 @@ async def test_a_deleted_workload_goes_only_after_the_pods(submit, usher):
     await job.run()
 
 
-async def test_a_workload_removed_by_force_leaves_a_warning(submit, history, kube, make_flavor):
+async def test_a_workload_removed_by_force_leaves_just_the_users_own(submit, history, kube, make_flavor):
     history.excuse(BEYOND_QUOTA)
-    job = await submit(a_job())
-    await job.start(await make_flavor({"zone": "a"}))
+    job = await submit(a_job(pod={"nodeSelector": {"disk": "ssd"}}))
+    await job.start(await make_flavor({"zone": "a", "disk": "ssd"}, [{"key": "spot", "operator": "Exists"}]))
     old = await job.edit_workload({"metadata": {"finalizers": None}})
     await kube.delete(WORKLOADS, job.namespace, old["metadata"]["name"])
-    await job.events("RestoreIncomplete")
-    template = (await job.replacement_of(old))["spec"]["podSets"][0]["template"]
-    assert template["metadata"] == {"labels": {"batch.kubernetes.io/job-name": "job"}}
-    assert template["spec"]["nodeSelector"] == {"zone": "a"}
+    assert (await job.replacement_of(old))["spec"]["podSets"] == old["spec"]["podSets"]
+    await job.restored()
 
 
-@pytest.mark.xfail(reason="a Job's quota goes before its terminating pods")
 async def test_a_job_that_loses_its_label_is_stopped_though_no_watch_sees_it(submit, usher):
     job = await submit(a_job(grace=600))
     await job.run()

@@ -12,6 +12,7 @@ from tests.simulation.validation import fault_in, stored_form
 from worker.kube.resources import PODS, Resource
 
 NAMESPACE = "team"
+GRACE_SECONDS = 30
 
 
 class Refused(Exception):
@@ -106,7 +107,8 @@ class ApiServer:
             return {"kind": "Status", "status": "Success"}
         if "deletionTimestamp" in old["metadata"]:
             return old
-        return self._commit(author, resource, old, with_metadata(old, deletionTimestamp=self._stamp()))
+        ends = self._stamp(GRACE_SECONDS if resource == PODS else 0)
+        return self._commit(author, resource, old, with_metadata(old, deletionTimestamp=ends))
 
     def _valid(self, resource, old, new):
         new = stored_form(resource, old, new)

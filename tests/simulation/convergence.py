@@ -77,7 +77,7 @@ def _failed(world, owner, workload):
         yield "it does not say why it failed"
     elif assignments(workload) and (update := booked(workload)) and "nodeSelector" not in update:
         (flavor,) = assignments(workload)["main"]["flavors"].values()
-        pods = world.shape.pods(world.server, owner) if world.shape.kind.gated else []
+        pods = world.shape.pods(world.server, owner) if world.shape.gated else []
         if {_disk(each) for each in (owner["spec"]["template"], *pods)} <= {None, DISKS[flavor]}:
             yield "it stays failed, though nothing conflicts"
 
@@ -86,7 +86,7 @@ def _running(world, owner, workload):
     shape, allowed = world.shape, quota(workload)
     if (running := shape.running(world.server, owner)) - allowed or running != shape.wanted(owner):
         yield f"it runs {dict(running)} on quota for {dict(allowed)}"
-    if shape.kind.gated:
+    if shape.gated:
         pods = [pod for pod in shape.pods(world.server, owner) if not is_gated(pod)]
         placed = [(pod, pod["metadata"]["labels"][ROLE_LABEL]) for pod in pods]
     else:

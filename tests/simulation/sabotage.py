@@ -2,31 +2,30 @@
 
 import itertools
 
-from worker.lifecycle import freeing, gate, holds, status, table
-from worker.unit.steps import START, PatchPods
+from worker.holds.gate import Gate
+from worker.holds.seating import Seating
+from worker.lifecycle import fence, status, table
+from worker.unit.steps import Seat, Start, Ungate
+from worker.unit.unit import Unit
 from worker.work import acting
 
 
 def without_the_fence(patch):
     """An evicted owner's quota is released as soon as it is seen to be inactive."""
-    fence = freeing._fence
+    write = fence._fence
 
-    def release_at_once(case, workload, action, *why):
+    def release_at_once(unit, workload, action, *why):
         if action == "release":
-            return status.release(workload, case.seen.now)
-        return fence(case, workload, action, *why)
+            return status.release(workload, unit.seen.now)
+        return write(unit, workload, action, *why)
 
-    patch.setattr(freeing, "_fence", release_at_once)
+    patch.setattr(fence, "_fence", release_at_once)
 
 
 def without_the_live_read(patch):
     """Every start may be decided on snapshots."""
     safe = table._safe_on_snapshots
-
-    def any_start_is_safe(step, seen):
-        return (getattr(step, "name", "") == START and not seen.kind.gated) or safe(step, seen)
-
-    patch.setattr(table, "_safe_on_snapshots", any_start_is_safe)
+    patch.setattr(table, "_safe_on_snapshots", lambda step, seen: isinstance(step, Start) or safe(step, seen))
 
 
 def without_the_condition(patch):
@@ -36,15 +35,19 @@ def without_the_condition(patch):
 def without_seats(patch):
     """Pods are ungated with no write to their owner first."""
 
-    def ungate(case, pods, resolution, started):
-        patches = [(pod, gate._ungating(pod, resolution.additions[index])) for pod, index in pods]
-        return PatchPods(patches, name=START)
+    def seatless(method):
+        def ungate(hold, unit, workload, applied, *started):
+            step = method(hold, unit, workload, applied, *started)
+            return Ungate(Seating(unit, workload, applied).ungatings()) if isinstance(step, Seat) else step
 
-    patch.setattr(gate, "start", ungate)
+        return ungate
+
+    patch.setattr(Gate, "start", seatless(Gate.start))
+    patch.setattr(Gate, "keep_running", seatless(Gate.keep_running))
 
 
 def without_the_wait_for_pods(patch):
-    patch.setattr(holds, "active", lambda case: False)
+    patch.setattr(Unit, "active", False)
 
 
 def without_the_events_name(patch):

@@ -89,7 +89,7 @@ class Safety:
         self._world.count("starts")
         workload = self._world.workload_of(owner)
         # Pods of the last run that are still going are the user's, if the user suspended it a moment ago.
-        held = self._shape.kind.gated
+        held = self._shape.gated
         running = self._shape.running(self._server, owner) if held else Counter(self._shape.wanted(owner))
         if beyond := running - quota(workload):
             self._world.violate(1, f"started without quota for {dict(beyond)}")

@@ -45,7 +45,7 @@ class Training:
     """A custom kind that is suspended and restored in one patch."""
 
     resource = Resource("example.com", "v1", "trainings", "Training")
-    count_field = "replicas"
+    count_field, gated = "replicas", False
     kind = _declared(
         resource,
         podSets=[{"name": "main", "template": "spec.template", "count": "self.spec.replicas"}],
@@ -110,7 +110,7 @@ class Cluster:
     """Held by a gate. Its pods come one by one, workers only after the head runs, and come back if lost."""
 
     resource = Resource("example.com", "v1", "clusters", "Cluster")
-    count_field = "replicas"
+    count_field, gated = "replicas", True
     kind = _declared(
         resource,
         podSets=[
@@ -157,7 +157,10 @@ class Cluster:
             if not server.find(PODS, pod_name) and (role == "head" or self.running(server, owner)["head"]):
                 labels = {OWNER_LABEL: name, ROLE_LABEL: role}
                 pod = an_object(PODS, pod_name, labels, spec=self.templates(owner)[role]["spec"])
-                pod["metadata"]["ownerReferences"] = [{"name": name, "uid": owner["metadata"]["uid"]}]
+                reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True}
+                pod["metadata"]["ownerReferences"] = [
+                    reference | {"name": name, "uid": owner["metadata"]["uid"]}
+                ]
                 server.create(CONTROLLER, PODS, pod)
                 return
 

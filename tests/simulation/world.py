@@ -5,6 +5,7 @@ import gc
 import random
 from collections import Counter
 from contextlib import ExitStack, suppress
+from datetime import timedelta
 from unittest import mock
 
 from structlog.testing import capture_logs
@@ -58,8 +59,8 @@ class World:
         self.kueue = Kueue(self)
         Controllers(self)
 
-    def stamp(self):
-        return f"{self.loop.datetime():%Y-%m-%dT%H:%M:%SZ}"
+    def stamp(self, later=0):
+        return f"{self.loop.datetime() + timedelta(seconds=later):%Y-%m-%dT%H:%M:%SZ}"
 
     def a_while(self, longest):
         """Mostly short, so that things land between two requests; sometimes long."""

@@ -5,7 +5,7 @@ from worker.kinds.loader import builtin_kinds
 from worker.stream.keyspace import WORKLOAD_COLLECTION, prefix_for
 from worker.stream.passes import Backoff, PassResult
 from worker.stream.store import Change, LostWrites, owner_id, pod_id
-from worker.unit.owner import Pod
+from worker.unit.pod import Pod
 
 EMPTY = {"urgent": 0, "bulk": 0}
 

@@ -8,13 +8,13 @@ from worker.admin.findings import Finding
 from worker.admin.installation import Installation
 from worker.api.names import Key
 from worker.api.workload import Workload, workload_of
-from worker.kube.ancestry import has_queued_ancestor
+from worker.kube.ancestry import has_queued_ancestor, with_own_pods
 from worker.kube.catalog import Served
 from worker.kube.resources import PODS
-from worker.lifecycle.observed import Observed
 from worker.lifecycle.table import decide
-from worker.unit.owner import Pod
-from worker.unit.steps import Write
+from worker.unit.pod import Pod
+from worker.unit.steps import DeletePods, Stop
+from worker.unit.unit import Observed
 
 CHECK = "handover"
 
@@ -23,7 +23,7 @@ def why_stopped(seen: Observed) -> str | None:
     """An eviction stops a job whoever manages it, and so does not count."""
     step = decide(seen)
     evicted = any(workload.evicted and workload.holds_quota for workload in seen.workloads)
-    if isinstance(step, Write) and step.name == "stop" and not evicted:
+    if isinstance(step, Stop | DeletePods) and step.notices and not evicted:
         return step.notices[0].message
     return None
 
@@ -71,20 +71,21 @@ async def _observed(
 ) -> AsyncIterator[Observed]:
     kind, resource = served
     pods: dict[tuple[str, str], list[Pod]] = defaultdict(list)
-    if kind.gated and kind.declaration.pods:
+    if kind.hold.writes_pods and kind.declaration.pods:
         label = kind.declaration.pods.owner_label
         async for pod in installation.objects(PODS, label):
             pods[pod["metadata"]["namespace"], pod["metadata"]["labels"][label]].append(kind.read_pod(pod))
     async for obj in installation.objects(resource):
         metadata = obj["metadata"]
         if metadata["uid"] in workloads or kind.queue_label in (metadata.get("labels") or {}):
-            yield Observed(
-                kind=kind,
+            seen = Observed(
+                source=kind,
                 api_version=resource.api_version,
                 kind_name=resource.kind,
                 now=datetime.now(UTC),
                 live=True,
                 owner=kind.read({"apiVersion": resource.api_version, "kind": resource.kind} | obj),
                 workloads=tuple(workloads.get(metadata["uid"], ())),
-                pods=tuple(pods.get((metadata["namespace"], metadata["name"]), ())),
             )
+            labelled = pods.get((metadata["namespace"], metadata["name"]), [])
+            yield await with_own_pods(installation.kube, metadata["namespace"], seen, labelled)

@@ -81,7 +81,7 @@ async def survey(installation: Installation) -> Leftovers:
     if not config and HOLDING in found.warnings:
         found.warn(UNCONFIRMED, *(each.kind.resource for each in served))
     for each in served:
-        if each.kind.gated:
+        if each.kind.hold.writes_pods:
             await _gates(installation, each, found)
         elif each in ushers:
             await _suspended(installation, each, found)

@@ -28,8 +28,6 @@ CONTROLLERS = (
     *("rayclusters.ray.io", "rayjobs.ray.io", "rayservices.ray.io", "sparkapplications.sparkoperator.k8s.io"),
     *("trainjobs.trainer.kubeflow.org", "appwrappers.workload.codeflare.dev"),
 )
-# A start on another flavor must reach the children that an earlier one left behind.
-CHILDREN = {"jobsets.jobset.x-k8s.io": "jobs.batch"}
 
 Account = tuple[str, str]  # Namespace and name.
 
@@ -108,10 +106,11 @@ def _kind_table(kind: Kind) -> Iterator[Row]:
     yield ["worker"], Need("update", f"{kind.resource}/finalizers", per_namespace=True)
     if kind.adapter.staged_stop:
         yield ["worker"], Need("patch", f"{kind.resource}/status", per_namespace=True)
-    if kind.gated:
+    if kind.hold.writes_pods:
         yield ["worker"], Need("patch", resources.PODS.name, per_namespace=True)
-    if children := CHILDREN.get(kind.resource):
-        yield ["worker"], Need("list patch delete", children, per_namespace=True)
+    if kind.declaration.child_jobs:
+        yield ["worker"], Need("list patch", resources.JOBS.name, per_namespace=True)
+        yield ["worker"], Need("patch", f"{resources.JOBS.name}/status", per_namespace=True)
 
 
 def identities(roles: Sequence[str]) -> dict[str, Account | None]:

@@ -61,7 +61,7 @@ def _unregistered(served: Served, path: str, installation: Installation) -> Find
         effect = "a user can start a job that has no quota, until Usher stops it"
     else:
         effect = "a job must be created with its hold in place, or its pods start before they have quota"
-    needed = served.kind.gated and path == MUTATE_OWNER and not installation.settings.dry_run
+    needed = served.kind.hold.writes_pods and path == MUTATE_OWNER and not installation.settings.dry_run
     return Finding(
         CHECK,
         "failed" if needed else "warning",

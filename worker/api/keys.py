@@ -37,6 +37,8 @@ USHER = "usher/"
 FENCE = USHER + "fence"
 SCHEDULING_FAILURE = USHER + "scheduling-failure"
 SEATS = USHER + "seats"
+APPLIED = USHER + "applied"
+RESIZED_IN = USHER + "resized-in-generation"
 ADMISSION_GATE = USHER + "admission"
 GATED_QUEUE_NAME = USHER + "queue-name"
 

@@ -4,6 +4,13 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
+
+from worker.api import keys
+from worker.text import digest
+
+_KUEUES_LABELS = (keys.POD_SET, keys.LOCAL_QUEUE, keys.CLUSTER_QUEUE, keys.MULTIKUEUE_WORKER_POD)
+_KUEUES_ANNOTATIONS = (keys.WORKLOAD, keys.WORKLOAD_SLICE)
 
 
 class Toleration(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -32,12 +39,52 @@ class Toleration(Struct, frozen=True, omit_defaults=True, rename="camel"):
         )
 
 
-class Placement(Struct, frozen=True, omit_defaults=True):
+class Placement(Struct, frozen=True, omit_defaults=True, rename="camel"):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     node_selector: dict[str, str] = {}
     tolerations: tuple[Toleration, ...] = ()
     gates: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.labels or self.annotations or self.node_selector or self.tolerations or self.gates)
+
+    def __sub__(self, other: "Placement") -> "Placement":
+        """What `other` does not have. A key stays if its value there is another."""
+        tolerated = {toleration.identity for toleration in other.tolerations}
+        return Placement(
+            _unshared(self.labels, other.labels),
+            _unshared(self.annotations, other.annotations),
+            _unshared(self.node_selector, other.node_selector),
+            tuple(toleration for toleration in self.tolerations if toleration.identity not in tolerated),
+            tuple(gate for gate in self.gates if gate not in other.gates),
+        )
+
+    def __and__(self, other: "Placement") -> "Placement":
+        return self - (self - other)
+
+    @property
+    def workload(self) -> str:
+        """The Workload whose admission is in it."""
+        return self.annotations.get(keys.WORKLOAD, "")
+
+    @property
+    def kueues(self) -> "Placement":
+        """The keys that only an admission sets, whichever that was."""
+        labels = {key: self.labels[key] for key in _KUEUES_LABELS if key in self.labels}
+        annotations = {key: self.annotations[key] for key in _KUEUES_ANNOTATIONS if key in self.annotations}
+        # Alone, the gate may be the user's.
+        gated = (labels or annotations) and keys.TOPOLOGY_GATE in self.gates
+        return Placement(labels, annotations, gates=(keys.TOPOLOGY_GATE,) if gated else ())
+
+    def digested(self) -> "Placement":
+        """An annotation can hold a secret, or be large. Its digest still tells whether two are equal."""
+        if self.annotations.keys() <= {keys.WORKLOAD}:
+            return self
+        hidden = {
+            key: text if key == keys.WORKLOAD else digest(text) for key, text in self.annotations.items()
+        }
+        return replace(self, annotations=hidden)
 
     def as_fields(self) -> dict[str, Any]:
         """Under Kubernetes' names and in its shapes, empty ones included."""
@@ -48,6 +95,10 @@ class Placement(Struct, frozen=True, omit_defaults=True):
             "tolerations": [msgspec.to_builtins(toleration) for toleration in self.tolerations],
             "schedulingGates": [{"name": name} for name in self.gates],
         }
+
+
+def _unshared(values: dict[str, str], others: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in values.items() if others.get(key) != value}
 
 
 class _Metadata(Struct):

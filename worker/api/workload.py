@@ -8,6 +8,9 @@ from msgspec import Struct
 from worker.api import keys
 from worker.api.placement import Placement, Toleration
 from worker.api.podset import PodSet, pod_set_of
+from worker.api.quantity import parse_quantity
+from worker.api.topology import Domain, TopologyAssignment
+from worker.text import digest
 
 
 class OwnerReference(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -45,6 +48,7 @@ class Condition(Struct, frozen=True, omit_defaults=True, rename="camel"):
     reason: str = ""
     message: str = ""
     last_transition_time: str | None = None
+    observed_generation: int = 0
 
 
 class PodSetUpdate(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -76,6 +80,8 @@ class Assignment(Struct, frozen=True, omit_defaults=True):
     flavors: tuple[str, ...] = ()
     count: int | None = None
     has_topology: bool = False
+    each: dict[str, float] = {}  # What Kueue charges for one pod, a LimitRange's defaults included.
+    domains: tuple[Domain, ...] = ()  # Live reads only.
 
 
 class Admission(Struct, frozen=True):
@@ -104,6 +110,8 @@ class Workload(Struct, frozen=True, omit_defaults=True, tag="w"):
     max_seconds: int | None = None
     priority_ref: PriorityRef | None = None
     gated_by: str = ""
+    provisioning: dict[str, str] = {}
+    resized_in: int = 0  # The generation in which Usher last gave it other sizes.
     slice_name: str | None = None  # Set on an elastic Workload.
     from_multikueue: bool = False
     admission: Admission | None = None
@@ -126,6 +134,19 @@ class Workload(Struct, frozen=True, omit_defaults=True, tag="w"):
     @property
     def assignments(self) -> tuple[Assignment, ...]:
         return self.admission.assignments if self.admission else ()
+
+    def granted(self, index: int) -> int:
+        """How many pods of a set were admitted, or else are asked for."""
+        assigned = self.assignments[index].count if index < len(self.assignments) else None
+        return self.pod_sets[index].count if assigned is None else assigned
+
+    def unreclaimed(self, index: int) -> int:
+        """Kueue takes reclaimable pods off the count that was asked for, whatever it granted."""
+        asked = self.pod_sets[index]
+        return asked.count - self.reclaimable.get(asked.name, 0)
+
+    def covers(self, index: int) -> int:
+        return min(self.granted(index), self.unreclaimed(index))
 
     @property
     def reserved(self) -> bool:
@@ -161,7 +182,8 @@ class _Assignment(Struct, rename="camel"):
     name: str = "main"
     flavors: dict[str, str] | None = None
     count: int | None = None
-    topology_assignment: Any = None
+    resource_usage: dict[str, str | int] | None = None
+    topology_assignment: TopologyAssignment | None = None
 
 
 class _Admission(Struct, rename="camel"):
@@ -221,6 +243,8 @@ def workload_of(obj: object) -> Workload:
         max_seconds=spec.maximum_execution_time_seconds,
         priority_ref=spec.priority_class_ref,
         gated_by=annotations.get(keys.ADMISSION_GATED_BY, ""),
+        provisioning=provisioning_of(annotations),
+        resized_in=int(resized) if (resized := annotations.get(keys.RESIZED_IN, "")).isdecimal() else 0,
         slice_name=annotations.get(keys.WORKLOAD_SLICE, metadata.name) if elastic else None,
         from_multikueue=keys.MULTIKUEUE_ORIGIN in (metadata.labels or {}),
         admission=_admission(status.admission) if status.admission else None,
@@ -229,6 +253,13 @@ def workload_of(obj: object) -> Workload:
         reclaimable={entry.name: entry.count for entry in status.reclaimable_pods or ()},
         past_seconds=status.accumulated_past_execution_time_seconds or 0,
     )
+
+
+def provisioning_of(annotations: dict[str, str]) -> dict[str, str]:
+    """The parameters for a ProvisioningRequest, each as a digest."""
+    return {
+        key: digest(text) for key, text in annotations.items() if key.startswith(keys.PROVISIONING_PREFIX)
+    }
 
 
 def flavor_of(obj: object) -> Flavor:
@@ -252,6 +283,12 @@ def _admission(admission: _Admission) -> Admission:
                 flavors=tuple(sorted(set((entry.flavors or {}).values()))),
                 count=entry.count,
                 has_topology=entry.topology_assignment is not None,
+                each={
+                    name: float(parse_quantity(str(amount)) / entry.count)
+                    for name, amount in (entry.resource_usage or {}).items()
+                    if entry.count
+                },
+                domains=entry.topology_assignment.domains() if entry.topology_assignment else (),
             )
             for entry in admission.pod_set_assignments or ()
         ),

@@ -11,7 +11,8 @@ from worker.kinds.kind import Kind
 from worker.kube.resources import Resource
 from worker.manifests import Object
 from worker.podset.resolve import SchedulingClass
-from worker.unit.owner import Owner, Pod
+from worker.unit.owner import Owner
+from worker.unit.pod import Pod
 
 
 class Found(NamedTuple):

@@ -19,7 +19,7 @@ from worker.kinds.kind import Kind
 from worker.kube.ancestry import DEEPEST
 from worker.kube.errors import ApiError
 from worker.kube.resources import FLAVORS, NAMESPACES, SCHEDULING_CLASSES, WORKLOADS, Resource
-from worker.lifecycle.matching import by_precedence, merged_name
+from worker.lifecycle.derived import DerivedName
 from worker.manifests import Object
 from worker.podset.resolve import SchedulingClass
 
@@ -109,7 +109,7 @@ class _Gathering:
     async def _named_by(self, found: Found) -> list[Object]:
         """Its Workloads, by the names that a worker tries. This costs the same among any number."""
         kind = self._kinds.get(found.resource.name)
-        merged = map(merged_name, kind.read(found.obj).pod_sets) if kind else ()
+        merged = [each.placement.workload for each in kind.read(found.obj).pod_sets] if kind else []
         named = await self._fetched([workload_name(found.reference), *filter(None, merged)])
         return [obj for obj in named if _owns(found, _metadata(obj))]
 
@@ -140,7 +140,9 @@ class _Gathering:
         by_name = {obj["metadata"]["name"]: obj for obj in candidates}
         workloads = [workload_of(obj) for obj in candidates]
         case = case_of(self._facts, workloads)
-        first, *others = by_precedence(case) if case else sorted(workloads, key=lambda each: each.finished)
+        first, *others = (
+            DerivedName().ranked(case) if case else sorted(workloads, key=lambda each: each.finished)
+        )
         if others:
             self._facts.notes.append(
                 f"It has other Workloads too: {', '.join(each.name for each in others)}."
@@ -201,7 +203,7 @@ class _Gathering:
     async def _read_pods(self) -> None:
         """Under a gate, it is the pods that are merged with and started."""
         kind, owner = self._facts.kind, self._facts.owner
-        if kind and owner and kind.gated and (found_by := kind.declaration.pods):
+        if kind and owner and kind.hold.writes_pods and (found_by := kind.declaration.pods):
             reading = self._source.pods(self._namespace, found_by.owner_label, owner.name)
             pods = await self._attempt("Its pods", reading)
             if pods or (pods is not None and self._source.complete):

@@ -159,7 +159,9 @@ def _admitted(facts: Facts, workload: Workload, merge: Merge) -> Verdict:
     if facts.pods is not None and all(pod.exited for pod in facts.pods):
         return Verdict("starting", f"is admitted by {quota} and is waiting for its operator to create pods.")
     awaited = (
-        " and that its operator creates pods" if facts.kind and facts.kind.gated and not facts.pods else ""
+        " and that its operator creates pods"
+        if facts.kind and facts.kind.hold.writes_pods and not facts.pods
+        else ""
     )
     return Verdict(
         "starting",

@@ -48,6 +48,7 @@ class PodSetRule(_Form):
     for_each: Path | None = None
     when: Cel = True
     count: Cel = 1  # A list is added up, as CEL has no sum.
+    reclaimable: Cel | None = None  # How many of those have ended for good.
     default_template: Cel | None = None
     overriding_labels: Cel | None = None  # Labels that reach the pods by another route, and win.
     extra_containers: tuple[ExtraContainer, ...] = ()
@@ -66,6 +67,13 @@ class Hold(_Form):
 class Pods(_Form):
     owner_label: Label
     pod_set_label: Label | None = None
+    owner_uid_label: Label | None = None
+
+
+class ChildJobs(_Form):
+    """Batch Jobs that the operator makes from the templates, and keeps through a stop."""
+
+    owner_label: Label
 
 
 class Rule(_Form):
@@ -81,6 +89,8 @@ class Declaration(_Form):
     pod_sets: tuple[PodSetRule, ...] = ()
     adapter: str | None = None
     pods: Pods | None = None
+    child_jobs: ChildJobs | None = None
+    priority_class: Cel | None = None
     active: Cel | None = None
     ready: Cel | None = None
     succeeded: Cel = False

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from worker.api import keys
 from worker.api.placement import placement_of, with_placement
+from worker.api.schema import storable
 from worker.kinds.topology import topology_request
 from worker.unit.site import Site
 
@@ -21,6 +22,7 @@ class Draft(Struct):
     site: Site
     min_count: int | None = None
     needed: int | None = None  # For ready, if fewer than `count`.
+    remaining: int | None = None  # How many have yet to end for good, where the status says.
     ranks: dict[str, Any] = {}
     starts_live: bool = False
     refusal: str = ""  # Why it cannot be sized. Its site and scheduling fields hold all the same.
@@ -40,10 +42,7 @@ class Draft(Struct):
         """As much of the entry as even a refused pod set has. Raises ValueError."""
         placement = placement_of(self.template)
         template = with_placement(self.template, placement)
-        spec = template["spec"]
-        for field in ("containers", "initContainers"):
-            if spec.get(field):
-                spec[field] = [_with_distinct_env(container) for container in spec[field]]
+        spec = template["spec"] = storable(template["spec"])
         spec.setdefault("containers", [])
         if keys.ADMISSION_GATE in placement.gates:
             spec["schedulingGates"] = [
@@ -53,10 +52,3 @@ class Draft(Struct):
         if self.min_count is not None:
             entry["minCount"] = self.min_count
         return entry
-
-
-def _with_distinct_env(container: dict[str, Any]) -> dict[str, Any]:
-    """A pod may repeat a name, and the Workload's schema may not: first position, last value."""
-    if not container.get("env"):
-        return container
-    return container | {"env": list({variable["name"]: variable for variable in container["env"]}.values())}

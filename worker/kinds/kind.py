@@ -1,7 +1,8 @@
-"""A declaration, compiled: it turns an object of its kind into an `Owner`."""
+"""A declaration, compiled. It is the `Source` of units that are one object, which holds its own templates."""
 
 import re
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -9,23 +10,28 @@ from msgspec.structs import replace
 from worker.api import keys
 from worker.api.placement import placement_of
 from worker.api.podset import pod_set_of
-from worker.api.pointer import dig
-from worker.api.workload import Metadata
+from worker.api.pointer import Op, dig
+from worker.api.workload import Metadata, provisioning_of
 from worker.kinds import limits
 from worker.kinds.adapters import ADAPTERS
 from worker.kinds.adapters.base import Adapter
-from worker.kinds.consistency import check_consistency
+from worker.kinds.consistency import check_consistency, has_one_pod_set, hold_of
 from worker.kinds.declaration import Declaration, Rule
 from worker.kinds.draft import Draft, Refusal
 from worker.kinds.expression import Expression, ExpressionError, Scope
 from worker.kinds.podsets import PodSetReader
-from worker.unit.annotations import decode_fence, decode_seats
-from worker.unit.owner import Details, Outcome, Owner, Pod
+from worker.podset.resolve import DNS_LABEL
+from worker.unit.annotations import decode_applied, decode_fence, decode_seats
+from worker.unit.owner import Details, Outcome, Owner
+from worker.unit.pod import Pod, pod_of
 
 Object = dict[str, Any]
+T = TypeVar("T")
+
+LONGEST_LABEL_VALUE = 63
 
 # What code that walks a custom resource trips over when the object has another shape than declared.
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError)
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError)
 _DIGITS = re.compile(r"[0-9]{1,63}")  # The webhook sees a label before its length is checked.
 
 
@@ -33,53 +39,62 @@ class Kind:
     """Construction raises ValueError, whose text begins with the faulty field."""
 
     def __init__(self, declaration: Declaration, source: str) -> None:
-        check_consistency(declaration)
+        self.hold = hold_of(declaration)
+        check_consistency(declaration, self.hold)
         self.declaration = declaration
         self.source = source
         self.resource = declaration.resource
         self.adapter = ADAPTERS[declaration.adapter] if declaration.adapter else Adapter()
-        self.gated = declaration.hold.suspend is None
-        self.suspend_path = (declaration.hold.suspend or "").split(".")
-        self.queue_label = keys.GATED_QUEUE_NAME if self.gated else keys.QUEUE_NAME
+        self.queue_label = self.hold.queue_label
 
-        def test(field: str, source: str | int | None, *variables: str) -> Expression | None:
-            return None if source is None else Expression(field, source, (bool,), *variables)
+        def optional(field: str, source: str | int | None, gives: type, *variables: str) -> Expression | None:
+            return None if source is None else Expression(field, source, (gives,), *variables)
 
         self._pod_sets = [PodSetReader(f"podSets[{i}]", rule) for i, rule in enumerate(declaration.pod_sets)]
-        self._ignore = test("ignore", declaration.ignore)
-        self._active = test("active", declaration.active)
-        self._ready = test("ready", declaration.ready, "needed")
-        self._succeeded = test("succeeded", declaration.succeeded)
-        self._failed = test("failed", declaration.failed)
-        self._message = (
-            None if declaration.message is None else Expression("message", declaration.message, (str,))
-        )
+        self._ignore = optional("ignore", declaration.ignore, bool)
+        self._active = optional("active", declaration.active, bool)
+        self._ready = optional("ready", declaration.ready, bool, "needed")
+        self._succeeded = optional("succeeded", declaration.succeeded, bool)
+        self._failed = optional("failed", declaration.failed, bool)
+        self._message = optional("message", declaration.message, str)
+        self._priority_class = optional("priorityClass", declaration.priority_class, str)
         self._refuse = _rules("refuse", declaration.refuse)
         self._warn = _rules("warn", declaration.warn)
 
     def read(self, obj: Object) -> Owner:
         """What cannot be read or queued comes back as `fault` or `refusal`; only bad metadata raises."""
-        metadata = msgspec.convert(obj.get("metadata") or {}, Metadata)
-        owner = self._identity(obj, metadata)
-        scope = {"self": obj}
+        metadata, scope = msgspec.convert(obj.get("metadata") or {}, Metadata), {"self": obj}
+        faults: list[Exception] = []
+
+        def attempt(reading: Callable[[], T], otherwise: T) -> T:
+            try:
+                return reading()
+            except MALFORMED as error:
+                faults.append(error)
+                return otherwise
+
+        # An ignored owner is read too: it may have come to be so while its Workload holds quota.
+        ignored = attempt(lambda: _holds(self._ignore, scope), False)
+        outcome = attempt(lambda: self._outcome(scope), None)
+        owner = replace(
+            self._identity(obj, metadata),
+            ignored=ignored,
+            outcome=outcome,
+            refusal="" if ignored else attempt(lambda: self._refusal(metadata, scope), ""),
+            # If the status cannot say, the pods must. Where they cannot either, the quota stays.
+            active=attempt(lambda: _holds(self._active, scope), self.declaration.pods is None),
+            details=Details(obj, [], self._outcome_message(scope) if outcome else ""),
+        )
         try:
-            # An ignored owner is read too: it may have come to be so while its Workload holds quota.
-            owner = replace(owner, ignored=_holds(self._ignore, scope))
-            outcome = self._outcome(scope)
-            message = self._outcome_message(scope) if outcome else ""
-            owner = replace(owner, outcome=outcome, details=Details(obj, [], message))
-            refusal = "" if owner.ignored else self._refusal(metadata, scope)
-            owner = replace(owner, refusal=refusal, active=_holds(self._active, scope))
-        except ExpressionError as error:
-            return replace(owner, fault=self._fault(error))
-        try:
-            owner = self.adapter.refine(obj, self._sized(obj, owner))
+            owner = self._sized(obj, owner)
+            owner = self.adapter.refine(obj, owner)
+            owner = self._judged(obj, owner)
         except Refusal as error:
             owner = replace(owner, refusal=owner.refusal or str(error))
-        except _MALFORMED as error:
-            if not (owner.refusal or owner.ignored):
-                return replace(owner, fault=self._fault(error))
-        return replace(owner, refusal="") if owner.ignored else owner
+        except MALFORMED as error:
+            faults += [] if owner.refusal or ignored else [error]
+        owner = self.hold.read(replace(owner, fault=self._fault(faults[0])) if faults else owner)
+        return replace(owner, refusal="") if ignored else owner
 
     def drafts(self, obj: Object) -> list[Draft]:
         """Raises `Refusal` or ValueError. A draft may also carry a refusal, which its `entry` raises."""
@@ -90,23 +105,29 @@ class Kind:
         scope = {"self": obj}
         return [because for when, because in self._warn if when(scope)]
 
+    def pod_selector(self, name: str, pod_sets: Sequence[str]) -> str | None:
+        """Selects at least the pods of the owner of that name, or is None if it can have none."""
+        if found_by := self.declaration.pods:
+            return f"{found_by.owner_label}={name}" if len(name) <= LONGEST_LABEL_VALUE else None
+        names = sorted(filter(DNS_LABEL.fullmatch, set(pod_sets)))
+        return f"{keys.POD_SET} in ({','.join(names)})" if names else None
+
     def read_pod(self, obj: Object) -> Pod:
-        metadata, placement = obj["metadata"], placement_of(obj)
-        label = self.declaration.pods.pod_set_label if self.declaration.pods else None
-        conditions = dig(obj, "status", "conditions") or ()
-        return Pod(
-            name=metadata["name"],
-            uid=metadata["uid"],
-            version=metadata["resourceVersion"],
-            pod_set=placement.labels.get(label, "").lower() if label else "",
-            gated=keys.ADMISSION_GATE in placement.gates,
-            exited=dig(obj, "status", "phase") in ("Succeeded", "Failed"),
-            deleting="deletionTimestamp" in metadata,
-            ready=any(
-                condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions
-            ),
-            placement=placement,
-        )
+        found_by, labels = self.declaration.pods, dig(obj, "metadata", "labels") or {}
+        if found_by and found_by.pod_set_label:
+            pod_set = labels.get(found_by.pod_set_label, "").lower()
+        else:
+            pod_set = None if has_one_pod_set(self.declaration) else labels.get(keys.POD_SET, "")
+        return pod_of(obj, pod_set, found_by.owner_uid_label if found_by else None)
+
+    def follows(self, pod: Pod) -> bool:
+        """Whether its changes can call for a step. Where the status tells the rest, only its end can."""
+        if self.hold.writes_pods or self._active is None or self._ready is None:
+            return True
+        return pod.deleting and not pod.exited
+
+    def before_deleting(self, owner: Owner, pods: Sequence[Pod]) -> list[Op]:
+        return self.adapter.before_deleting(owner.obj, {pod.pod_set or "" for pod in pods})
 
     def _identity(self, obj: Object, metadata: Metadata) -> Owner:
         labels, annotations = metadata.labels or {}, metadata.annotations or {}
@@ -116,17 +137,19 @@ class Kind:
             name=metadata.name,
             uid=metadata.uid,
             version=metadata.resource_version,
+            edited=metadata.generation > 1,
+            annotated=bool(annotations),
             queue=labels.get(self.queue_label) or None,
             controller=metadata.controller,
             deleting=metadata.deletion_timestamp is not None,
-            suspended=not self.gated and dig(obj, *self.suspend_path) is True,
             priority_class=labels.get(keys.PRIORITY_CLASS, ""),
             max_seconds=int(seconds) if _DIGITS.fullmatch(seconds) and 0 < int(seconds) < 2**31 else None,
             gated_by=annotations.get(keys.ADMISSION_GATED_BY, ""),
+            provisioning=provisioning_of(annotations),
             fence=decode_fence(annotations.get(keys.FENCE)),
             failure=annotations.get(keys.SCHEDULING_FAILURE),
             seats=decode_seats(annotations.get(keys.SEATS)),
-            details=Details(obj, []),
+            applied=decode_applied(annotations.get(keys.APPLIED)),
         )
 
     def _refusal(self, metadata: Metadata, scope: Scope) -> str:
@@ -146,22 +169,34 @@ class Kind:
 
     def _sized(self, obj: Object, owner: Owner) -> Owner:
         drafts = self.drafts(obj)
-        needed = {draft.name: draft.count if draft.needed is None else draft.needed for draft in drafts}
-        owner = replace(owner, sites=tuple(draft.site for draft in drafts), needed=needed)
         try:
-            limits.check_pod_sets(drafts, seated=self.gated)
-            entries = [draft.entry() for draft in drafts]
+            limits.check_pod_sets(drafts)
+            entries, refusal = [draft.entry() for draft in drafts], ""
         except Refusal as error:
             # No entries, so no Workload. But it may be running, and a restore goes by its pod sets.
-            pod_sets = tuple(pod_set_of(draft.bare_entry()) for draft in drafts)
-            return replace(owner, refusal=owner.refusal or str(error), pod_sets=pod_sets)
+            entries, refusal = [], str(error)
+        classes = (dig(draft.template, "spec", "priorityClassName") for draft in drafts)
         return replace(
             owner,
-            refusal=owner.refusal or (limits.missing_gate(drafts) if self.gated else ""),
-            pod_sets=tuple(pod_set_of(entry) for entry in entries),
+            refusal=owner.refusal or refusal,
+            pod_sets=tuple(map(pod_set_of, entries or [draft.bare_entry() for draft in drafts])),
+            sites=tuple(draft.site for draft in drafts),
+            gated_sets=tuple(
+                each.name for each in drafts if keys.ADMISSION_GATE in placement_of(each.template).gates
+            ),
+            needed={draft.name: draft.count if draft.needed is None else draft.needed for draft in drafts},
+            remaining={draft.name: draft.remaining for draft in drafts if draft.remaining is not None},
             starts_live=any(draft.starts_live for draft in drafts),
-            ready=self._ready({"self": obj, "needed": needed}) if self._ready else None,
+            pod_priority_class=str(next(filter(None, classes), "")),
             details=Details(obj, entries, owner.details.message if owner.details else ""),
+        )
+
+    def _judged(self, obj: Object, owner: Owner) -> Owner:
+        declared = self._priority_class({"self": obj}) if self._priority_class else ""
+        return replace(
+            owner,
+            pod_priority_class=declared or owner.pod_priority_class,
+            ready=self._ready({"self": obj, "needed": owner.needed}) if self._ready else None,
         )
 
     def _fault(self, error: Exception) -> str:

@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from worker.api import keys
-from worker.api.placement import placement_of
 from worker.kinds.draft import Draft, Refusal
 from worker.podset.resolve import DNS_LABEL
 
 MOST_POD_SETS = 18
 MOST_PODS = 2**31 - 1
-MOST_SEATS = 5000  # At 37 bytes each, within the 256 KiB that an object's annotations may take.
 
 
 def unsupported_feature(labels: dict[str, str], annotations: dict[str, str]) -> str:
@@ -21,7 +19,7 @@ def unsupported_feature(labels: dict[str, str], annotations: dict[str, str]) -> 
     return ""
 
 
-def check_pod_sets(drafts: Sequence[Draft], *, seated: bool) -> None:
+def check_pod_sets(drafts: Sequence[Draft]) -> None:
     if not 1 <= len(drafts) <= MOST_POD_SETS:
         raise Refusal(f"it has {len(drafts)} pod sets, and a Workload takes 1 to {MOST_POD_SETS}")
     for name, times in Counter(draft.name for draft in drafts).items():
@@ -31,17 +29,5 @@ def check_pod_sets(drafts: Sequence[Draft], *, seated: bool) -> None:
             )
         if times > 1:
             raise Refusal(f"{times} of its pod sets would be named {name}. Rename one")
-    most = MOST_SEATS if seated else MOST_PODS
-    if (total := sum(draft.count for draft in drafts)) > most:
-        raise Refusal(f"it has {total} pods, and one job of this kind may have {most}. Ask for fewer")
-
-
-def missing_gate(drafts: Sequence[Draft]) -> str:
-    for draft in drafts:
-        if draft.count and keys.ADMISSION_GATE not in placement_of(draft.template).gates:
-            return (
-                f"the template of pod set {draft.name} lacks the scheduling gate {keys.ADMISSION_GATE}, "
-                "so its pods cannot be held. Create the job again while Usher's webhook is running, "
-                "or with the gate in place"
-            )
-    return ""
+    if (total := sum(draft.count for draft in drafts)) > MOST_PODS:
+        raise Refusal(f"it has {total} pods, and one job of this kind may have {MOST_PODS}. Ask for fewer")

@@ -39,6 +39,7 @@ class PodSetReader:
         self._field, self._rule = field, rule
         self._when = compiled("when", rule.when, bool)
         self._count = compiled("count", rule.count, int, list)
+        self._reclaimable = optional("reclaimable", rule.reclaimable, int)
         self._name = optional("nameFrom", rule.name_from, str)
         self._default_template = optional("defaultTemplate", rule.default_template, dict)
         self._overriding_labels = optional("overridingLabels", rule.overriding_labels, dict)
@@ -81,9 +82,11 @@ class PodSetReader:
                 template | {"metadata": metadata},
                 replace(site, inherited=Placement(labels=labels)),
             )
+        count = self._total(scope)
         return Draft(
             name=(self._name(scope) if self._name else self._rule.name or "").lower(),
-            count=self._total(scope),
+            count=count,
+            remaining=max(count - self._reclaimable(scope), 0) if self._reclaimable else None,
             template=self._with_extras(template, scope),
             site=site,
             ranks=self._ranks(scope),

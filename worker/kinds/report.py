@@ -8,9 +8,9 @@ from msgspec import Struct
 from worker.api.placement import placement_of
 from worker.api.pointer import dig
 from worker.api.requests import requests_of
+from worker.holds.gate import missing_gate
 from worker.kinds.expression import ExpressionError
 from worker.kinds.kind import Kind
-from worker.kinds.limits import missing_gate
 from worker.unit.owner import Outcome, Owner
 
 Object = dict[str, Any]
@@ -18,7 +18,7 @@ Object = dict[str, Any]
 
 class KindReport(Struct, rename="camel"):
     resource: str
-    hold: Literal["suspend", "gate"]
+    hold: str
     suspend_field: str | None
     queue_label: str
     adapter: str | None
@@ -27,8 +27,7 @@ class KindReport(Struct, rename="camel"):
     @classmethod
     def of(cls, kind: Kind) -> "KindReport":
         hold, adapter = kind.declaration.hold, kind.declaration.adapter
-        name: Literal["suspend", "gate"] = "gate" if kind.gated else "suspend"
-        return cls(kind.resource, name, hold.suspend, kind.queue_label, adapter, kind.source)
+        return cls(kind.resource, kind.hold.name, hold.suspend, kind.queue_label, adapter, kind.source)
 
 
 class ContainerReport(Struct):
@@ -117,14 +116,14 @@ def _describe(report: ObjectReport, kind: Kind, obj: Object, owner: Owner) -> No
     assert owner.details
     report.pod_sets = [_pod_set(entry, owner.needed[entry["name"]]) for entry in owner.details.entries]
     report.tests = Tests(
-        suspended=None if kind.gated else owner.suspended,
+        suspended=owner.suspended if kind.declaration.hold.suspend else None,
         active=None if kind.declaration.active is None else owner.active,
         ready=owner.ready,
         outcome=owner.outcome,
         message=owner.details.message,
     )
     # A file has not been through the webhook, which adds the gate.
-    if owner.refusal and not (owner.pod_sets and owner.refusal == missing_gate(kind.drafts(obj))):
+    if owner.refusal and not (owner.pod_sets and owner.refusal == missing_gate(owner)):
         report.verdict, report.reason = "refused", owner.refusal
     try:
         report.warnings = kind.warnings(obj)

@@ -1,17 +1,41 @@
-"""Whether an object is the child of something that is queued, and so must not be queued again."""
+"""Following owner references up: from a job to a queued ancestor, and from a pod to its owner."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
-from worker.api.names import workload_name
-from worker.api.pointer import dig
+from worker.api import keys
+from worker.api.names import OBJECT_NAME, workload_name
 from worker.api.workload import Metadata, OwnerReference
 from worker.kube.catalog import Served
 from worker.kube.client import Kube
+from worker.kube.discovery import resource_of
+from worker.kube.errors import ApiError
 from worker.kube.resources import WORKLOADS
+from worker.unit.pod import Pod
+from worker.unit.unit import Observed
 
 DEEPEST = 10  # As in Kueue.
+
+# On these, the queue label says that Kueue runs the object, though its Workload may come later or have
+# any name. On another kind, such as a CronJob, it may only be there to be copied.
+_KUEUES_KINDS = {
+    "": {"Pod"},
+    "apps": {"Deployment", "StatefulSet"},
+    "batch": {"Job"},
+    "jobset.x-k8s.io": {"JobSet"},
+    "kubeflow.org": {"JAXJob", "MPIJob", "PaddleJob", "PyTorchJob", "TFJob", "XGBoostJob"},
+    "leaderworkerset.x-k8s.io": {"LeaderWorkerSet"},
+    "ray.io": {"RayCluster", "RayJob", "RayService"},
+    "sparkoperator.k8s.io": {"SparkApplication"},
+    "trainer.kubeflow.org": {"TrainJob"},
+    "workload.codeflare.dev": {"AppWrapper"},
+}
+
+
+class Unreadable(Exception):
+    pass
 
 
 async def has_queued_ancestor(
@@ -20,20 +44,92 @@ async def has_queued_ancestor(
     namespace: str,
     controller: OwnerReference | None,
 ) -> bool:
-    """Follow controllers up through the managed kinds.
-
-    A controller of another kind, which Usher may not read, counts as queued if it has a Workload.
-    That covers the kinds that Kueue's own integrations run.
-    """
+    """Through every kind that Usher may read. One that it does not manage is queued if it has a Workload."""
     for _ in range(DEEPEST):
         if controller is None:
             return False
-        served = by_group_kind.get((controller.group, controller.kind))
-        if served is None:
-            return await kube.get(WORKLOADS, namespace, workload_name(controller)) is not None
-        parent = await kube.get_served(served.resource, namespace, controller.name)
-        # A child whose parent is gone is about to be collected, or orphaned and looked at again.
-        if parent is None or dig(parent, "metadata", "labels", served.kind.queue_label):
-            return True
-        controller = msgspec.convert(parent["metadata"], Metadata).controller
+        if served := by_group_kind.get((controller.group, controller.kind)):
+            obj = await kube.get_served(served.resource, namespace, controller.name)
+            parent = obj and msgspec.convert(obj["metadata"], Metadata)
+            # A child whose parent is gone is about to be collected, or orphaned and looked at again.
+            if not parent or (parent.labels or {}).get(served.kind.queue_label):
+                return True
+        else:
+            if await kube.get(WORKLOADS, namespace, workload_name(controller)):
+                return True
+            try:
+                parent = await _metadata(kube, namespace, controller)
+            except Unreadable:
+                return False
+            known = controller.kind in _KUEUES_KINDS.get(controller.group, ())
+            if parent and known and (parent.labels or {}).get(keys.QUEUE_NAME):
+                return True
+        controller = parent.controller if parent else None
     return False
+
+
+async def with_own_pods(kube: Kube, namespace: str, seen: Observed, pods: Sequence[Pod]) -> Observed:
+    """Each pod with its owner, which may be none of those that were seen, and with its revision."""
+    claimants, placed, unplaced = seen.claimants, [], []
+    lines: dict[str, list[Metadata] | None] = {}
+    rolling = any(pod.gated for pod in pods)
+    for pod in pods:
+        owner, controller, line = claimants.of(pod), pod.controller, None
+        indirect = controller and controller.uid not in claimants.uids and pod.is_active(seen.now)
+        if controller and indirect and (owner is None or (owner and rolling)):
+            if controller.uid not in lines:
+                lines[controller.uid] = await _line(kube, namespace, controller, claimants.uids)
+            line = lines[controller.uid]
+            unplaced += [pod.name] if line is None and owner is None and pod.gated else []
+        if owner is None:
+            owner = min(claimants.uids & _referred(line[-1]), default="") if line else ""
+        placed.append(replace(pod, owner=owner, revision=_revision(line[0]) if line else 0))
+    return replace(seen, pods=tuple(placed), unplaced=tuple(unplaced))
+
+
+async def _line(kube: Kube, namespace: str, first: OwnerReference, ends: set[str]) -> list[Metadata] | None:
+    """Up to the object that refers to one of `ends`, or as far as it goes. None if some may not be read."""
+    line = []
+    try:
+        async for metadata in _upwards(kube, namespace, first):
+            line.append(metadata)
+            if ends & _referred(metadata):
+                break
+    except Unreadable:
+        return None
+    return line
+
+
+async def _upwards(kube: Kube, namespace: str, reference: OwnerReference) -> AsyncIterator[Metadata]:
+    for _ in range(DEEPEST):
+        if (metadata := await _metadata(kube, namespace, reference)) is None:
+            return
+        yield metadata
+        # Some operators mark no reference as the controller.
+        if not (references := metadata.owner_references):
+            return
+        reference = metadata.controller or references[0]
+
+
+async def _metadata(kube: Kube, namespace: str, reference: OwnerReference) -> Metadata | None:
+    """None if it is gone. Raises `Unreadable`."""
+    try:
+        resource = await resource_of(kube, reference.api_version, reference.kind)
+        named = resource and OBJECT_NAME.fullmatch(reference.name)
+        obj = await kube.get_metadata(resource, namespace, reference.name) if resource and named else None
+    except ApiError as error:
+        if error.code == 403:
+            raise Unreadable from error
+        raise
+    metadata = msgspec.convert(obj["metadata"], Metadata) if obj else None
+    return metadata if metadata and metadata.uid == reference.uid else None
+
+
+def _referred(metadata: Metadata) -> set[str]:
+    return {reference.uid for reference in metadata.owner_references or ()}
+
+
+def _revision(controller: Metadata) -> int:
+    """As a Deployment numbers its ReplicaSets, in deployment.kubernetes.io/revision, and its likes do."""
+    numbers = (text for key, text in (controller.annotations or {}).items() if key.endswith("/revision"))
+    return max((int(text) for text in numbers if text.isdecimal() and len(text) < 18), default=0)

@@ -27,10 +27,20 @@ class Kube:
 
     def __init__(self, transport: Transport, default_namespace: str = "default") -> None:
         self.default_namespace = default_namespace
+        self.discovered: dict[tuple[str, str], Resource] = {}  # By apiVersion and Kind.
         self._transport = transport
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
         return await self.get_path(resource.path(namespace, name), resource.name)
+
+    async def get_metadata(self, resource: Resource, namespace: str, name: str) -> Object | None:
+        request = Request("GET", resource.path(namespace, name), {}, {"Accept": _METADATA_ONLY})
+        try:
+            return await self.call("get", resource.name, request)
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
 
     async def get_served(self, resource: Resource, namespace: str, name: str) -> Object | None:
         """None only if the object is gone. The 404 of a version that is not served just now is raised."""
@@ -87,15 +97,17 @@ class Kube:
         *,
         subresource: str = "",
         metadata_only: bool = False,
+        strict: bool = False,
     ) -> Object:
-        """A list is a JSON Patch, and a dict a merge patch."""
+        """A list is a JSON Patch, and a dict a merge patch. `strict` refuses what the schema would prune."""
         headers = {
             "Content-Type": f"application/{'json' if isinstance(patch, list) else 'merge'}-patch+json",
             "Accept": _METADATA_ONLY if metadata_only else _JSON,
         }
         path = resource.path(namespace, name, subresource)
+        params = {"fieldValidation": "Strict"} if strict else {}
         return await self.call(
-            "patch", resource.name, Request("PATCH", path, {}, headers, msgspec.json.encode(patch))
+            "patch", resource.name, Request("PATCH", path, params, headers, msgspec.json.encode(patch))
         )
 
     async def delete(self, resource: Resource, namespace: str, name: str, **options: Any) -> Object:

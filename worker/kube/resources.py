@@ -47,6 +47,7 @@ WORKLOAD_PRIORITY_CLASSES = Resource(
 )
 PRIORITY_CLASSES = Resource("scheduling.k8s.io", "v1", "priorityclasses", "PriorityClass")
 SCHEDULING_CLASSES = Resource("cozystack.io", "v1alpha1", "schedulingclasses", "SchedulingClass")
+JOBS = Resource("batch", "v1", "jobs", "Job")
 PODS = Resource("", "v1", "pods", "Pod")
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 EVENTS = Resource("", "v1", "events", "Event")

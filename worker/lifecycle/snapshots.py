@@ -5,9 +5,12 @@ from enum import StrEnum
 from msgspec.structs import replace
 
 from worker.api.placement import Placement
+from worker.api.podset import PodSet
 from worker.api.workload import Check, Condition, Workload
 from worker.text import cut
-from worker.unit.owner import Owner, Pod
+from worker.unit.annotations import Applied
+from worker.unit.owner import Owner
+from worker.unit.pod import Pod
 
 Snapshot = Owner | Workload | Pod
 
@@ -24,12 +27,12 @@ class Standing(StrEnum):
     OTHER = "-"
 
 
-def standing(snapshot: Snapshot, *, gated: bool) -> Standing:
+def standing(snapshot: Snapshot) -> Standing:
     match snapshot:
         case Owner() if snapshot.outcome or snapshot.deleting:
             return Standing.OWNER_DONE
         case Owner():
-            return Standing.OWNER_HELD if gated or snapshot.suspended else Standing.OWNER_RUNNING
+            return Standing.OWNER_HELD if snapshot.held else Standing.OWNER_RUNNING
         case Workload() if snapshot.may_run:
             return Standing.WORKLOAD_MAY_RUN
         case Workload() if snapshot.holds_quota:
@@ -41,19 +44,16 @@ def standing(snapshot: Snapshot, *, gated: bool) -> Standing:
 def trimmed(observed: Snapshot) -> Snapshot:
     match observed:
         case Owner():
-            return replace(
-                observed,
-                details=None,
-                fault=observed.fault and "unreadable",
-                failure=observed.failure and "failed",
-                sites=tuple(
-                    replace(site, absent={}) if observed.starts_live else site for site in observed.sites
-                ),
-                prepare=() if observed.starts_live else observed.prepare,
-            )
+            return _trimmed_owner(observed)
         case Workload():
+            admission = observed.admission
+            if admission and any(each.domains for each in admission.assignments):
+                bare = tuple(replace(each, domains=()) for each in admission.assignments)
+                admission = replace(admission, assignments=bare)
             return replace(
                 observed,
+                pod_sets=_digested(observed.pod_sets),
+                admission=admission,
                 conditions=tuple(_trimmed_condition(condition) for condition in observed.conditions),
                 checks=tuple(_trimmed_check(check) for check in observed.checks),
             )
@@ -61,10 +61,39 @@ def trimmed(observed: Snapshot) -> Snapshot:
             return replace(observed, placement=Placement())
 
 
+def _trimmed_owner(owner: Owner) -> Owner:
+    sites = tuple(
+        replace(site, absent={} if owner.starts_live else site.absent, inherited=site.inherited.digested())
+        for site in owner.sites
+    )
+    return replace(
+        owner,
+        details=None,
+        fault=owner.fault and "unreadable",
+        failure=owner.failure and "failed",
+        pod_sets=_digested(owner.pod_sets),
+        sites=sites,
+        prepare=() if owner.starts_live else owner.prepare,
+        applied=owner.applied and _trimmed_record(owner.applied),
+    )
+
+
+def _digested(pod_sets: tuple[PodSet, ...]) -> tuple[PodSet, ...]:
+    return tuple(replace(pod_set, placement=pod_set.placement.digested()) for pod_set in pod_sets)
+
+
+def _trimmed_record(applied: Applied) -> Applied:
+    pod_sets = {
+        name: replace(given, info=given.info.digested(), own=given.own.digested())
+        for name, given in applied.pod_sets.items()
+    }
+    return replace(applied, pod_sets=pod_sets, rejection=applied.rejection and "rejected")
+
+
 def _trimmed_condition(condition: Condition) -> Condition:
     # PodsReady is the one condition that is written from a snapshot.
     since = condition.last_transition_time if condition.type == "PodsReady" else None
-    return Condition(condition.type, condition.status, condition.reason, last_transition_time=since)
+    return replace(condition, message="", last_transition_time=since)
 
 
 def _trimmed_check(check: Check) -> Check:

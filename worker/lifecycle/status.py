@@ -1,13 +1,18 @@
 """Writes to a Workload's status."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from worker.api.pointer import put, remove
 from worker.api.workload import Condition, Workload
+from worker.lifecycle import sizes
 from worker.text import cut
-from worker.unit.steps import PODS_READY, PatchWorkload
+from worker.unit.steps import Fail, Finish, PatchWorkload, PodsReady, Reclaim, Release
+from worker.unit.unit import Unit
+
+W = TypeVar("W", bound=PatchWorkload)
 
 MESSAGE_BYTES = 32768
 FAILED_TO_START = "FailedToStart"
@@ -17,9 +22,12 @@ _NOT_READY = "Not all pods are ready or succeeded"
 _READY = "All pods reached readiness and the workload is running"
 
 
-def finish(workload: Workload, reason: str, message: str, now: datetime) -> PatchWorkload:
-    name = "fail" if reason == FAILED_TO_START else "finish"
-    return _write(name, workload, now, [Condition("Finished", "True", reason, message)])
+def finish(workload: Workload, reason: str, message: str, now: datetime) -> Finish:
+    return _write(Finish, workload, now, [Condition("Finished", "True", reason, message)])
+
+
+def fail(workload: Workload, message: str, now: datetime) -> Fail:
+    return _write(Fail, workload, now, [Condition("Finished", "True", FAILED_TO_START, message)])
 
 
 def failed_to_start(workload: Workload) -> bool:
@@ -27,7 +35,7 @@ def failed_to_start(workload: Workload) -> bool:
     return finished is not None and finished.reason == FAILED_TO_START
 
 
-def release(workload: Workload, now: datetime) -> PatchWorkload:
+def release(workload: Workload, now: datetime) -> Release:
     """Give back an evicted Workload's quota, in the one write that a preemptor waits for."""
     evicted = workload.holding("Evicted") or Condition("Evicted", "True", "Evicted")
     # Kueue reactivates only on the bare reason.
@@ -44,22 +52,46 @@ def release(workload: Workload, now: datetime) -> PatchWorkload:
         fields["accumulatedPastExecutionTimeSeconds"] = _seconds_run(workload, admitted, evicted, now)
     if reset := _pods_ready_change(workload, admitted=False, ready=False):
         conditions.append(reset)
-    return _write("release", workload, now, conditions, fields)
+    return _write(Release, workload, now, conditions, fields)
 
 
-def pods_ready(workload: Workload, now: datetime, *, ready: bool) -> PatchWorkload | None:
-    change = _pods_ready_change(workload, admitted=workload.admitted, ready=ready)
-    return _write(PODS_READY, workload, now, [change]) if change else None
+def pods_ready(unit: Unit, workload: Workload) -> PodsReady | None:
+    change = _pods_ready_change(workload, admitted=workload.admitted, ready=workload.may_run and _ready(unit))
+    return _write(PodsReady, workload, unit.seen.now, [change]) if change else None
 
 
-def reclaim(workload: Workload, freed: dict[str, int], now: datetime) -> PatchWorkload | None:
-    counts = {each.name: min(freed.get(each.name, 0), each.count) for each in workload.pod_sets}
-    if workload.reserved:  # Kueue may have given the freed quota away, and refuses a count that shrinks.
+def reclaim(unit: Unit, workload: Workload) -> Reclaim | None:
+    """Give back the quota of pods that have ended for good, or that the owner no longer asks for."""
+    if not workload.holds_quota and sizes.resized(unit.owner, workload):
+        return None
+    counts = {
+        pod_set.name: pod_set.count - needed
+        for pod_set, needed in zip(workload.pod_sets, sizes.needed(unit, workload), strict=True)
+    }
+    if workload.holds_quota:  # Kueue may have given the freed quota away, and refuses a count that shrinks.
         counts = {name: max(count, workload.reclaimable.get(name, 0)) for name, count in counts.items()}
     if all(count == workload.reclaimable.get(name, 0) for name, count in counts.items()):
         return None
+    return reclaimable(workload, counts, unit.seen.now)
+
+
+def owes_spare_quota(unit: Unit, workload: Workload) -> bool:
+    """Whether more will be reclaimable, once pods have gone that the owner no longer asks for."""
+    wanted = sizes.wanted(unit, workload) if workload.may_run else []
+    return any(count < workload.covers(index) for index, count in enumerate(wanted))
+
+
+def reclaimable(workload: Workload, counts: dict[str, int], now: datetime) -> Reclaim:
     entries = [{"name": name, "count": count} for name, count in counts.items() if count]
-    return _write("reclaim", workload, now, [], {"reclaimablePods": entries})
+    return _write(Reclaim, workload, now, [], {"reclaimablePods": entries})
+
+
+def _ready(unit: Unit) -> bool:
+    owner = unit.owner
+    if owner.ready is not None:
+        return owner.ready
+    ready = Counter(unit.pod_set_of(pod) for pod in unit.pods if pod.ready)
+    return all(ready[name] >= count for name, count in owner.needed.items())
 
 
 def _seconds_run(workload: Workload, admitted: Condition, evicted: Condition, now: datetime) -> int:
@@ -84,18 +116,18 @@ def _pods_ready_change(workload: Workload, *, admitted: bool, ready: bool) -> Co
 
 
 def _write(
-    name: str,
+    step: type[W],
     workload: Workload,
     now: datetime,
     conditions: Sequence[Condition],
     fields: dict[str, Any] | None = None,
-) -> PatchWorkload:
+) -> W:
     """Conditions are set by position, so the others need not be known in full, and stay as they are."""
     fields = fields or {}
     stamped = [_stamped(condition, workload, now) for condition in conditions]
     if not workload.conditions:  # There may be no status yet for a JSON Patch to add to.
         status = fields | ({"conditions": stamped} if stamped else {})
-        return PatchWorkload(workload, {"status": status}, "status", name=name)
+        return step(workload, {"status": status})
     positions = {condition.type: index for index, condition in enumerate(workload.conditions)}
     ops = [
         {"op": "replace", "path": f"/status/conditions/{positions[each['type']]}", "value": each}
@@ -107,7 +139,7 @@ def _write(
         remove(f"/status/{key}") if value is None else put(f"/status/{key}", value)
         for key, value in fields.items()
     ]
-    return PatchWorkload(workload, ops, "status", name=name)
+    return step(workload, ops)
 
 
 def _stamped(condition: Condition, workload: Workload, now: datetime) -> dict[str, Any]:

@@ -1,175 +1,175 @@
-"""One step from what was observed. The first rule that applies wins, so stopping outranks starting.
+"""The lifecycle's table. It reads top to bottom: the first row that applies gives the step.
 
-Nothing is remembered between decisions: any step can be decided twice, by two workers at once.
+So stopping outranks starting. The rows ask the unit's hold and binding, and never which ones they are.
 """
 
+from typing import assert_never
+
+from msgspec.structs import replace
+
 from worker.api.workload import Workload
-from worker.lifecycle import composing, freeing, gate, holds, starting, status
-from worker.lifecycle.matching import by_precedence, matches, scheduling_differs
-from worker.lifecycle.observed import Case, Observed
-from worker.unit.steps import (
-    PODS_READY,
-    RUNNING,
-    START,
-    Notice,
-    PatchOwner,
-    ReadLive,
-    ReadSchedulingClass,
-    Step,
-    Stuck,
-    Wait,
-    Write,
-)
+from worker.lifecycle import ending, fence, starting, status
+from worker.lifecycle.derived import DerivedName
+from worker.unit import steps
+from worker.unit.steps import Notice, Reason, Step, Stuck, Tidy, Wait
+from worker.unit.unit import Binding, Observed, Unit
 
 _NOT_ADMITTED = "Not admitted by cluster queue"
-_OUT_OF_DATE = "The job no longer matches its Workload"
+_DERIVED_NAME = DerivedName()
 
 
-def decide(seen: Observed) -> Step:
-    step = _choose(seen)
-    return step if seen.live or _safe_on_snapshots(step, seen) else ReadLive()
+def decide(seen: Observed, binding: Binding = _DERIVED_NAME) -> Step:
+    step = _next_step(seen, binding)
+    return step if seen.live or _safe_on_snapshots(step, seen) else steps.ReadLive()
 
 
-def _safe_on_snapshots(step: Step, seen: Observed) -> bool:
-    if isinstance(step, PatchOwner) and step.name == START:
-        owner = step.owner
-        # With no fence, Usher never freed this owner's quota, so an old admission is still backed by it.
-        # But an owner written since the admission may have been stopped for an eviction not yet seen.
-        untouched = all(int(owner.version) < int(each.version) for each in seen.workloads if each.may_run)
-        return owner.fence is None and untouched and not owner.starts_live
-    if seen.owner is None and any(map(status.failed_to_start, seen.workloads)):
-        return False  # Its owner may only have left the queue, and then no collector will remove it.
-    return isinstance(step, Wait | ReadSchedulingClass) or (
-        isinstance(step, Write) and step.name == PODS_READY
-    )
-
-
-def _choose(seen: Observed) -> Step:
-    owner = seen.owner
-    uid = owner.uid if owner and not owner.deleting else None
-    own = tuple(workload for workload in seen.workloads if workload.owner and workload.owner.uid == uid)
-    for workload in seen.workloads:
-        if workload not in own and (step := _for_orphan(seen, workload)):
+def _next_step(seen: Observed, binding: Binding) -> Step:
+    for earlier in ending.earlier_units(seen):
+        if step := ending.let_go(earlier):
             return step
-    if owner is None or owner.deleting:
-        return Wait("gone")
-    case = Case(seen, owner, own)
-    if owner.outcome:
-        return _for_finished_owner(case)
-    if not (case.queued or own):
-        return Wait("not queued")
-    if owner.fault:
-        return _for_unreadable_owner(case)
-    return _for_unfinished_owner(case)
+    if seen.owner is None:
+        return Wait(Reason.GONE)
+
+    unit, owner = Unit(seen, seen.owner), seen.owner
+    if owner.outcome or owner.deleting:
+        return ending.let_go(unit) or Wait(Reason.GONE if owner.deleting else Reason.FINISHED)
+    if not (unit.queued or unit.workloads):
+        return Wait(Reason.NOT_QUEUED)
+    return _unfinished(unit, binding)
 
 
-def _for_orphan(seen: Observed, workload: Workload) -> Step | None:
-    if not (workload.finished or workload.deleting):
-        return status.finish(workload, "OwnerNotFound", "The workload's owner no longer exists", seen.now)
-    name_reused = seen.owner and workload.owner and seen.owner.uid != workload.owner.uid
-    return freeing.unfinalize(None, workload) or (
-        freeing.delete(workload) if name_reused and not workload.deleting else None
-    )
-
-
-def _for_finished_owner(case: Case) -> Step:
-    """Its spec is left alone: to some operators, any edit means "run again"."""
-    owner = case.owner
-    for workload in case.workloads:
-        if owner.outcome and not (workload.finished or workload.deleting):
-            return status.finish(
-                workload, owner.outcome, owner.details.message if owner.details else "", case.seen.now
-            )
-        if step := freeing.unfinalize(owner, workload):
-            return step
-    return Wait("finished")
-
-
-def _for_unreadable_owner(case: Case) -> Step:
-    """Nothing is sure enough to start it or to free its quota, but it must not run without any."""
-    may_run = any(workload.may_run for workload in case.workloads)
-    held = case.owner.suspended or (case.seen.kind.gated and not case.workloads)
-    step = None if may_run or held else holds.stop(case, _NOT_ADMITTED)
-    return step or Stuck("UnreadableJob", f"Cannot manage this job: {case.owner.fault}.")
-
-
-def _for_unfinished_owner(case: Case) -> Step:
-    owner = case.owner
+def _unfinished(unit: Unit, binding: Binding) -> Step:
+    owner = unit.owner
     if owner.due:
-        return PatchOwner(owner, list(owner.due), name="tidy")
-    if owner.stopping and (step := holds.stop(case, "An earlier stop was left half done")):
+        return Tidy(owner, list(owner.due))
+    if owner.stopping and (step := unit.hold.stop(unit, "An earlier stop was left half done")):
         return step
-    if workload := freeing.fenced(case):
-        return freeing.carry_out(case, workload)
-    workloads = by_precedence(case)
-    if not workloads:
-        return _without_workload(case)
-    if owner.refusal or not case.queued:
-        return freeing.discard(case, workloads[-1], owner.refusal or "The job is no longer queued")
-    for surplus in workloads[1:]:
-        if (step := freeing.discard(case, surplus, "It has more than one Workload")) != Wait(
-            "workload being deleted"
+    if workload := fence.fenced(unit):
+        return fence.carry_out(unit, workload)
+    if not unit.workloads:
+        return _without_workload(unit, binding)
+
+    workload, *surplus = binding.ranked(unit)
+    if not unit.queued:
+        return fence.discard(unit, [workload, *surplus][-1], "The job is no longer queued")
+    for other in surplus:
+        if (step := fence.discard(unit, other, "It has more than one Workload")) != Wait(
+            Reason.WORKLOAD_DELETING
         ):
             return step
-    return _with_workload(case, workloads[0])
+    return _with_workload(unit, workload, binding)
 
 
-def _without_workload(case: Case) -> Step:
-    if not case.owner.refusal:
-        return holds.quiesce(case, "No Workload holds quota for it") or composing.create(case)
-    refused = Notice("Refused", f"Cannot queue this job: {case.owner.refusal.rstrip('.')}.", warning=True)
-    # Deleting pods that were never gated would only make the operator create them again.
-    step = None if case.seen.kind.gated else holds.stop(case, refused.message)
-    return step or Wait("refused", notice=refused)
+def _without_workload(unit: Unit, binding: Binding) -> Step:
+    owner = unit.owner
+    if unit.seen.restore_rejection:
+        return _unrestored(unit)
+    if owner.fault:
+        return unit.hold.stop(unit, _NOT_ADMITTED) or _unreadable(unit)
+    if owner.refusal:
+        refused = Notice("Refused", f"Cannot queue this job: {owner.refusal.rstrip('.')}.", warning=True)
+        return unit.hold.stop(unit, refused.message) or Wait(Reason.REFUSED, notices=(refused,))
+    return fence.vacate(unit, "No Workload holds quota for it") or binding.create(unit)
 
 
-def _with_workload(case: Case, workload: Workload) -> Step:
+def _with_workload(unit: Unit, workload: Workload, binding: Binding) -> Step:
     if workload.deleting:
-        return freeing.discard(case, workload, "Its Workload is being deleted")
-    if not matches(case, workload):
-        return freeing.discard(case, workload, _OUT_OF_DATE)
+        return fence.discard(unit, workload, "Its Workload is being deleted")
     if workload.finished:
-        return _under_finished_workload(case, workload)
+        return _with_finished_workload(unit, workload, binding)
     if workload.evicted and workload.holds_quota:
-        return freeing.release(case, workload)
-    if workload.may_run:
-        return starting.start(case, workload) or _upkeep(case, workload) or _admitted(case)
-    return holds.stop(case, _NOT_ADMITTED) or _upkeep(case, workload) or _queued(workload)
+        return fence.release(unit, workload)
+    if unit.seen.restore_rejection:
+        return _unrestored(unit)
 
-
-def _under_finished_workload(case: Case, workload: Workload) -> Step:
-    owner = case.owner
-    if step := holds.stop(case, "Its Workload is finished") or freeing.unfinalize(owner, workload):
+    running = workload.may_run and unit.in_force(workload)
+    if workload.may_run and not running and unit.hold.started(unit):
+        return starting.adopt(unit, workload) if unit.owner.pod_sets else _unsized(unit, workload)
+    if not running and (step := unit.hold.stop(unit, _NOT_ADMITTED)):
         return step
-    finished = workload.holding("Finished")
-    reason = finished.reason if finished else ""
-    edited = owner.queue != workload.queue or scheduling_differs(owner, workload)
-    runs_again = reason in ("Succeeded", "Failed")
-    if runs_again or (reason == status.FAILED_TO_START and edited):
-        return freeing.discard(case, workload, _OUT_OF_DATE)
-    return Wait("failed" if reason == status.FAILED_TO_START else "workload finished")
+    if not unit.owner.pod_sets:
+        return _unsized(unit, workload)
+    if why := binding.mismatch(unit, workload):
+        return fence.discard(unit, workload, why)
+    if unit.owner.fault:
+        return _unreadable(unit)
 
-
-def _upkeep(case: Case, workload: Workload) -> Step | None:
-    now = case.seen.now
+    step = starting.run(unit, workload) if workload.may_run else _queued(workload)
+    if not isinstance(step, Wait):
+        return step
     return (
-        status.pods_ready(workload, now, ready=workload.may_run and holds.ready(case))
-        or status.reclaim(workload, case.owner.reclaimable, now)
-        or freeing.tidy(case)
-        or composing.follow(case, workload)
+        status.pods_ready(unit, workload)
+        or status.reclaim(unit, workload)
+        or fence.tidy(unit)
+        or binding.follow(unit, workload)
+        or replace(step, recheck=step.recheck or status.owes_spare_quota(unit, workload))
     )
 
 
-def _admitted(case: Case) -> Wait:
-    return Wait("no pods yet" if case.seen.kind.gated and not gate.seated(case) else RUNNING)
+def _with_finished_workload(unit: Unit, workload: Workload, binding: Binding) -> Step:
+    """The owner has not finished: it failed to start, or runs again, or Kueue has ended its Workload."""
+    if step := unit.hold.stop(unit, "Its Workload is finished") or fence.unfinalize(unit.owner, workload):
+        return step
+    if unit.owner.fault:
+        return _unreadable(unit)
+    if why := binding.mismatch(unit, workload):
+        return fence.discard(unit, workload, why)
+    return Wait(Reason.FAILED if status.failed_to_start(workload) else Reason.WORKLOAD_FINISHED)
+
+
+def _unrestored(unit: Unit) -> Step:
+    """That keeps it from starting, and neither from stopping nor from giving its quota back."""
+    stuck = Stuck("RestoreRejected", f"Its templates cannot be restored: {unit.seen.restore_rejection}")
+    return unit.hold.stop(unit, _NOT_ADMITTED) or stuck
+
+
+def _unsized(unit: Unit, workload: Workload) -> Step:
+    return _unreadable(unit) if unit.owner.fault else fence.discard(unit, workload, unit.owner.refusal)
+
+
+def _unreadable(unit: Unit) -> Stuck:
+    return Stuck("UnreadableJob", f"Cannot manage this job: {unit.owner.fault}.")
 
 
 def _queued(workload: Workload) -> Wait:
     if not workload.reserved:
-        return Wait("quota")
+        return Wait(Reason.QUOTA)
     pending = [
         f"{check.name}: {check.message}"
         for check in workload.checks
         if check.state == "Pending" and check.message
     ]
-    return Wait("checks", notice=Notice("UpdatedAdmissionCheck", "; ".join(pending)) if pending else None)
+    return Wait(
+        Reason.CHECKS, notices=(Notice("UpdatedAdmissionCheck", "; ".join(pending)),) if pending else ()
+    )
+
+
+def _safe_on_snapshots(step: Step, seen: Observed) -> bool:
+    """Snapshots may be old, and not of one moment. mypy rejects a step that is in no case here."""
+    if seen.owner is None and any(map(status.failed_to_start, seen.workloads)):
+        return False  # Its owner may only have left the queue, and then no collector will remove it.
+    match step:
+        case Wait() | steps.PodsReady() | steps.ReadSchedulingClass() | steps.ReadLive():
+            return True
+        case steps.Start(owner=owner):
+            # With no fence, Usher never freed this owner's quota, so an old admission is still backed by it.
+            # But an edit may be the stop for an eviction that the snapshots do not show yet.
+            return not (owner.fence or owner.edited or owner.starts_live)
+        case (
+            Stuck()
+            | steps.ReadReferences()
+            | (steps.Seat() | steps.Ungate() | steps.Record() | steps.Reapply() | steps.RestoreChildren())
+            | (
+                steps.PrepareStop()
+                | steps.Stop()
+                | steps.DeletePods()
+                | steps.ClearStartTime()
+                | steps.Restore()
+            )
+            | (steps.WriteFence() | steps.Release() | steps.Fail() | steps.Report() | Tidy())
+            | (steps.Create() | steps.Update() | steps.Reclaim())
+            | (steps.Finish() | steps.Delete() | steps.RemoveFinalizer())
+        ):
+            return False
+        case _:
+            assert_never(step)

@@ -10,7 +10,7 @@ Field = Literal["annotations", "labels", "nodeSelector"]
 
 
 class Origin(NamedTuple):
-    source: Literal["template", "flavor", "check", "Kueue", "pod", "scheduling class"]
+    source: Literal["template", "flavor", "check", "Kueue", "pod", "scheduling class", "its admission"]
     name: str = ""
 
     def __str__(self) -> str:
@@ -19,6 +19,7 @@ class Origin(NamedTuple):
 
 TEMPLATE = Origin("template")
 KUEUE = Origin("Kueue")
+RECORD = Origin("its admission")
 
 
 class Sourced(NamedTuple):

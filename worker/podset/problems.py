@@ -38,10 +38,14 @@ def describe(problem: Problem, *, whole: bool = False) -> str:
                 "Delete the Workload to queue the job again."
             )
         case Conflict():
-            return (
-                f"conflict in pod set {problem.pod_set}: {problem.field} key {cut(problem.key, 320)} is "
-                f"{_side(problem.held, whole)} but {_side(problem.offered, whole)}. {_remedy(problem)}"
-            )
+            return f"{clash(problem, whole=whole)}. {_remedy(problem)}"
+
+
+def clash(conflict: Conflict, *, whole: bool = False) -> str:
+    return (
+        f"conflict in pod set {conflict.pod_set}: {conflict.field} key {cut(conflict.key, 320)} is "
+        f"{_side(conflict.held, whole)} but {_side(conflict.offered, whole)}"
+    )
 
 
 def _side(side: Sourced, whole: bool) -> str:

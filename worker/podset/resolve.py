@@ -9,7 +9,7 @@ from worker.api import keys
 from worker.api.placement import Placement
 from worker.api.podset import PodSet
 from worker.api.workload import Assignment, Flavor, Workload
-from worker.podset.info import KUEUE, TEMPLATE, Conflict, Origin, PodSetInfo
+from worker.podset.info import KUEUE, RECORD, TEMPLATE, Conflict, Origin, PodSetInfo
 from worker.podset.problems import MissingFlavor, Problem, WrongSetCount
 
 DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -74,6 +74,13 @@ def merge_into(placement: Placement, origin: Origin, added: PodSetInfo) -> tuple
         for key in (keys.WORKLOAD_SLICE, keys.WORKLOAD):
             info.annotations.pop(key, None)
     return info, info.merge(added)
+
+
+def merge_recorded(
+    name: str, placement: Placement, origin: Origin, recorded: Placement
+) -> tuple[PodSetInfo, list[Conflict]]:
+    """With what an earlier merge added, whose origins are no longer known."""
+    return merge_into(placement, origin, PodSetInfo.of(name, 0, recorded, RECORD))
 
 
 def _sources(

@@ -9,7 +9,8 @@ from msgspec import Struct
 from worker.api.names import Key
 from worker.api.workload import Workload
 from worker.lifecycle.snapshots import Snapshot
-from worker.unit.owner import Owner, Pod
+from worker.unit.owner import Owner
+from worker.unit.pod import Pod
 
 _decode_snapshot = msgspec.msgpack.Decoder(Snapshot).decode
 

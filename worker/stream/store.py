@@ -40,9 +40,9 @@ class Change(NamedTuple):
     snapshot: bytes = b""  # Empty removes it.
 
     @classmethod
-    def storing(cls, id_: str, stamp: str, key: Key, observed: Snapshot, *, gated: bool = False) -> "Change":
+    def storing(cls, id_: str, stamp: str, key: Key, observed: Snapshot) -> "Change":
         body = msgspec.msgpack.encode(trimmed(observed))
-        return cls(id_, stamp, observed.version, standing(observed, gated=gated).value, str(key), body)
+        return cls(id_, stamp, observed.version, standing(observed).value, str(key), body)
 
 
 class Store:

@@ -6,6 +6,10 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from worker.api.placement import Placement
+
+ANNOTATIONS = ("metadata", "annotations")
+
 Action = Literal["release", "fail", "discard"]
 
 
@@ -38,3 +42,34 @@ def encode_seats(uids: Iterable[str]) -> str:
 
 def decode_seats(text: str | None) -> tuple[str, ...]:
     return tuple(uid for uid in (text or "").split(",") if uid)
+
+
+class AppliedPodSet(Struct, frozen=True, omit_defaults=True):
+    count: int  # How many pods may run. It only falls.
+    info: Placement  # All that the admission gives them.
+    own: Placement = Placement()  # The part of it that the template had already.
+    asked: int | None = None  # The count, before a partial admission lowered it.
+
+
+class Applied(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """What a start gave the owner. Later pods get the same, and a restore takes just that away."""
+
+    workload: str
+    admission: str  # Tells this admission from the Workload's others.
+    pod_sets: dict[str, AppliedPodSet]
+    starts: int = 1  # Under this admission.
+    started_at: int = 0  # The last of them, in seconds since 1970.
+    restored: bool = False
+    honoured: str = ""  # For an owner that was found running at another size: a digest of what it asked for.
+    rejection: str = ""  # Why the admission could not be stored.
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+def decode_applied(text: str | None) -> Applied | None:
+    """Without a readable one, the Workload tells what was applied."""
+    try:
+        return msgspec.json.decode(text, type=Applied) if text else None
+    except (msgspec.DecodeError, RecursionError):
+        return None

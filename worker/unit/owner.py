@@ -1,4 +1,4 @@
-"""What Usher knows of an owner and its pods, whatever their kind."""
+"""What Usher knows of an owner, whatever its kind."""
 
 from typing import Any, Literal
 
@@ -6,10 +6,10 @@ from msgspec import Struct
 
 from worker.api.placement import Placement
 from worker.api.podset import PodSet
-from worker.api.pointer import Op
+from worker.api.pointer import Op, pointer, put
 from worker.api.workload import OwnerReference
-from worker.unit.annotations import Fence
-from worker.unit.site import Site
+from worker.unit.annotations import ANNOTATIONS, Applied, Fence
+from worker.unit.site import Site, with_parents
 
 Outcome = Literal["Succeeded", "Failed"]
 
@@ -27,47 +27,65 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     name: str
     uid: str
     version: str
+    edited: bool = False  # Its spec has changed since its creation, as every start and stop makes it.
+    annotated: bool = False
     queue: str | None = None
     controller: OwnerReference | None = None
     deleting: bool = False
 
     ignored: bool = False
     refusal: str = ""  # Why it can get no Workload.
-    fault: str = ""  # Why it could not be read. Then nothing below is sure but `suspended`.
+    fault: str = ""  # What could not be read. The rest is read all the same, since a stop needs little.
 
     suspended: bool = False
+    held: bool = False  # No new pod of it can run before Usher acts.
+    capped: bool = False  # No more of its pods run than were admitted, whatever its counts say.
     active: bool = False  # By its status alone; its pods may say more.
     ready: bool | None = None  # None leaves it to its pods.
     outcome: Outcome | None = None
-    stopping: bool = False  # A staged stop was begun.
+    stops_in_stages: bool = False  # Suspend, remove `status.startTime`, restore.
+    stopping: bool = False  # Such a stop was begun.
     start_time_set: bool = False  # Its templates are frozen until `status.startTime` is removed.
 
     pod_sets: tuple[PodSet, ...] = ()
     sites: tuple[Site, ...] = ()  # One for each pod set.
+    gated_sets: tuple[str, ...] = ()  # Those whose template has Usher's gate.
     needed: dict[str, int] = {}  # How many pods of each set make it ready.
+    remaining: dict[str, int] = {}  # How many have yet to end for good, where its status says.
+    running: dict[str, int] = {}  # How many run, where its status says.
     prepare: tuple[Op, ...] = ()  # Goes before any write to the sites.
     due: tuple[Op, ...] = ()  # What its adapter wants written to it before anything else is done.
     starts_live: bool = False  # The start writes a pod spec, which a snapshot may not hold.
-    reclaimable: dict[str, int] = {}
 
-    priority_class: str = ""
+    priority_class: str = ""  # A WorkloadPriorityClass.
+    pod_priority_class: str = ""
     max_seconds: int | None = None
     gated_by: str = ""
+    provisioning: dict[str, str] = {}
 
     fence: Fence | None = None
     failure: str | None = None
     seats: tuple[str, ...] = ()
+    applied: Applied | None = None
 
     details: Details | None = None
 
+    # A snapshot has no object. A step built without it is one that only a live read may decide.
+    @property
+    def obj(self) -> dict[str, Any]:
+        return self.details.obj if self.details else {}
 
-class Pod(Struct, frozen=True, omit_defaults=True, tag="p"):
-    name: str
-    uid: str
-    version: str
-    pod_set: str = ""
-    gated: bool = False  # By Usher's gate.
-    exited: bool = False
-    deleting: bool = False
-    ready: bool = False
-    placement: Placement = Placement()  # Live reads only.
+    def annotating(self, values: dict[str, str]) -> list[Op]:
+        """Needs no more than a snapshot."""
+        if not self.annotated:
+            return [put(pointer(ANNOTATIONS), values)]
+        return [put(pointer([*ANNOTATIONS, key]), value) for key, value in values.items()]
+
+    def placing(self, placements: list[Placement]) -> list[Op]:
+        """The writes that give each pod set's template that placement."""
+        ops = [
+            op
+            for pod_set, site, placement in zip(self.pod_sets, self.sites, placements, strict=True)
+            for op in site.writes(pod_set.placement, placement)
+        ]
+        return with_parents(self.sites, [*self.prepare, *ops]) if ops else []

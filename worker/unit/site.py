@@ -26,6 +26,7 @@ class Site(Struct, frozen=True, omit_defaults=True):
     inherited: Placement = Placement()  # Values that reach the pods by another route, and are not written.
     kept_labels: dict[str, str] = {}  # Labels that are not part of the pod set, and must stay.
     count_pointers: tuple[str, ...] = ()  # Where partial admission writes the count.
+    raised_pointers: tuple[str, ...] = ()  # Where it no longer may, and a restore still does.
 
     @classmethod
     def of_template(cls, obj: dict[str, Any], steps: Steps) -> "Site":
@@ -33,14 +34,20 @@ class Site(Struct, frozen=True, omit_defaults=True):
         return cls(pointer(steps), absent=absent)
 
     def writes(self, current: Placement, wanted: Placement) -> list[Op]:
-        held, ops = self.own(current), []
-        for field, value in self.own(wanted).items():
-            if value != held[field]:
-                path = self.root + (self.layout.get(field) or _IN_A_TEMPLATE[field])
+        """A map is written key by key, as a snapshot has only digests of the annotations that stay."""
+        held, ops = self.own(current).as_fields(), list[Op]()
+        for field, value in self.own(wanted).as_fields().items():
+            if value == (old := held[field]):
+                continue
+            path = self.root + (self.layout.get(field) or _IN_A_TEMPLATE[field])
+            if isinstance(value, dict) and value and old:
+                ops += [remove(path + pointer([key])) for key in old if key not in value]
+                ops += [put(path + pointer([key]), new) for key, new in value.items() if old.get(key) != new]
+            else:
                 ops.append(put(path, value) if value else remove(path))
         return ops
 
-    def own(self, placement: Placement) -> dict[str, Any]:
+    def own(self, placement: Placement) -> Placement:
         """What the fields here must hold for the pods to get `placement`."""
         inherited = self.inherited
         return Placement(
@@ -51,7 +58,7 @@ class Site(Struct, frozen=True, omit_defaults=True):
                 toleration for toleration in placement.tolerations if toleration not in inherited.tolerations
             ),
             tuple(gate for gate in placement.gates if gate not in inherited.gates),
-        ).as_fields()
+        )
 
 
 def with_parents(sites: Iterable[Site], ops: list[Op]) -> list[Op]:

@@ -1,17 +1,14 @@
 """What a decision can ask for. A write carries the object as observed, whose version is its condition."""
 
-from typing import Any
+from enum import StrEnum
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
 from worker.api.pointer import Op
 from worker.api.workload import Workload
-from worker.unit.owner import Owner, Pod
-
-START = "start"
-RESTORE = "restore"
-PODS_READY = "pods_ready"
-RUNNING = "running"
+from worker.unit.owner import Owner
+from worker.unit.pod import Pod
 
 
 class Notice(Struct, frozen=True):
@@ -22,10 +19,28 @@ class Notice(Struct, frozen=True):
     warning: bool = False
 
 
+class Reason(StrEnum):
+    """Why there is nothing to do."""
+
+    GONE = "gone"
+    FINISHED = "finished"
+    NOT_QUEUED = "not queued"
+    REFUSED = "refused"
+    FAILED = "failed"
+    WORKLOAD_FINISHED = "workload finished"
+    WORKLOAD_DELETING = "workload being deleted"
+    PODS_STOPPING = "pods stopping"
+    PODS_LEFT_RUNNING = "pods left running"
+    QUOTA = "quota"
+    CHECKS = "checks"
+    NO_PODS_YET = "no pods yet"
+    RUNNING = "running"
+
+
 class Wait(Struct, frozen=True):
-    reason: str
+    reason: Reason
     recheck: bool = False  # What it waits for may send no change.
-    notice: Notice | None = None
+    notices: tuple[Notice, ...] = ()
 
 
 class Stuck(Struct, frozen=True):
@@ -48,44 +63,132 @@ class ReadSchedulingClass(Struct, frozen=True):
 
 
 class Write(Struct, frozen=True, kw_only=True):
-    name: str  # The `step` of logs and metrics.
+    name: ClassVar[str]  # The `step` of logs and metrics.
     notices: tuple[Notice, ...] = ()
 
 
 class PatchOwner(Write, frozen=True):
+    subresource: ClassVar[str] = ""
     owner: Owner
     ops: list[Op]
-    subresource: str = ""
 
 
-class CreateWorkload(Write, frozen=True):
-    body: dict[str, Any]
+class Start(PatchOwner, frozen=True):
+    name = "start"
 
 
-class PatchWorkload(Write, frozen=True):
-    workload: Workload
-    patch: list[Op] | dict[str, Any]
-    subresource: str = ""
+class Seat(PatchOwner, frozen=True):
+    name = "seat"
 
 
-class DeleteWorkload(Write, frozen=True):
-    workload: Workload
+class Record(PatchOwner, frozen=True):
+    """Only `usher/applied` changes."""
+
+    name = "record"
 
 
-class ReportFailure(Write, frozen=True):
-    """Create the SchedulingFailure Event, and only then take the finalizer off."""
-
-    message: str
-    field: str
-    then: PatchWorkload
+class Reapply(PatchOwner, frozen=True):
+    name = "reapply"
 
 
-class PatchPods(Write, frozen=True):
+class PrepareStop(PatchOwner, frozen=True):
+    name = "prepare_stop"
+
+
+class Stop(PatchOwner, frozen=True):
+    name = "stop"
+
+
+class ClearStartTime(PatchOwner, frozen=True):
+    name = "clear_start_time"
+    subresource = "status"
+
+
+class Restore(PatchOwner, frozen=True):
+    name = "restore"
+
+
+class WriteFence(PatchOwner, frozen=True):
+    name = "fence"
+
+
+class Tidy(PatchOwner, frozen=True):
+    name = "tidy"
+
+
+class RestoreChildren(Write, frozen=True):
+    name = "restore_children"
+    patches: list[ClearStartTime | Restore]  # Each of a child Job.
+
+
+class Ungate(Write, frozen=True):
+    name = "start"
     patches: list[tuple[Pod, list[Op]]]
 
 
 class DeletePods(Write, frozen=True):
+    name = "stop"
     pods: list[Pod]
 
 
-Step = Wait | Stuck | ReadLive | ReadReferences | ReadSchedulingClass | Write
+class Create(Write, frozen=True):
+    name = "create"
+    body: dict[str, Any]
+
+
+class Delete(Write, frozen=True):
+    name = "delete"
+    workload: Workload
+
+
+class PatchWorkload(Write, frozen=True):
+    subresource: ClassVar[str] = "status"
+    workload: Workload
+    patch: list[Op] | dict[str, Any]
+
+
+class Update(PatchWorkload, frozen=True):
+    name = "update"
+    subresource = ""
+
+
+class RemoveFinalizer(PatchWorkload, frozen=True):
+    name = "remove_finalizer"
+    subresource = ""
+
+
+class Release(PatchWorkload, frozen=True):
+    name = "release"
+
+
+class Finish(PatchWorkload, frozen=True):
+    name = "finish"
+
+
+class Fail(PatchWorkload, frozen=True):
+    name = "fail"
+
+
+class Reclaim(PatchWorkload, frozen=True):
+    name = "reclaim"
+
+
+class PodsReady(PatchWorkload, frozen=True):
+    name = "pods_ready"
+
+
+class Report(Write, frozen=True):
+    """Create the SchedulingFailure Event, and only then take the finalizer off."""
+
+    name = "report"
+    message: str
+    field: str
+    then: RemoveFinalizer
+
+
+Step = (
+    (Wait | Stuck | ReadLive | ReadReferences | ReadSchedulingClass)
+    | (Start | Seat | Record | Reapply | PrepareStop | Stop | ClearStartTime | Restore | WriteFence | Tidy)
+    | (RestoreChildren | Ungate | DeletePods)
+    | (Create | Delete | Update | RemoveFinalizer | Release | Finish | Fail | Reclaim | PodsReady | Report)
+)

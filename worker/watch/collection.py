@@ -71,7 +71,7 @@ def _owner(kind: Kind, obj: Object, stamp: str, gone: bool) -> Change:
     key = Key(kind.resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
     if gone:
         return Change(owner_id(key), stamp)
-    return Change.storing(owner_id(key), stamp, key, kind.read(obj), gated=kind.gated)
+    return Change.storing(owner_id(key), stamp, key, kind.read(obj))
 
 
 def _workload(resources: dict[tuple[str, str], str], obj: Object, stamp: str, gone: bool) -> Change | None:
@@ -94,8 +94,6 @@ def _pod(kind: Kind, owner_label: str, obj: Object, stamp: str, gone: bool) -> C
     metadata = obj["metadata"]
     snapshot_id = pod_id(kind.resource, metadata["namespace"], metadata["name"])
     owner = (metadata.get("labels") or {}).get(owner_label, "")
-    if gone or not OBJECT_NAME.fullmatch(owner):
+    if gone or not OBJECT_NAME.fullmatch(owner) or not kind.follows(pod := kind.read_pod(obj)):
         return Change(snapshot_id, stamp)
-    return Change.storing(
-        snapshot_id, stamp, Key(kind.resource, metadata["namespace"], owner), kind.read_pod(obj)
-    )
+    return Change.storing(snapshot_id, stamp, Key(kind.resource, metadata["namespace"], owner), pod)

@@ -5,10 +5,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from worker.api import keys
-from worker.api.placement import placement_of
 from worker.api.podset import pod_set_of
 from worker.kinds.draft import Draft, Refusal
-from worker.kinds.kind import Kind
+from worker.kinds.kind import MALFORMED, Kind
 from worker.kinds.limits import check_pod_sets
 from worker.unit.owner import Owner
 from worker.webhook.review import Object, metadata_of
@@ -37,12 +36,12 @@ class Version:
     def sizing(self) -> Sizing:
         try:
             drafts = self.kind.drafts(self.obj)
-            check_pod_sets(drafts, seated=self.kind.gated)
+            check_pod_sets(drafts)
             for draft in drafts:
                 pod_set_of(draft.entry())
         except Refusal as error:
             return Sizing([], str(error))
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
+        except MALFORMED as error:
             return Sizing(
                 [], f"the declaration of {self.kind.resource} cannot size it ({error}). Mend either"
             )
@@ -56,21 +55,9 @@ class Version:
     def queued(self) -> bool:
         return bool(self.queue) and not self.owner.ignored
 
-    @cached_property
-    def gates(self) -> dict[str, bool]:
-        """Whether each pod set's template has Usher's gate. Empty for a kind that is suspended instead."""
-        drafts = self.drafts if self.kind.gated else []
-        return {draft.name: keys.ADMISSION_GATE in placement_of(draft.template).gates for draft in drafts}
-
-    def ungated_since(self, old: "Version") -> list[str]:
-        return [name for name, gated in self.gates.items() if old.gates.get(name) and not gated]
-
     @property
-    def waiting(self) -> bool:
-        """Whether it is held, so that none of its pods may start."""
-        if self.kind.gated:
-            return set(self.gates.values()) == {True} and not (self.queued and self.owner.seats)
-        return self.owner.suspended
+    def running(self) -> bool:
+        return not (self.kind.hold.waiting(self.owner) or self.owner.outcome)
 
     @property
     def records(self) -> dict[str, str]:
@@ -99,7 +86,19 @@ class Change:
         return self.old if self.old and self.old.queued else None
 
     @property
+    def moves_the_hold(self) -> bool:
+        """A trusted user's start, stop or uninstall, which nothing may stand in the way of."""
+        if not (self.trusted and (old := self.queued_before)):
+            return False
+        hold = self.kind.hold
+        return bool(hold.lifted(old.owner, self.new.owner) or hold.lifted(self.new.owner, old.owner))
+
+    @property
     def rightful_records(self) -> dict[str, str]:
-        """The records that the workers may have written. Nobody guards an owner's seats outside a queue."""
+        """The records that the workers may have written. Outside a queue, nobody guards those of a start."""
         records = self.old.records if self.old else {}
-        return {key: value for key, value in records.items() if self.queued_before or key != keys.SEATS}
+        return {
+            key: value
+            for key, value in records.items()
+            if self.queued_before or key not in (keys.SEATS, keys.APPLIED)
+        }

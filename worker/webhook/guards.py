@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 
 from worker.api import keys
+from worker.holds.templates import conflicts
+from worker.podset.problems import clash
+from worker.unit.owner import Owner
 from worker.webhook.change import Change, Version
 from worker.webhook.flaws import admission_gates
 from worker.webhook.hold import DEFAULT_QUEUE
@@ -13,16 +16,17 @@ _STOP_FIRST = "Stop it first, by setting spec.active to false on its Workload"
 def trespasses(change: Change, *, leaves: bool, default_queue: bool) -> Iterator[str]:
     """`leaves` says that the owner is no longer Usher's to queue after this write."""
     yield from _records(change)
-    old, new = change.queued_before, change.new
+    old, new, hold = change.queued_before, change.new, change.kind.hold
     if old is None:
-        yield from _joining(change)
+        yield from filter(None, [hold.refuses_to_join(change.old.owner if change.old else None, new.owner)])
     elif leaves:
-        yield from _leaving(old, new, default_queue)
+        yield from filter(None, [_leaving(old, new, default_queue)])
     else:
-        yield from _unheld(old, new)
+        yield from filter(None, [hold.lifted(old.owner, new.owner)])
         yield from _kueue_metadata(old, new)
-        if not (old.waiting or old.owner.outcome):
+        if old.running:
             yield from _while_running(old, new)
+            yield from _beyond_the_admission(old.owner, new.owner)
 
 
 def _records(change: Change) -> Iterator[str]:
@@ -34,42 +38,11 @@ def _records(change: Change) -> Iterator[str]:
         )
 
 
-def _joining(change: Change) -> Iterator[str]:
-    old, new, label = change.old, change.new, change.kind.queue_label
-    if change.kind.gated:
-        # Gates that come with the label are too late for the pods that exist.
-        if (old and not old.waiting) or not all(new.gates.values()):
-            yield f"its pods lack the gate {keys.ADMISSION_GATE}. Create it again with the label {label}"
-    elif not (new.waiting or (old and old.owner.outcome)):
-        yield f"it would run without quota. Set {_suspend(new)} to true along with the label {label}"
-
-
-def _leaving(old: Version, new: Version, default_queue: bool) -> Iterator[str]:
-    label = old.kind.queue_label
+def _leaving(old: Version, new: Version, default_queue: bool) -> str:
     if default_queue:
-        yield f"it must stay queued where the LocalQueue {DEFAULT_QUEUE} exists. Keep the label {label}"
-    elif old.owner.outcome:
-        return
-    elif old.kind.gated:
-        if any(old.gates.values()):
-            yield f"its pods would stay gated for ever. Keep the label {label}, or create it again"
-    elif not old.waiting:
-        yield f"it cannot leave its queue while it runs. {_STOP_FIRST}, or keep the label {label}"
-    else:
-        yield from _unheld(old, new)
-
-
-def _unheld(old: Version, new: Version) -> Iterator[str]:
-    if old.owner.suspended and not new.owner.suspended:
-        yield (
-            f"only Usher may unsuspend it, once Kueue admits it. Leave {_suspend(old)} at true: "
-            "take the field out of the manifest that you apply, and do not use kubectl replace"
-        )
-    if ungated := new.ungated_since(old):
-        yield (
-            f"only Usher may remove the scheduling gate {keys.ADMISSION_GATE}. Keep it in the "
-            f"schedulingGates of {', '.join(ungated)}, and list it in your manifest if that replaces them"
-        )
+        label = old.kind.queue_label
+        return f"it must stay queued where the LocalQueue {DEFAULT_QUEUE} exists. Keep the label {label}"
+    return "" if old.owner.outcome else old.kind.hold.refuses_to_leave(old.owner, new.owner)
 
 
 def _kueue_metadata(old: Version, new: Version) -> Iterator[str]:
@@ -94,5 +67,17 @@ def _partial_admission(version: Version) -> list[tuple[int, tuple[str, ...]]]:
     return [(draft.count, draft.site.count_pointers) for draft in version.drafts if draft.min_count]
 
 
-def _suspend(version: Version) -> str:
-    return ".".join(version.kind.suspend_path)
+def _beyond_the_admission(old: Owner, new: Owner) -> Iterator[str]:
+    """The edits that could take effect only under another admission."""
+    if not new.priority_class and new.pod_sets and old.pod_priority_class != new.pod_priority_class:
+        yield f"its priority class cannot change while it runs. {_STOP_FIRST}"
+    before = {pod_set.name: pod_set for pod_set in old.pod_sets}
+    for pod_set in new.pod_sets:
+        was = before.get(pod_set.name, pod_set)
+        if was.topology != pod_set.topology and (was.asks_topology or pod_set.asks_topology):
+            yield f"the topology of pod set {pod_set.name} cannot change while it runs. {_STOP_FIRST}"
+    if (applied := old.applied) and not applied.restored:
+        known = conflicts(old, applied)
+        for conflict in conflicts(new, applied):
+            if conflict not in known:
+                yield f"{clash(conflict)}. {_STOP_FIRST}"

@@ -1,8 +1,8 @@
 """The verdicts on pods."""
 
 from worker.api import keys
+from worker.api.edits import assign_if_maps
 from worker.api.pointer import assign, dig
-from worker.kinds.edits import assign_if_maps
 from worker.unit.verdict import Verdict
 from worker.webhook.review import Object
 

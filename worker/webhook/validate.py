@@ -12,7 +12,7 @@ def validate(change: Change, *, adopted: bool = False, default_queue: bool = Fal
     """`adopted` says that this write makes it the child of a queued owner."""
     old, new = change.queued_before, change.new
     queued = new.queued and not adopted
-    if not (queued or old) or (change.trusted and old and _hold_moves(old, new)):
+    if not (queued or old) or change.moves_the_hold:
         return Verdict()
     refusals = (
         [] if change.trusted else list(trespasses(change, leaves=not queued, default_queue=default_queue))
@@ -22,11 +22,6 @@ def validate(change: Change, *, adopted: bool = False, default_queue: bool = Fal
     refusals = refusals or _fresh(flaws(new), flaws(old) if old else []) or _frozen_resize(old, new)
     warnings = [] if refusals else _fresh(_warnings(new), _warnings(old) if old else [])
     return Verdict(refusals=refusals, warnings=warnings)
-
-
-def _hold_moves(old: Version, new: Version) -> bool:
-    """A start, a stop or an uninstall, which nothing may stand in the way of."""
-    return bool(new.ungated_since(old)) or old.owner.suspended != new.owner.suspended
 
 
 def _fresh(now: list[str], before: list[str]) -> list[str]:

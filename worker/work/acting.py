@@ -18,21 +18,24 @@ from worker.api.workload import Workload, workload_of
 from worker.errors import UsherError
 from worker.kube.catalog import Served
 from worker.kube.client import Kube, Object
-from worker.kube.resources import PODS, WORKLOADS
-from worker.lifecycle.observed import Observed
-from worker.unit.owner import Pod
+from worker.kube.resources import JOBS, PODS, WORKLOADS
+from worker.unit.pod import Pod
 from worker.unit.steps import (
-    START,
-    CreateWorkload,
+    Create,
+    Delete,
     DeletePods,
-    DeleteWorkload,
     Notice,
     PatchOwner,
-    PatchPods,
     PatchWorkload,
-    ReportFailure,
+    Reapply,
+    RemoveFinalizer,
+    Report,
+    RestoreChildren,
+    Start,
+    Ungate,
     Write,
 )
+from worker.unit.unit import Observed
 from worker.work.events import Event, create_event
 
 T = TypeVar("T")
@@ -72,28 +75,31 @@ class Actor:
         match step:
             case PatchOwner():
                 return await self._patch_owner(step, seen)
-            case CreateWorkload():
+            case Create():
                 return _with_workload(seen, None, await kube.create(WORKLOADS, namespace, step.body))
             case PatchWorkload():
                 return await self._patch_workload(step, seen)
-            case DeleteWorkload(workload=workload):
+            case Delete(workload=workload):
                 reply = await kube.delete(
                     WORKLOADS, namespace, workload.name, preconditions=preconditions(workload)
                 )
                 return _with_workload(seen, workload, reply if workload.finalizers else None)
-            case ReportFailure():
+            case Report():
                 await self._report(step, seen)
                 return await self._patch_workload(step.then, seen)
-            case PatchPods():
+            case Ungate():
                 await _for_each(step.patches, self._patch_pod)
                 return seen
             case DeletePods():
                 await _for_each(step.pods, self._delete_pod)
                 return None
+            case RestoreChildren():
+                await _for_each(step.patches, self._patch_child)
+                return None
         raise TypeError(step.name)
 
     async def _patch_owner(self, step: PatchOwner, seen: Observed) -> Observed:
-        owner, starting = step.owner, step.name == START
+        owner, starting = step.owner, isinstance(step, Start)
         reply = await self._kube.patch(
             self._served.resource,
             owner.namespace,
@@ -101,6 +107,7 @@ class Actor:
             conditional(step.ops, owner.version),
             subresource=step.subresource,
             metadata_only=starting,
+            strict=isinstance(step, Start | Reapply),
         )
         version = reply["metadata"]["resourceVersion"]
         if version == owner.version:
@@ -116,19 +123,26 @@ class Actor:
             WORKLOADS, workload.namespace, workload.name, patch, subresource=step.subresource
         )
         # The write that takes the last finalizer off is not stored, and its reply can still show it.
-        if workload.deleting and step.name == "remove_finalizer" and len(workload.finalizers) == 1:
+        if workload.deleting and isinstance(step, RemoveFinalizer) and len(workload.finalizers) == 1:
             return _with_workload(seen, workload, None)
         if reply["metadata"]["resourceVersion"] == workload.version:
             raise NoEffect(step)
         return _with_workload(seen, workload, reply)
 
-    async def _report(self, step: ReportFailure, seen: Observed) -> None:
+    async def _report(self, step: Report, seen: Observed) -> None:
         workload = step.then.workload
         assert workload.owner
         notice = Notice("SchedulingFailure", step.message, warning=True)
         event = Event(failure_event_name(workload), workload.namespace, workload.owner, notice, seen.now)
         if await create_event(self._kube, event):
             metrics.CONFLICTS.labels(self._key.resource, step.field).inc()
+
+    async def _patch_child(self, step: PatchOwner) -> None:
+        child = step.owner
+        patch = conditional(step.ops, child.version)
+        await self._kube.patch(
+            JOBS, child.namespace, child.name, patch, subresource=step.subresource, metadata_only=True
+        )
 
     async def _patch_pod(self, patch: tuple[Pod, list[Op]]) -> None:
         pod, ops = patch

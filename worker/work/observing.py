@@ -9,52 +9,86 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from worker.api.names import OBJECT_NAME, Key, workload_name
-from worker.api.workload import OwnerReference, Workload, workload_of
-from worker.kube.ancestry import has_queued_ancestor
+from worker.api.workload import Workload, workload_of
+from worker.kinds.loader import builtin_kinds
+from worker.kube.ancestry import has_queued_ancestor, with_own_pods
 from worker.kube.catalog import Catalog, Served
 from worker.kube.client import Kube
-from worker.kube.resources import PODS, WORKLOADS
-from worker.lifecycle.matching import merged_name
-from worker.lifecycle.observed import Observed
-from worker.unit.owner import Owner, Pod
+from worker.kube.errors import ApiError
+from worker.kube.resources import JOBS, PODS, WORKLOADS
+from worker.unit.owner import Owner
+from worker.unit.pod import Pod
+from worker.unit.unit import Observed
 
-LONGEST_LABEL_VALUE = 63
+_NOT_EXITED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 async def observe_live(kube: Kube, catalog: Catalog, served: Served, key: Key, before: Observed) -> Observed:
     """The Workloads of `before` existed before the owner is read, so if it is not theirs, theirs is gone."""
     obj = await kube.get_served(served.resource, key.namespace, key.name)
     owner = served.kind.read(obj) if obj else None
-    pods: tuple[Pod, ...] = ()
+    seen = replace(before, live=True, owner=owner, is_child=False)
+    pods = await _pods(kube, served, key, seen)
     names = [workload.name for workload in before.workloads]
-    is_child = False
     if owner:
-        pods = await _pods(kube, served, key) if not (owner.outcome or owner.deleting) else ()
         is_child = await has_queued_ancestor(kube, catalog.by_group_kind, key.namespace, owner.controller)
-        names += _named_by(owner, served)
+        seen = replace(seen, is_child=is_child)
+        names += [
+            workload_name(seen.reference_to(owner)),
+            *(each.placement.workload for each in owner.pod_sets),
+        ]
     workloads = await _workloads(kube, served, key, names)
     if owner:  # One that a template names may be another job's, of this name and an earlier or later uid.
         indexed = {workload.uid for workload in before.workloads}
         workloads = [each for each in workloads if each.uid in indexed or _belongs(each, owner)]
-    return replace(before, live=True, owner=owner, pods=pods, workloads=tuple(workloads), is_child=is_child)
+    return await _with_dependents(kube, served, key, replace(seen, workloads=tuple(workloads)), pods)
 
 
-def _named_by(owner: Owner, served: Served) -> list[str]:
-    resource = served.resource
-    derived = workload_name(OwnerReference(resource.api_version, resource.kind, owner.name, owner.uid))
-    return [derived, *filter(None, map(merged_name, owner.pod_sets))]
+async def observe_dependents(kube: Kube, served: Served, key: Key, seen: Observed) -> Observed:
+    """Its pods and child Jobs afresh."""
+    return await _with_dependents(kube, served, key, seen, await _pods(kube, served, key, seen))
+
+
+async def _with_dependents(kube: Kube, served: Served, key: Key, seen: Observed, pods: list[Pod]) -> Observed:
+    if (
+        pods and served.kind.declaration.pods is None
+    ):  # With no label to go by, only the admission marks them.
+        marks = seen.claimants.by_workload
+        pods = [pod for pod in pods if pod.workload in marks]
+    seen = await with_own_pods(kube, key.namespace, seen, pods)
+    return replace(seen, children=await _children(kube, served, seen))
 
 
 def _belongs(workload: Workload, owner: Owner) -> bool:
     return workload.owner is not None and workload.owner.uid == owner.uid
 
 
-async def _pods(kube: Kube, served: Served, key: Key) -> tuple[Pod, ...]:
-    found_by = served.kind.declaration.pods
-    if found_by is None or len(key.name) > LONGEST_LABEL_VALUE:  # No pod can carry such a name in a label.
+async def _pods(kube: Kube, served: Served, key: Key, seen: Observed) -> list[Pod]:
+    owner, kind = seen.owner, served.kind
+    never_ran = owner is None or (owner.suspended and not owner.edited)
+    if never_ran and all(owner and _belongs(each, owner) for each in seen.workloads):
+        return []
+    pod_sets = [each.name for side in (owner, *seen.workloads) if side for each in side.pod_sets]
+    if (labels := kind.pod_selector(key.name, pod_sets)) is None:
+        return []
+    pages = kube.pages(PODS, key.namespace, labels=labels, fields=_NOT_EXITED)
+    try:
+        return [kind.read_pod(pod) async for page in pages for pod in page["items"]]
+    except ApiError as error:
+        if error.code == 403 and kind.declaration.pods is None:
+            return []  # Its declaration leaves the word to its status.
+        raise
+
+
+async def _children(kube: Kube, served: Served, seen: Observed) -> tuple[Owner, ...]:
+    owner, found_by = seen.owner, served.kind.declaration.child_jobs
+    if not (
+        found_by and owner and owner.suspended and owner.applied and any(w.may_run for w in seen.workloads)
+    ):
         return ()
-    pages = kube.pages(PODS, key.namespace, labels=f"{found_by.owner_label}={key.name}")
-    return tuple([served.kind.read_pod(pod) async for page in pages for pod in page["items"]])
+    jobs = await kube.items(JOBS, owner.namespace, labels=f"{found_by.owner_label}={owner.name}")
+    children = map(builtin_kinds()[JOBS.name].read, jobs)
+    return tuple(child for child in children if child.controller and child.controller.uid == owner.uid)
 
 
 async def _workloads(kube: Kube, served: Served, key: Key, names: Iterable[str]) -> list[Workload]:

@@ -4,6 +4,7 @@ Another worker may be in a pass over the same key. A pass never raises: a fault 
 """
 
 import asyncio
+import re
 
 import structlog
 from msgspec.structs import replace
@@ -14,32 +15,38 @@ from worker.api.workload import OwnerReference
 from worker.errors import UsherError
 from worker.kube.catalog import Served
 from worker.kube.errors import ApiError, KubeError
-from worker.lifecycle.observed import Observed
 from worker.lifecycle.table import decide
 from worker.stream.passes import Backoff, PassResult, View
 from worker.unit.steps import (
-    RESTORE,
-    RUNNING,
-    START,
     Notice,
     ReadLive,
     ReadReferences,
     ReadSchedulingClass,
+    Reapply,
+    Reason,
+    Restore,
+    Start,
     Step,
+    Stop,
     Stuck,
+    Ungate,
     Wait,
     Write,
 )
+from worker.unit.unit import Observed
 from worker.work import backoffs
-from worker.work.acting import Actor
+from worker.work.acting import Actor, NoEffect
 from worker.work.context import Context
-from worker.work.observing import observe_live
+from worker.work.observing import observe_dependents, observe_live
 
 log = structlog.get_logger()
 
 MOST_STEPS = 40  # The longest path takes about 12; the rest is room for 409s.
 # A JSON Patch is applied before its version is compared, so a stale one can also be a 422.
 _MAYBE_STALE = (404, 409, 422)
+_TOO_MANY_POD_SETS = re.compile(r"spec\.podSets: Too many: (\d+): must have at most (\d+)")
+_PRUNED = "strict decoding error: "
+_KEEP_THEM = "Add those fields to its schema, then delete the Workload to queue the job again."
 _QUIET_ATTEMPTS = 3  # A fault that passes is not worth a Warning Event until it has lasted.
 
 
@@ -63,17 +70,18 @@ class _Pass:
         self._clock = asyncio.get_running_loop().time
         self._began = self._clock()
         self._seen = Observed(
-            kind=served.kind,
+            source=served.kind,
             api_version=served.resource.api_version,
             kind_name=served.resource.kind,
             now=context.settings.now(),
             live=False,
             owner=view.owner,
             workloads=tuple(view.workloads),
-            pods=tuple(view.pods),
             references=context.references.mirrored(key.namespace),
             copied_labels=(*context.catalog.copied_labels, *context.settings.copied_labels),
         )
+        if view.pods:
+            self._seen = self._seen.with_pods(view.pods)
 
     async def run(self) -> PassResult:
         try:
@@ -87,7 +95,7 @@ class _Pass:
             )
 
     async def _converge(self) -> PassResult:
-        if self._view.due:
+        if self._view.due or self._has_doubtful_pods():
             await self._read_live()
         elif self._view.outdated:
             return PassResult(backoffs.recheck(self._view, "outdated"))
@@ -126,34 +134,54 @@ class _Pass:
             self._record(
                 step, "stale" if isinstance(error, ApiError) and error.code in (404, 409) else "error", began
             )
-            if not (isinstance(error, ApiError) and error.code in _MAYBE_STALE):
-                raise
-            await self._read_live()
-            unchanged = before.live and _versions(before) == _versions(self._seen)
-            return self._refused(step, error) if unchanged else None
+            if isinstance(error, ApiError) and error.code in _MAYBE_STALE:
+                await self._read_live()
+                if not before.live or _versions(before) != _versions(self._seen):
+                    return None
+            return self._refused(step, error)
         self._record(step, "ok", began)
         for notice in step.notices:
             self._say(notice, occasion=str(_versions(before)))
         if after is None:
             await self._read_live()
             return None
+        if isinstance(step, Stop):  # Its operator made pods until a moment ago.
+            after = await observe_dependents(self._context.kube, self._served, self._key, after)
         self._seen = replace(after, references=replace(after.references, confirmed=False))
-        return self._started() if step.name == START else None
+        return self._started(step) if isinstance(step, Start | Ungate) else None
 
-    def _refused(self, step: Write, error: ApiError) -> PassResult | None:
-        """The write was current, so the server meant its answer."""
-        owner = self._seen.owner
-        if error.code == 422 and step.name == RESTORE and owner and owner.active:
+    def _refused(self, step: Write, error: UsherError) -> PassResult | None:
+        """The write was current, so the server meant its answer. None if the next decision can use that."""
+        seen = self._seen
+        invalid = isinstance(error, ApiError) and error.code == 422 and not error.refusal
+        said = error.message if isinstance(error, ApiError) else ""
+        denied = isinstance(error, ApiError) and bool(error.refusal) and not error.transient
+        if invalid and isinstance(step, Start | Reapply) and _PRUNED in said:
+            fields = said.partition(_PRUNED)[2]
+            self._seen = replace(
+                seen, rejection=f"its CRD would prune what a start writes ({fields}). {_KEEP_THEM}"
+            )
+        elif isinstance(step, Reapply) and (invalid or denied or isinstance(error, NoEffect)):
+            self._seen = replace(
+                seen, rejection=f"its templates lack the admission, and will not take it: {error}"
+            )
+        elif invalid and isinstance(step, Start | Ungate):
+            if not backoffs.rejected_for_long(self._view):
+                return self._stuck("StartRejected", str(error), backoffs.REJECTED)
+            self._seen = replace(seen, rejection=f"the API server keeps refusing the start: {said}")
+        elif invalid and isinstance(step, Restore) and seen.owner and seen.owner.active:
             # From Kubernetes 1.36, a Job's template is frozen until its pods are gone.
-            return self._wait(Wait("pods stopping", recheck=True))
-        if error.code != 422 or step.name != START or error.refusal:
+            return self._wait(Wait(Reason.PODS_STOPPING, recheck=True))
+        elif (invalid or denied) and isinstance(step, Stop | Restore) and not seen.restore_rejection:
+            self._seen = replace(seen, restore_rejection=str(error))
+        elif invalid and (limit := _TOO_MANY_POD_SETS.search(said)):
+            message = f"it has {limit[1]} pod sets, and this cluster's Kueue takes {limit[2]}"
+            return self._stuck("Refused", f"Cannot queue this job: {message}. Merge some, or upgrade Kueue.")
+        else:
             raise error
-        if not backoffs.rejected_for_long(self._view):
-            return self._stuck("StartRejected", str(error), backoffs.REJECTED)
-        self._seen = replace(self._seen, rejection=error.message)
         return None
 
-    def _started(self) -> PassResult:
+    def _started(self, step: Start | Ungate) -> PassResult:
         owner, name = self._seen.owner, self._running_workload()
         elapsed = self._clock() - self._began
         if since := self._view.admitted_at.get(name):
@@ -163,15 +191,15 @@ class _Pass:
         elif not any(workload.may_run for workload in self._view.workloads):  # No watcher had seen it yet.
             metrics.ADMISSION_TO_START.labels(self._key.resource).observe(elapsed)
         return PassResult(
-            started_version=owner.version if owner and not self._served.kind.gated else "", timed=name
+            started_version=owner.version if owner and isinstance(step, Start) else "", timed=name
         )
 
     def _wait(self, step: Wait) -> PassResult:
-        if step.notice:
-            self._say(step.notice)
+        for notice in step.notices:
+            self._say(notice)
         if step.recheck:
             return PassResult(backoffs.recheck(self._view, step.reason))
-        return PassResult(timed=self._running_workload() if step.reason == RUNNING else "")
+        return PassResult(timed=self._running_workload() if step.reason is Reason.RUNNING else "")
 
     def _failed(self, error: UsherError) -> PassResult:
         if isinstance(error, ApiError) and error.code == 404:
@@ -201,6 +229,12 @@ class _Pass:
             seen, now=context.settings.now(), references=replace(seen.references, confirmed=False)
         )
 
+    def _has_doubtful_pods(self) -> bool:
+        """Whether a pod runs of which only its controllers can tell whose it is."""
+        pods = [pod for pod in self._view.pods if not (pod.gated or pod.exited)]
+        claimants = self._seen.claimants if pods else None
+        return claimants is not None and any(claimants.of(pod) is None for pod in pods)
+
     async def _parent_has_snapshot(self) -> bool:
         """So that a queued JobSet's many Jobs cost no reads."""
         parent = self._view.owner.controller if self._view.owner else None
@@ -227,4 +261,8 @@ class _Pass:
 
 
 def _versions(seen: Observed) -> list[str]:
-    return sorted(f"{each.uid}@{each.version}" for each in (seen.owner, *seen.workloads, *seen.pods) if each)
+    return sorted(
+        f"{each.uid}@{each.version}"
+        for each in (seen.owner, *seen.workloads, *seen.pods, *seen.children)
+        if each
+    )

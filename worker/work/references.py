@@ -20,9 +20,9 @@ from worker.kube.resources import (
     WORKLOAD_PRIORITY_CLASSES,
     Resource,
 )
-from worker.lifecycle.observed import PodPriority, References
 from worker.podset.resolve import SchedulingClass
 from worker.unit.steps import ReadReferences
+from worker.unit.unit import PodPriority, References
 
 log = structlog.get_logger()
 T = TypeVar("T")

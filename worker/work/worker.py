@@ -18,13 +18,13 @@ from worker.kube.catalog import Catalog
 from worker.kube.client import Kube
 from worker.kube.follow import pause
 from worker.kube.scope import NamespaceScope
-from worker.lifecycle.freeing import FAILURE_FIELDS
+from worker.lifecycle.fence import FAILURE_FIELDS
 from worker.stream.connection import StreamError
 from worker.stream.heartbeat import Heartbeat
 from worker.stream.keyspace import Keyspace
 from worker.stream.passes import Stream, StreamEntry, View
 from worker.stream.queue import BLOCK_SECONDS, Queue
-from worker.unit.steps import START
+from worker.unit.steps import Start
 from worker.work.batching import LINGER_SECONDS, Batcher
 from worker.work.context import Context, Settings
 from worker.work.events import EventQueue
@@ -203,7 +203,7 @@ def _start_counters_at_zero(resources: list[str]) -> None:
         metrics.ADMISSION_TO_START.labels(resource)
         for field in (*FAILURE_FIELDS, "other"):
             metrics.CONFLICTS.labels(resource, field)
-        for step in (START, "create", "stop", "release", "finish", "fail"):
+        for step in (Start.name, "create", "stop", "release", "finish", "fail"):
             metrics.STEPS.labels(resource, step, "ok")
     for stream in Stream:
         metrics.CLAIMED.labels(stream.name)

@@ -66,11 +66,13 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [get]}
 {{- include "usher.controllerRules" . }}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
-{{- $children := list }}
-{{- range $parent, $child := (.Files.Get "files/kinds.yaml" | fromYaml).children }}
-{{- if hasKey (include "usher.kinds" $ | fromYaml) $parent }}{{ $children = append $children $child }}{{ end }}
+{{- if include "usher.anyKind" (list . "childJobs") }}
+# A start on another flavor must reach the Jobs that an earlier one left behind.
+- {apiGroups: [batch], resources: [jobs], verbs: [list]}
+{{- if not .Values.dryRun }}
+- {apiGroups: [batch], resources: [jobs, jobs/status], verbs: [patch]}
 {{- end }}
-{{- include "usher.resourceRules" (list $children (ternary "list" "list, patch, delete" .Values.dryRun)) }}
+{{- end }}
 {{- if not .Values.dryRun }}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [create, patch, delete]}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads/status], verbs: [patch]}

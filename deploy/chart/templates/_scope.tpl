@@ -15,6 +15,7 @@
     "externalFramework" .externalFramework
     "framework" (dig "builtIn" $resource "framework" "" $facts)
     "gated" (not .declaration.hold.suspend)
+    "childJobs" (hasKey .declaration "childJobs")
     "writesStatus" (has .declaration.adapter $facts.adaptersThatWriteStatus)) -}}
 {{- end -}}
 {{- $kinds := dict -}}

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from worker.api.workload import Flavor, workload_of
 from worker.kinds.loader import builtin_kinds, load_kind
-from worker.lifecycle.observed import Observed, References
 from worker.lifecycle.snapshots import trimmed
 from worker.lifecycle.table import decide
 from worker.sandbox import status
 from worker.sandbox.objects import a_job
 from worker.unit.annotations import Fence
 from worker.unit.steps import Write
+from worker.unit.unit import Observed, References
 
 K = "kueue.x-k8s.io/"
 NOW = datetime(2026, 1, 1, 0, 10, tzinfo=UTC)
@@ -59,7 +59,7 @@ class Scene:
         def read(observed):
             return observed if live else trimmed(observed)
 
-        return Observed(
+        seen = Observed(
             self.kind,
             "batch/v1",
             "Job",
@@ -67,10 +67,10 @@ class Scene:
             live,
             read(self.kind.read(self.owner)) if self.owner else None,
             tuple(read(workload_of(workload)) for workload in self.workloads),
-            tuple(read(self.kind.read_pod(pod)) for pod in self.pods),
             references=self.references,
             **self.more,
         )
+        return seen.with_pods([read(self.kind.read_pod(pod)) for pod in self.pods])
 
     def decide(self, live=True):
         return decide(self.observed(live))

@@ -4,6 +4,7 @@ import pytest
 from tests.pure.decide.builders import K, Scene
 
 COMPLETE = [{"type": "Complete", "status": "True"}]
+AFFINITY = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1}]}}
 CONFLICTING = {"pod": {"nodeSelector": {"zone": "b"}}}
 
 
@@ -100,13 +101,13 @@ CASES = {
         "Wait quota",
         True,
     ),
-    "other resources are": (lambda: Scene().pod_spec(containers=[{"name": "main"}]), "fence", False),
+    "other resources are": (lambda: Scene().pod_spec(containers=[{"name": "main"}]), "update", False),
     "a selector is followed while waiting": (
         lambda: Scene().pod_spec(nodeSelector={"a": "b"}),
         "update",
         False,
     ),
-    "as is node affinity": (lambda: Scene().pod_spec(affinity={"nodeAffinity": {"a": [1]}}), "update", False),
+    "as is node affinity": (lambda: Scene().pod_spec(affinity=AFFINITY), "update", False),
     "but not once reserved": (
         lambda: Scene().reserved().pod_spec(nodeSelector={"a": "b"}),
         "Wait checks",
@@ -140,12 +141,12 @@ CASES = {
         "remove_finalizer",
         False,
     ),
-    "so does one being deleted": (
+    "one being deleted keeps it while it runs": (
         lambda: Scene().running().metadata(deletionTimestamp="now"),
-        "finish",
-        False,
+        "Wait pods left running",
+        True,
     ),
-    "or gone": (lambda: Scene().running().without_owner(), "finish", False),
+    "one that is gone does not": (lambda: Scene().running().without_owner(), "finish", False),
     "an earlier job's Workload is not adopted": (
         lambda: Scene().admitted().metadata(uid="new"),
         "finish",
@@ -169,9 +170,9 @@ CASES = {
     "gated: pods wait for the admission": (lambda: Scene.gated().pod("p"), "Wait quota", True),
     "gated: the admission waits for pods": (lambda: Scene.gated().admitted(), "Wait no pods yet", True),
     "gated: a pod is seated first": (lambda: Scene.gated().admitted().pod("p"), "seat", False),
-    "gated: then ungated": (lambda: Scene.gated().admitted().pod("p").seats("p"), "start", False),
+    "gated: then ungated": (lambda: Scene.gated().admitted().pod("p").take("seat"), "start", False),
     "gated: a pod too many stays out": (
-        lambda: Scene.gated(1).admitted().pod("p", gated=False).pod("q"),
+        lambda: Scene.gated(1).admitted().pod("p", gated=False).pod("q").take("record"),
         "Wait running",
         True,
     ),
@@ -186,7 +187,7 @@ CASES = {
         False,
     ),
     "gated: ready by its pods": (
-        lambda: Scene.gated(1).admitted().pod("p", gated=False, ready=True),
+        lambda: Scene.gated(1).admitted().pod("p", gated=False, ready=True).take("record"),
         "pods_ready",
         True,
     ),
@@ -231,6 +232,6 @@ def test_seats_never_outnumber_the_admitted_count():
 @pytest.mark.parametrize(("assigned", "left"), [(True, [{"name": K + "topology"}]), (False, None)])
 def test_ungating_leaves_kueues_gate_only_where_it_has_a_topology_to_apply(assigned, left):
     gates = [{"name": "usher/admission"}, {"name": K + "topology"}]
-    scene = Scene.gated().admitted(topology=assigned).pod("p", schedulingGates=gates).seats("p")
+    scene = Scene.gated().admitted(topology=assigned).pod("p", schedulingGates=gates).take("seat")
     ((_, ops),) = scene.decide().patches
     assert jsonpatch.apply_patch(scene.pods[0], ops)["spec"].get("schedulingGates") == left

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from tests.pure.decide.builders import K, Scene
 from worker.api.names import OBJECT_NAME, workload_name
 from worker.api.workload import OwnerReference
-from worker.lifecycle.observed import PodPriority
 from worker.sandbox.status import condition
 from worker.unit.annotations import Fence, decode_fence, decode_seats
+from worker.unit.unit import PodPriority
 
 
 def name_of(job):
@@ -73,7 +73,7 @@ def test_a_reservation_that_was_never_admitted_is_released_with_no_time():
 def test_reclaimable_pods_never_shrink_under_a_reservation():
     scene = Scene(parallelism=4, completions=4).running().owner_status(succeeded=3).take("reclaim")
     assert scene.workload["status"]["reclaimablePods"] == [{"name": "main", "count": 3}]
-    assert scene.owner_status(succeeded=2).next() == "Wait running"
+    assert scene.owner_status(active=2).next() == "Wait running"
 
 
 def test_the_lowest_global_default_gives_the_priority():
@@ -84,10 +84,10 @@ def test_the_lowest_global_default_gives_the_priority():
     assert (spec["priority"], spec["priorityClassRef"]["name"]) == (3, "low")
 
 
-def test_a_reserved_workload_keeps_its_lack_of_a_priority_class():
+def test_a_priority_class_that_a_reserved_workload_cannot_take_queues_the_job_again():
     labels = {K + "queue-name": "main", K + "priority-class": "urgent"}
     assert Scene().metadata(labels=labels).next() == "Stuck WorkloadPriorityClassNotFound"
-    assert Scene().reserved().metadata(labels=labels).next() == "Wait checks"
+    assert Scene().reserved().metadata(labels=labels).take("fence").next() == "delete"
 
 
 def test_repeated_env_names_collapse_to_the_last_value():

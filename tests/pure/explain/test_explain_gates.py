@@ -69,7 +69,7 @@ def test_pods_beyond_the_admission_are_named(explain):
 
 
 def test_a_conflict_that_only_pods_have_shows_both_sides_once(explain):
-    answer = explain(a_pod("driver"), *executors(2, nodeSelector={"zone": "b"}))
+    answer = explain(*executors(2, nodeSelector={"zone": "b"}))
     assert (answer["state"], len(answer["problems"])) == ("failed", 1)
     sides = [(each["value"], each["origin"]) for each in answer["podSets"][1]["values"] if each["conflict"]]
     assert sides == [("a", "flavor a"), ("b", "pod executor-0")]

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.pure.decide.builders import Scene
 from tests.pure.kinds.objects import JOB, a_condition, a_template, accepted, an_owner, counts, entry
 from worker.api import keys
 from worker.kinds.adapters.job import COMPLETIONS_FOLLOW, MIN_PARALLELISM
@@ -47,7 +48,7 @@ def test_the_controllers_labels_stay_in_the_job_and_out_of_the_workload():
     assert entry(JOB, job, "main")["template"]["metadata"] == {
         "labels": {"batch.kubernetes.io/job-name": "it"}
     }
-    assert accepted(JOB, job).sites[0].kept_labels == kept
+    assert accepted(JOB, job).sites[0].kept_labels == kept | {"batch.kubernetes.io/job-name": "it"}
 
 
 def test_a_half_done_stop_shows():
@@ -88,4 +89,9 @@ INDEXED = {"completionMode": "Indexed", "parallelism": 4, "completions": 6}
     ],
 )
 def test_reclaimable_pods(spec, status, freed):
-    assert accepted(JOB, a_job(status, **spec)).reclaimable == ({"main": freed} if freed else {})
+    scene = Scene(**spec).running(pods=0).owner_status(**status)
+    if freed:
+        assert scene.take("reclaim").workload["status"]["reclaimablePods"] == [
+            {"name": "main", "count": freed}
+        ]
+    assert scene.next() in ("Wait running", "pods_ready")

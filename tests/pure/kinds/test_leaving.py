@@ -33,10 +33,10 @@ def test_an_ignored_owner_can_finish():
     assert scene.next() == "finish"
 
 
-def test_an_ignored_owner_that_cannot_be_read_is_stuck_only_if_it_has_a_workload():
+def test_an_ignored_owner_that_cannot_be_read_is_stopped_only_if_it_has_a_workload():
     scene = ignored_while_running()
     scene.kind = ignoring(active="self.status.absent")
-    assert scene.next() == "Stuck UnreadableJob"
+    assert scene.next() == "stop"
     assert scene.without_workload().next() == "Wait not queued"
 
 

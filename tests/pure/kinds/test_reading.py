@@ -36,11 +36,12 @@ def parts(*names, size=1):
         ("1 / size(self.spec.no) > 0", "no"),
     ],
 )
-def test_an_expression_that_fails_is_a_fault_and_never_true(field, source, cause):
+def test_an_expression_that_fails_is_a_fault_and_frees_no_quota(field, source, cause):
     owner = declare(**{field: source}).read(an_owner(PLAIN | {"held": True}))
     assert f"({field}: " in owner.fault
     assert cause in owner.fault.partition(field)[2]
-    assert not any([owner.active, owner.ready, owner.outcome, owner.ignored])
+    assert not any([owner.ready, owner.outcome, owner.ignored])
+    assert owner.active is (field == "active")  # With no pods to ask, the quota must stay.
     assert owner.suspended
 
 

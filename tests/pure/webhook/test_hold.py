@@ -39,8 +39,8 @@ def test_a_new_owner_is_held_once(obj, labelled_by):
     if labelled_by == "default":
         obj = merged(obj, {"metadata": {"labels": None}})
     stored = change(held(obj, default_queue=True))
-    assert not change(obj).new.waiting
-    assert stored.new.waiting
+    assert change(obj).new.running
+    assert not stored.new.running
     assert stored.new.queue == ("default" if labelled_by == "default" else "main")
     assert not hold(stored, default_queue=True)
     assert not validate(stored).refusals
@@ -80,6 +80,7 @@ def test_own_gates_and_other_timeouts_stay():
     assert stored["spec"]["driverSpec"]["podTemplateSpec"]["spec"]["schedulingGates"] == [
         {"name": "mine"},
         GATE,
+        {"name": keys.TOPOLOGY_GATE},
     ]
     assert dig(stored, *TIMEOUTS) == timeouts | {"driverStartTimeoutMillis": 0}
     assert "driverStartTimeoutMillis is set to 0" in hold(change(app)).warnings[0]
@@ -134,13 +135,15 @@ def test_the_webhook_takes_every_example_that_a_worker_would(shared):
             stored = Change.of(kind, patched(obj, hold(Change.of(kind, obj))))
             owner = stored.new.owner
             if not (owner.refusal or owner.ignored):
-                assert (stored.new.waiting, validate(stored).refusals) == (True, []), file
+                assert (stored.new.running, validate(stored).refusals) == (False, []), file
                 taken.add(kind.resource)
     assert taken == builtin_kinds().keys()
 
 
-def test_a_gated_pod_set_that_asks_for_a_topology_gets_kueues_gate_too():
-    template = {"metadata": {"annotations": {keys.KUEUE + "podset-required-topology": "rack"}}}
-    app = held(an_apache_app(executorSpec={"podTemplateSpec": template}))
-    gates = {pod_set.name: pod_set.placement.gates for pod_set in change(app).new.owner.pod_sets}
-    assert gates == {"driver": (), "executor": (keys.TOPOLOGY_GATE,)}
+def test_every_gated_pod_set_gets_kueues_gate_too_and_keeps_it():
+    old = held(a_fleet("a"))
+    assert change(old).new.owner.pod_sets[0].placement.gates == (keys.TOPOLOGY_GATE,)
+    applied = a_fleet("a")
+    applied["spec"]["groups"][0]["template"]["spec"]["schedulingGates"] = [GATE]
+    assert held(applied, old) == old
+    assert held(applied, applied) == applied

@@ -38,5 +38,5 @@ def test_any_shape_gets_a_patch_that_applies_and_a_verdict(owner):
         if validate(change(stored)).refusals:
             refused += 1
         else:
-            assert change(stored).new.waiting, spec
+            assert not change(stored).new.running, spec
     assert refused

@@ -6,11 +6,11 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from worker.api.edits import assign_if_maps
 from worker.api.placement import with_placement
 from worker.api.pointer import Op, dig
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.draft import Draft
-from worker.kinds.edits import assign_if_maps
 from worker.kinds.spark import restarts
 from worker.kinds.spark.conf import Conf
 from worker.kinds.spark.executors import NO_EXECUTORS, Executors, executors

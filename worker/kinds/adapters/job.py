@@ -5,6 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from worker.api import keys
+from worker.api.placement import placement_of
 from worker.api.pointer import dig
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.draft import Draft
@@ -15,6 +16,7 @@ COMPLETIONS_FOLLOW = keys.KUEUE + "job-completions-equal-parallelism"
 
 # The API server puts these in the template, and refuses a write that drops them.
 _CONTROLLER_LABELS = ("job-name", "controller-uid", "batch.kubernetes.io/controller-uid")
+_NAME_LABEL = "batch.kubernetes.io/job-name"
 
 
 class JobAdapter(Adapter):
@@ -28,29 +30,30 @@ class JobAdapter(Adapter):
         draft.template = draft.template | {
             "metadata": (draft.template.get("metadata") or {}) | {"labels": labels}
         }
+        # Kueue's own Workloads have this one since 0.15, and so do ours. A restore must keep it either way.
+        kept |= {key: labels[key] for key in labels.keys() & {_NAME_LABEL}}
         draft.site = replace(draft.site, kept_labels=kept)
 
+        status = obj.get("status") or {}
+        draft.remaining = _remaining(obj["spec"], status)
         annotations = dig(obj, "metadata", "annotations") or {}
         if MIN_PARALLELISM in annotations:
-            least = annotations[MIN_PARALLELISM]
-            if least.isdecimal() and len(least) < 10 and 1 <= int(least) <= draft.count:
-                draft.min_count = int(least)
-            else:
-                draft.refusal = (
-                    f"the annotation {MIN_PARALLELISM} must be a whole number from 1 to {draft.count}"
-                )
-            follow = annotations.get(COMPLETIONS_FOLLOW) == "true"
-            pointers = ("/spec/parallelism", "/spec/completions") if follow else ("/spec/parallelism",)
-            draft.site = replace(draft.site, count_pointers=pointers)
+            _admit_in_part(draft, annotations[MIN_PARALLELISM], started=keys.APPLIED in annotations)
+            follow = ("/spec/completions",) if annotations.get(COMPLETIONS_FOLLOW) == "true" else ()
+            # Once some have succeeded, fewer completions would drop indexes that have yet to run.
+            lowered, raised = ((), follow) if status.get("succeeded") else (follow, ())
+            draft.site = replace(
+                draft.site, count_pointers=("/spec/parallelism", *lowered), raised_pointers=raised
+            )
         return [draft]
 
     def refine(self, obj: dict[str, Any], owner: Owner) -> Owner:
-        freed = _reclaimable(obj["spec"], obj.get("status") or {})
         return replace(
             owner,
+            stops_in_stages=True,
             stopping=dig(obj, "metadata", "annotations", keys.STOPPING) == "true",
             start_time_set=dig(obj, "status", "startTime") is not None,
-            reclaimable={pod_set.name: freed for pod_set in owner.pod_sets if freed},
+            running={pod_set.name: int(dig(obj, "status", "active") or 0) for pod_set in owner.pod_sets},
         )
 
     def flaws(self, obj: dict[str, Any]) -> list[str]:
@@ -68,7 +71,16 @@ class JobAdapter(Adapter):
         ]
 
 
-def _reclaimable(spec: dict[str, Any], status: dict[str, Any]) -> int:
+def _admit_in_part(draft: Draft, least: str, *, started: bool) -> None:
+    # Kueue admits what is left of a Job before it tries `minCount`, so a start may go below that.
+    started = started or bool(placement_of(draft.template).workload)
+    if least.isdecimal() and len(least) < 10 and int(least) >= 1 and (started or int(least) <= draft.count):
+        draft.min_count = min(int(least), draft.count) or None
+    else:
+        draft.refusal = f"the annotation {MIN_PARALLELISM} must be a whole number from 1 to {draft.count}"
+
+
+def _remaining(spec: dict[str, Any], status: dict[str, Any]) -> int | None:
     parallelism: int = spec.get("parallelism", 1)
     completions: int = spec.get("completions", parallelism)
     done: int = status.get("succeeded", 0)
@@ -76,10 +88,8 @@ def _reclaimable(spec: dict[str, Any], status: dict[str, Any]) -> int:
         done = _indexes_below(
             completions, f"{status.get('completedIndexes', '')},{status.get('failedIndexes', '')}"
         )
-    left = max(completions - done, 0)
-    # Kueue counts down from `parallelism`, which frees running pods' quota where `completions` is smaller.
-    count = min(parallelism, completions)
-    return count - left if parallelism > 1 and done > 0 and left < count else 0
+    # A Job of one pod finishes with it, so there is nothing to give back earlier.
+    return max(completions - done, 0) if done > 0 and completions > 1 else None
 
 
 def _indexes_below(limit: int, ranges: str) -> int:

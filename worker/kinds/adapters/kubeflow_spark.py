@@ -52,7 +52,7 @@ class KubeflowSparkAdapter(Adapter):
         moves = [
             put(site.root + _LAYOUT["nodeSelector"], selector)
             for site, pod_set in zip(owner.sites, owner.pod_sets, strict=True)
-            if (selector := site.own(pod_set.placement)["nodeSelector"])
+            if (selector := site.own(pod_set.placement).node_selector)
         ]
         return replace(owner, prepare=(remove("/spec/nodeSelector"), *moves))
 

@@ -12,7 +12,13 @@ podSets:
       podIndexLabel: batch.kubernetes.io/job-completion-index
 hold:
   suspend: spec.suspend
-active: self.?status.?active.orValue(0) > 0
+pods:
+  ownerLabel: batch.kubernetes.io/job-name
+  ownerUidLabel: batch.kubernetes.io/controller-uid
+# With a manual selector its pods lack those labels, so only the status tells of the ones that are leaving.
+active: >-
+  self.?status.?active.orValue(0) > 0
+  || (self.spec.?manualSelector.orValue(false) && self.?status.?terminating.orValue(0) > 0)
 ready: >-
   self.?status.?ready.orValue(0) + self.?status.?succeeded.orValue(0)
   + size(self.?status.?uncountedTerminatedPods.?succeeded.orValue([])) >= needed.main

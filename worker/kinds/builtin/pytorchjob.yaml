@@ -18,6 +18,7 @@ podSets:
           has(elastic.metrics) ? elastic.?maxReplicas.orValue(elastic.?minReplicas.orValue(0)) : 0))
     ranks:
       podIndexLabel: training.kubeflow.org/replica-index
+priorityClass: self.spec.?runPolicy.?schedulingPolicy.?priorityClass.orValue("")
 hold:
   suspend: spec.runPolicy.suspend
 # The operator zeroes `active` as soon as it has asked for the pods' deletion, so they are looked at too.

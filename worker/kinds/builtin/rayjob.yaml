@@ -81,4 +81,4 @@ warn:
       KubeRay does not suspend an InteractiveMode job while it waits for spec.jobId,
       so a preemption waits until then too
   - when: self.spec.?ttlSecondsAfterFinished.orValue(0) > 0
-    because: its quota is freed when it finishes, while spec.ttlSecondsAfterFinished keeps its pods for longer
+    because: spec.ttlSecondsAfterFinished keeps its cluster after it finishes, and so its quota too

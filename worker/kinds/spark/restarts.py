@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from worker.api.edits import assign_if_maps
 from worker.api.pointer import Op, assign, dig
-from worker.kinds.edits import assign_if_maps
 
 Object = dict[str, Any]
 

@@ -1,0 +1,208 @@
+"""The `suspend` hold: a field of the owner stops its pods, and the admission goes in its templates."""
+
+from msgspec.structs import replace
+
+from worker.api import keys
+from worker.api.edits import assign_if_maps, if_maps
+from worker.api.pointer import Op, assign, dig, pointer, put, remove
+from worker.api.workload import Workload
+from worker.holds import templates
+from worker.podset.info import Conflict
+from worker.podset.resolve import Resolution
+from worker.unit.annotations import ANNOTATIONS, Applied, AppliedPodSet
+from worker.unit.owner import Owner
+from worker.unit.pod import Pod
+from worker.unit.steps import (
+    ClearStartTime,
+    DeletePods,
+    Notice,
+    Reapply,
+    Reason,
+    Record,
+    Restore,
+    RestoreChildren,
+    Start,
+    Step,
+    Stop,
+    Wait,
+)
+from worker.unit.unit import Unit
+from worker.unit.verdict import Verdict
+
+HOW_TO_PAUSE = "To pause it, set spec.active to false on its Workload"
+
+
+class Suspend:
+    name = "suspend"
+    queue_label = keys.QUEUE_NAME
+    writes_pods = False
+
+    def __init__(self, field: str) -> None:
+        self._field, self._path = field, field.split(".")
+
+    def read(self, owner: Owner) -> Owner:
+        suspended = dig(owner.obj, *self._path) is True
+        return replace(owner, suspended=suspended, held=suspended)
+
+    def started(self, unit: Unit) -> bool:
+        return not unit.owner.suspended
+
+    def on_quota(self, unit: Unit) -> list[Pod]:
+        return unit.pods
+
+    def conflicts(self, unit: Unit, workload: Workload, applied: Applied) -> list[Conflict]:
+        return []
+
+    def start(self, unit: Unit, workload: Workload, applied: Applied, started: Notice) -> Step:
+        owner = unit.owner
+        if owner.start_time_set:
+            return _clear_start_time(owner)
+        if (
+            owner.applied
+            and not unit.applied_from(workload)
+            and (step := _restore_children(unit, owner.applied))
+        ):
+            return step
+        ops = templates.merging(owner, applied) + owner.annotating({keys.APPLIED: applied.encode()})
+        # False, and not removed: a RayCluster whose field is removed stays suspended.
+        ops.append(put(pointer(self._path), False))
+        if owner.failure is not None:
+            ops.append(remove(pointer([*ANNOTATIONS, keys.SCHEDULING_FAILURE])))
+        return Start(owner, ops, notices=(started,))
+
+    def found_running(
+        self, unit: Unit, workload: Workload, resolution: Resolution
+    ) -> dict[str, AppliedPodSet] | None:
+        # Kueue marks templates unless its topology feature is off. A flavor may have changed since it did.
+        for pod_set, added in zip(unit.owner.pod_sets, resolution.additions, strict=False):
+            on_flavor = added.placement.node_selector.items() <= pod_set.placement.node_selector.items()
+            if not (on_flavor or pod_set.placement.workload == workload.name):
+                return None
+        return templates.deduced(unit.owner, workload)
+
+    def keep_running(self, unit: Unit, workload: Workload, applied: Applied) -> Step:
+        owner = unit.owner
+        # Kueue starts a job that its user has suspended, and so does Usher, from clean templates.
+        if owner.suspended:
+            return self._restore(
+                unit, applied, Notice("Stopped", f"Suspended while admitted. {HOW_TO_PAUSE}")
+            )
+        if templates.conflicts(owner, applied):
+            return self._suspend(unit, applied, "An edit contradicts its admission")
+        if ops := templates.merging(owner, applied):
+            if rejection := unit.seen.rejection:
+                return Record(
+                    owner, owner.annotating({keys.APPLIED: replace(applied, rejection=rejection).encode()})
+                )
+            notice = Notice(
+                "Reapplied", "An edit took the admission out of its templates, and it was put back"
+            )
+            return Reapply(owner, ops, notices=(notice,))
+        excess = next(filter(None, (unit.excess(workload, pod) for pod in unit.pods)), None)
+        return Wait(Reason.RUNNING, notices=(excess,) if excess else ())
+
+    def stop(self, unit: Unit, why: str) -> Step | None:
+        owner, restorable = unit.owner, not unit.seen.restore_rejection
+        applied = templates.carried(unit) if restorable else None
+        if not owner.suspended:
+            return self._suspend(unit, applied, why)
+        if applied or (owner.stopping and restorable):
+            return self._restore(unit, applied)
+        # Nobody else removes these, such as a Spark executor whose driver has gone.
+        present = {pod.uid for pod in unit.pods}
+        strays = [
+            pod
+            for pod in unit.pods
+            if pod.controller and pod.controller.kind == "Pod" and pod.controller.uid not in present
+            if not pod.deleting
+        ]
+        return DeletePods(strays) if strays else None
+
+    def is_replaced(self, pod: Pod) -> bool:
+        controller = pod.controller
+        return controller is not None and controller.uid != pod.owner and controller.kind != "Pod"
+
+    def _suspend(self, unit: Unit, applied: Applied | None, why: str) -> Stop:
+        owner, stopped = unit.owner, Notice("Stopped", why)
+        ops = assign(owner.obj, self._path[:-1], {self._path[-1]: True})
+        if owner.stops_in_stages:
+            return Stop(owner, ops + owner.annotating({keys.STOPPING: "true"}), notices=(stopped,))
+        restore = self._restoring(unit, applied)
+        return Stop(owner, restore.ops + ops, notices=(stopped, *restore.notices))
+
+    def _restore(self, unit: Unit, applied: Applied | None, *notices: Notice) -> ClearStartTime | Restore:
+        if unit.owner.start_time_set:
+            return _clear_start_time(unit.owner)
+        restore = self._restoring(unit, applied)
+        ops = restore.ops + assign(unit.owner.obj, ANNOTATIONS, {keys.STOPPING: None})
+        return Restore(unit.owner, ops, notices=(*notices, *restore.notices))
+
+    def _restoring(self, unit: Unit, applied: Applied | None) -> Restore:
+        owner = unit.owner
+        if applied is None:
+            return Restore(owner, [])
+        record = owner.annotating({keys.APPLIED: replace(applied, restored=True).encode()})
+        return Restore(
+            owner, templates.restoring(owner, applied) + record, notices=templates.lost(unit, applied)
+        )
+
+    def waiting(self, owner: Owner) -> bool:
+        return owner.suspended
+
+    def amend(self, old: Owner | None, new: Owner) -> Verdict:
+        if old is None:  # It may be a copy of one that was started.
+            copied = new.applied if new.applied and not new.applied.restored else None
+            return Verdict(self._setting(new, True) + if_maps(new.obj, templates.restoring(new, copied)))
+        if old.suspended or old.outcome:
+            return Verdict()
+        applied = old.applied if old.applied and not old.applied.restored else None
+        kept = Verdict(if_maps(new.obj, templates.merging(new, applied)) if applied else [])
+        if templates.outgrows(old, new):
+            warning = "it asks for more than it was admitted with, so it is stopped and queued again"
+            return kept + Verdict(self._setting(new, True), warnings=[warning])
+        if new.suspended:
+            warning = f"{self._field} stays false, since Kueue has admitted it. {HOW_TO_PAUSE}"
+            return kept + Verdict(self._setting(new, False), warnings=[warning])
+        return kept
+
+    def lifted(self, old: Owner, new: Owner) -> str:
+        if not old.suspended or new.suspended:
+            return ""
+        return (
+            f"only Usher may unsuspend it, once Kueue admits it. Leave {self._field} at true: "
+            "take the field out of the manifest that you apply, and do not use kubectl replace"
+        )
+
+    def refuses_to_join(self, old: Owner | None, new: Owner) -> str:
+        if new.suspended or (old and old.outcome):
+            return ""
+        return (
+            f"it would run without quota. Set {self._field} to true along with the label {self.queue_label}"
+        )
+
+    def refuses_to_leave(self, old: Owner, new: Owner) -> str:
+        if old.suspended:
+            return self.lifted(old, new)
+        return (
+            "it cannot leave its queue while it runs. Stop it first, by setting spec.active to false on its "
+            f"Workload, or keep the label {self.queue_label}"
+        )
+
+    def _setting(self, owner: Owner, suspended: bool) -> list[Op]:
+        return assign_if_maps(owner.obj, self._path[:-1], {self._path[-1]: suspended})
+
+
+def _clear_start_time(owner: Owner) -> ClearStartTime:
+    return ClearStartTime(owner, [remove("/status/startTime")])
+
+
+def _restore_children(unit: Unit, last: Applied) -> Step | None:
+    """Their operator adds a new admission to them, and never takes the last one away."""
+    patches: list[ClearStartTime | Restore] = []
+    for child in unit.seen.children:
+        if child.outcome or child.deleting or not (ops := templates.restoring(child, last, counts=False)):
+            continue
+        if not child.suspended:
+            return Wait(Reason.PODS_STOPPING, recheck=True)
+        patches.append(_clear_start_time(child) if child.start_time_set else Restore(child, ops))
+    return RestoreChildren(patches) if patches else None

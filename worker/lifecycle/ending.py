@@ -1,0 +1,56 @@
+"""A unit whose owner has finished or is going. Its quota is free once its pods are gone.
+
+The owner's spec is left alone: to some operators, any edit means "run again".
+"""
+
+from worker.api.workload import Workload
+from worker.lifecycle import fence, status
+from worker.unit.owner import Owner
+from worker.unit.steps import DeletePods, Notice, Reason, Step, Wait
+from worker.unit.unit import Observed, Unit
+
+
+def earlier_units(seen: Observed) -> list[Unit]:
+    """Those whose owner is gone, each with as much of it as its Workloads tell."""
+    present = seen.owner.uid if seen.owner else None
+    gone = {
+        each.owner.uid: Owner(each.namespace, each.owner.name, each.owner.uid, "", deleting=True)
+        for each in seen.workloads
+        if each.owner and each.owner.uid != present
+    }
+    return [Unit(seen, owner) for owner in gone.values()]
+
+
+def let_go(unit: Unit) -> Step | None:
+    owner, present = unit.owner, unit.seen.owner
+    for workload in unit.workloads:
+        if workload.holds_quota and (step := _outlast_pods(unit, workload)):
+            return step
+        if not (workload.finished or workload.deleting):
+            if owner.outcome:
+                message = owner.details.message if owner.details else ""
+                return status.finish(workload, owner.outcome, message, unit.seen.now)
+            return status.finish(
+                workload, "OwnerNotFound", "The workload's owner no longer exists", unit.seen.now
+            )
+        if step := fence.unfinalize(None if owner.deleting else owner, workload):
+            return step
+        if present and present.uid != owner.uid and not workload.deleting:
+            return fence.delete(workload)
+    return None
+
+
+def _outlast_pods(unit: Unit, workload: Workload) -> Step | None:
+    owner, pods = unit.owner, unit.hold.on_quota(unit)
+    # Whoever keeps a deleted job with a finalizer may want it to run to its end.
+    kept = owner is unit.seen.owner and not (owner.outcome or workload.evicted or workload.deleting)
+    doomed = [
+        pod for pod in pods if not (pod.deleting or unit.hold.is_replaced(pod)) and (pod.gated or not kept)
+    ]
+    if doomed:
+        why = "has finished" if owner.outcome else "is deleted"
+        return DeletePods(doomed, notices=(Notice("Stopped", f"The job {why}, and left pods running"),))
+    if pods or (kept and owner.active):
+        leaving = pods and all(pod.deleting for pod in pods)
+        return Wait(Reason.PODS_STOPPING if leaving else Reason.PODS_LEFT_RUNNING, recheck=True)
+    return None
