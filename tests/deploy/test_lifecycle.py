@@ -36,7 +36,7 @@ pytestmark = [pytest.mark.pods, pytest.mark.stand_in]
 TRAININGS = Resource("example.com", "v1", "trainings", "Training")
 CRON_JOBS = Resource("batch", "v1", "cronjobs", "CronJob")
 TEMPLATE = a_job()["spec"]["template"]
-GATES = [{"name": keys.ADMISSION_GATE}]
+GATES = [{"name": keys.ADMISSION_GATE}, {"name": keys.TOPOLOGY_GATE}]
 DEFAULT_QUEUE = an_object(LOCAL_QUEUES, "default", spec={"clusterQueue": "all"})
 
 

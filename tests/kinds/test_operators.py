@@ -73,7 +73,9 @@ async def test_a_selector_in_apaches_conf_conflicts_with_the_flavor(setting, sub
     await app.admit(await make_flavor({"zone": "theirs"}))
     message = await scheduling_failure(app)
     assert all(word in message for word in ("nodeSelector", "zone", '"mine"', '"theirs"'))
-    assert [pod["spec"]["schedulingGates"] for pod in await app.pods()] == [[GATE]]
+    assert [pod["spec"]["schedulingGates"] for pod in await app.pods()] == [
+        [GATE, {"name": keys.TOPOLOGY_GATE}]
+    ]
 
 
 async def test_a_value_that_only_the_pod_has_conflicts_too(submit_apache, make_flavor):

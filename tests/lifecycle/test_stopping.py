@@ -66,7 +66,7 @@ async def test_the_topology_gate_goes_with_its_admission(submit):
 
 
 @pytest.mark.stand_in
-async def test_a_deactivated_workload_stays_so_when_it_is_replaced(submit):
+async def test_a_deactivated_workload_stays_so_when_its_job_is_resized(submit):
     job = await submit(a_job(parallelism=1))
     await job.run()
     old = await job.edit_workload({"spec": {"active": False}})
@@ -75,8 +75,8 @@ async def test_a_deactivated_workload_stays_so_when_it_is_replaced(submit):
     assert (requeued["status"], requeued["reason"]) == ("False", "Deactivated")
 
     await job.edit({"spec": {"parallelism": 3}})
-    new = await job.replacement_of(old)
-    assert (new["spec"]["active"], new["spec"]["podSets"][0]["count"]) == (False, 3)
+    new = await job.workload(lambda workload: workload["spec"]["podSets"][0]["count"] == 3)
+    assert (uid(new), new["spec"]["active"]) == (uid(old), False)
 
     await job.delete_workload()
     assert (await job.replacement_of(new))["spec"]["active"]

@@ -9,6 +9,7 @@ APACHE = Resource("spark.apache.org", "v1", "sparkapplications", "SparkApplicati
 CLUSTERS = Resource("spark.apache.org", "v1", "sparkclusters", "SparkCluster")
 RAY_JOBS = Resource("ray.io", "v1", "rayjobs", "RayJob")
 GATE = {"name": keys.ADMISSION_GATE}
+GATES = [GATE, {"name": keys.TOPOLOGY_GATE}]
 
 
 def a_kubeflow_app(labels={}, **driver):  # noqa: B006

@@ -8,6 +8,7 @@ from tests.webhook.samples import (
     APACHE,
     CLUSTERS,
     GATE,
+    GATES,
     KUBEFLOW,
     a_kubeflow_app,
     a_pod,
@@ -79,7 +80,7 @@ async def test_the_default_queue_counts_from_the_moment_it_exists(user, namespac
     gated = await user.create(APACHE, namespace, an_apache_app(labels={}))
     assert (gated["metadata"]["labels"], dig(gated, *DRIVER_GATES)) == (
         {keys.GATED_QUEUE_NAME: "default"},
-        [GATE],
+        GATES,
     )
     with pytest.raises(ApiError, match="must stay queued"):
         await user.patch(JOBS, namespace, "job", {"metadata": {"labels": {keys.QUEUE_NAME: None}}})
@@ -126,7 +127,7 @@ async def test_gates_outlast_apply_and_are_not_replaced_away(kubectl, apply):
     app = an_apache_app(applicationTolerations={})
     first, said = await kubectl(apply, app)
     assert "Warning" not in said
-    assert dig(first, *DRIVER_GATES) == [GATE]
+    assert dig(first, *DRIVER_GATES) == GATES
     assert (
         first["spec"]["applicationTolerations"]["applicationTimeoutConfig"]["driverStartTimeoutMillis"] == 0
     )
@@ -150,7 +151,7 @@ async def test_kueues_label_on_a_gated_kind_earns_a_warning(kubectl):
 async def test_every_served_version_is_held(user, namespace):
     older = APACHE._replace(version="v1beta1")
     app = await user.create(older, namespace, an_apache_app() | {"apiVersion": older.api_version})
-    assert dig(app, *DRIVER_GATES) == [GATE]
+    assert dig(app, *DRIVER_GATES) == GATES
 
 
 async def test_what_cannot_be_sized_is_refused_even_to_a_trusted_user(kube, namespace):
