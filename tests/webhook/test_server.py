@@ -16,6 +16,7 @@ from tests.webhook.samples import APACHE, GATE, a_pod, a_review, an_apache_app
 from worker.api import keys
 from worker.api.workload import OwnerReference
 from worker.kinds.loader import builtin_kinds
+from worker.kube.catalog import Catalog
 from worker.kube.client import connect
 from worker.kube.errors import ApiError
 from worker.kube.resources import CONFIG_MAPS, LOCAL_QUEUES, NAMESPACES, PODS
@@ -93,7 +94,7 @@ async def test_only_managed_kinds_and_namespaces_are_touched(webhook, namespace)
 
 
 async def test_what_is_newer_than_its_caches_counts(kube, namespace_selector, make_namespace):
-    cluster = Cluster(kube, [builtin_kinds()[JOBS.name]], [], namespace_selector)
+    cluster = Cluster(kube, Catalog(kube, [builtin_kinds()[JOBS.name]]), [], namespace_selector)
     assert await cluster.is_managed_kind(OwnerReference(JOBS.api_version, JOBS.kind, "parent"))
     await cluster.load()
     assert (await cluster.manages(await make_namespace()), await cluster.manages("default")) == (True, False)

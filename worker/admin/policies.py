@@ -9,7 +9,7 @@ from worker.api.pointer import dig
 from worker.kube.client import Kube, Object
 from worker.kube.resources import LOCAL_QUEUES, Resource
 
-CHECK = "default-queue"
+CHECK = "policy"
 
 POLICIES = Resource(
     "admissionregistration.k8s.io", "v1", "validatingadmissionpolicies", "ValidatingAdmissionPolicy"
