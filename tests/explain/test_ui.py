@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import aiohttp
@@ -49,6 +50,7 @@ async def page(browser, ui):
     page.on("request", lambda request: request.url.startswith(ui.url) or faults.append(request.url))
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: "Security Policy" in message.text and faults.append(message.text))
+    await page.request.get(ui.link("/healthz"))  # For the cookie.
     yield page
     await page.close()
     assert faults == []
@@ -144,12 +146,40 @@ async def test_the_list_follows_flavors(ui, kube, namespace, make_flavor, make_w
     await eventually(lambda: listed_as("stuck"))
 
 
+async def test_the_printed_url_signs_a_browser_in_for_that_run(browser, ui, start_usher):
+    page = await browser.new_page()
+    assert (await page.goto(ui.url)).status == 401
+    async with start_usher("ui", confined=False) as second:
+        for each in (ui, second):
+            await page.goto(re.search(r"^Open (\S+)$", each.output, re.MULTILINE)[1])
+            await expect(page).to_have_url(f"{each.url}/")
+        assert await page.evaluate("document.cookie") == ""
+        assert [(await page.goto(each.url)).status for each in (ui, second)] == [200, 200]
+        first_runs_token = ui.link().replace(ui.url, second.url)
+        await page.context.clear_cookies()
+        await expect(page.locator("#connection")).to_contain_text("open the URL that usher ui printed")
+        assert (await page.goto(first_runs_token)).status == 401
+    await page.close()
+
+
+@pytest.mark.parametrize(
+    "path", ["/", "/workloads/default/a", "/static/style.css", "/metrics", "/healthz", "/readyz", "/absent"]
+)
+async def test_every_route_wants_the_token(ui, path):
+    wrong = [{}, {"params": {"token": ""}}, {"params": {"token": "é"}}]
+    async with aiohttp.ClientSession() as session:
+        for options in (*wrong, {"cookies": {f"usher-token-{ui.port}": "other"}}):
+            async with session.get(ui.url + path, **options) as response:
+                assert (response.status, "Set-Cookie" in response.headers) == (401, False)
+    assert (await ui.get(path))[0] in (200, 404)
+
+
 HOSTS = {"localhost:1": 200, "[::1]": 200, "example.com": 403, "127.0.0.1.example.com:80": 403}
 
 
 @pytest.mark.parametrize(("host", "status"), HOSTS.items())
 async def test_only_a_loopback_host_is_answered(ui, host, status):
-    async with aiohttp.ClientSession() as session, session.get(ui.url, headers={"Host": host}) as response:
+    async with aiohttp.ClientSession() as session, session.get(ui.link(), headers={"Host": host}) as response:
         assert response.status == status
         assert response.headers["Content-Security-Policy"].startswith("default-src 'none'")
 

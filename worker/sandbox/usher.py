@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -51,13 +52,18 @@ class Usher(HttpServer):
     def url(self) -> str:
         return f"http://{LOOPBACK}:{self.port}"
 
+    def link(self, path: str = "/") -> str:
+        """With the token, once `usher ui` has printed one."""
+        tokens = re.findall(r"^Open \S+\?(token=\S+)\n", self.output, re.MULTILINE)
+        return self.url + path + "".join(("&" if "?" in path else "?") + token for token in tokens[-1:])
+
     async def ready(self) -> bool:
-        self.ready_url = f"{self.url}/readyz"
+        self.ready_url = self.link("/readyz")
         return bool(self._port) and await super().ready()
 
     async def get(self, path: str) -> tuple[int, str]:
         await self.until(lambda: self.port, "listen")
-        async with aiohttp.ClientSession() as session, session.get(self.url + path) as response:
+        async with aiohttp.ClientSession() as session, session.get(self.link(path)) as response:
             return response.status, await response.text()
 
     async def samples(self) -> list[Sample]:

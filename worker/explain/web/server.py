@@ -1,14 +1,15 @@
-"""The routes of `usher ui`. They use the viewer's credentials with no login, so only loopback may ask."""
+"""The routes of `usher ui`. They use the viewer's credentials, so each wants this run's token."""
 
 import asyncio
 import ipaddress
 import re
+import secrets
 import signal
 from collections.abc import Mapping
 from pathlib import Path
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 
 from worker.errors import UsherError
 from worker.explain.gather import gather
@@ -39,20 +40,23 @@ async def serve(
     """Until SIGINT or SIGTERM."""
     if not _is_loopback(listen):
         raise UsherError(
-            f"--listen {listen} is not on loopback, and these pages use your credentials with no login. "
+            f"--listen {listen} is not on loopback, and these pages use your credentials over plain HTTP. "
             "Listen on 127.0.0.1:PORT, and reach it through a tunnel."
         )
     async with connect(kubeconfig, context) as kube:
         await require_kueue(kube)
-        index = Index(kube, namespace)
-        async with serving(_application(kube, kinds, index), listen) as port, asyncio.TaskGroup() as tasks:
+        index, token = Index(kube, namespace), secrets.token_urlsafe(32)
+        async with (
+            serving(_application(kube, kinds, index, token), listen) as port,
+            asyncio.TaskGroup() as tasks,
+        ):
             following = tasks.create_task(index.keep_current())
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, following.cancel)
-            print(f"Open http://{listen.rpartition(':')[0]}:{port}/", flush=True)
+            print(f"Open http://{listen.rpartition(':')[0]}:{port}/?token={token}", flush=True)
 
 
-def _application(kube: Kube, kinds: Mapping[str, Kind], index: Index) -> web.Application:
+def _application(kube: Kube, kinds: Mapping[str, Kind], index: Index, token: str) -> web.Application:
     source = ClusterSource(kube)
 
     async def workloads(request: web.Request) -> web.Response:
@@ -70,7 +74,7 @@ def _application(kube: Kube, kinds: Mapping[str, Kind], index: Index) -> web.App
     def obstacles() -> list[str]:
         return [str(index.failure)] if index.failure else [] if index.loaded else ["listing Workloads"]
 
-    app = web.Application(middlewares=[_only_from_loopback])
+    app = web.Application(middlewares=[_only_from_loopback, _only_with(token)])
     app.on_response_prepare.append(_add_headers)
     app.add_routes(health_routes(obstacles))
     app.router.add_get("/", workloads)
@@ -85,6 +89,27 @@ async def _only_from_loopback(request: web.Request, handler: Handler) -> web.Str
     if not _is_loopback(request.headers.get("Host", "")):
         raise web.HTTPForbidden(text="This Host is refused. Open the page as localhost or 127.0.0.1.\n")
     return await handler(request)
+
+
+def _only_with(token: str) -> Middleware:
+    """Every user of this host can reach loopback."""
+
+    def is_it(given: str) -> bool:
+        return given.isascii() and secrets.compare_digest(given, token)
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        # A browser has one jar for all the ports of a host, and two runs must not sign each other out.
+        cookie = "usher-token-" + "".join(re.findall(r":(\d+)$", request.host))
+        if is_it(request.cookies.get(cookie, "")):
+            return await handler(request)
+        if not is_it(request.query.get("token", "")):
+            raise web.HTTPUnauthorized(text="Open the whole URL that `usher ui` printed, with its token.\n")
+        response = await handler(request)
+        response.set_cookie(cookie, token, httponly=True, samesite="Lax")
+        return response
+
+    return check
 
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:

@@ -39,7 +39,7 @@ async def _stay_up(stage: Stage, kubectl: Path) -> None:
     screen, kubeconfig = stage.screen, stage.plane.kubeconfig
     async with usher_process("ui", kubeconfig=kubeconfig) as ui:
         screen.note("See why each job waits, runs or failed:")
-        screen.copyable(f"{ui.url}/")
+        screen.copyable(ui.link())
         screen.note("Point kubectl at the cluster, in another terminal:")
         screen.copyable(f"export KUBECONFIG={shlex.quote(str(kubeconfig))}")
         screen.copyable(f"{shlex.quote(str(kubectl))} get jobs,sparkapplications,workloads")

@@ -53,11 +53,19 @@ function report(text, tone) {
 
 async function refresh() {
   const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  if (response.status === 401) return report("Out of date: open the URL that usher ui printed", "bad");
   if (response.status >= 500) return report("Out of date: the cluster cannot be read", "bad");
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   update(document.getElementById("live"), page.getElementById("live"));
   document.title = page.title;
   report("Live", "good");
+}
+
+// The cookie has the token now, so it need not be in an address that is copied or shown.
+const address = new URL(location.href);
+if (address.searchParams.has("token")) {
+  address.searchParams.delete("token");
+  history.replaceState(null, "", address);
 }
 
 report("Live", "good");
