@@ -27,6 +27,10 @@ def workload_id(namespace: str, name: str) -> str:
     return f"w{namespace}/{name}"
 
 
+def finalizer_id(namespace: str, name: str) -> str:
+    return f"f{namespace}/{name}"
+
+
 def pod_id(resource: str, namespace: str, name: str) -> str:
     return f"z{resource}/{namespace}/{name}"
 

@@ -7,14 +7,15 @@ from typing import NamedTuple
 import structlog
 
 from worker.api.names import OBJECT_NAME, Key
-from worker.api.workload import workload_of
+from worker.api.workload import Workload, workload_of
 from worker.kinds.kind import Kind
 from worker.kube.catalog import Catalog
 from worker.kube.client import Object
+from worker.kube.managed_by import adoption, left_behind
 from worker.kube.resources import PODS, WORKLOADS, Resource
 from worker.kube.scope import NamespaceScope
 from worker.stream.keyspace import WORKLOAD_COLLECTION, pod_collection
-from worker.stream.store import Change, owner_id, pod_id, workload_id
+from worker.stream.store import Change, finalizer_id, owner_id, pod_id, workload_id
 
 log = structlog.get_logger()
 
@@ -31,6 +32,7 @@ class Collection(NamedTuple):
     translate: Translate
     scope: NamespaceScope
     pace: float = 0
+    finalizer_due: Callable[[Object], object] = lambda _: False
 
     def changes(self, obj: Object, stamp: str, *, gone: bool = False) -> Iterator[Change]:
         """`stamp` is the version at which the object was so: the event's, or the listing's."""
@@ -38,6 +40,8 @@ class Collection(NamedTuple):
             change := self._snapshot(obj, stamp, gone)
         ):
             yield change
+        if not gone and self.finalizer_due(obj):
+            yield _for_its_own_key(obj, stamp)
 
     def _snapshot(self, obj: Object, stamp: str, gone: bool) -> Change | None:
         metadata = obj["metadata"]
@@ -55,7 +59,14 @@ class Collection(NamedTuple):
 
 def collections_of(catalog: Catalog, scope: NamespaceScope) -> list[Collection]:
     resources = {pair: served.kind.resource for pair, served in catalog.by_group_kind.items()}
-    collections = [Collection(WORKLOAD_COLLECTION, WORKLOADS, "", partial(_workload, resources), scope)]
+
+    def finalizer_due(workload: Object) -> object:
+        return adoption(workload, catalog, scope) or left_behind(workload, catalog, scope)
+
+    workload = partial(_workload, resources)
+    collections = [
+        Collection(WORKLOAD_COLLECTION, WORKLOADS, "", workload, scope, finalizer_due=finalizer_due)
+    ]
     for kind, resource in catalog.served.values():
         owner = partial(_owner, kind)
         collections.append(
@@ -88,6 +99,14 @@ def _workload(resources: dict[tuple[str, str], str], obj: Object, stamp: str, go
     return Change.storing(
         snapshot_id, stamp, Key(resource, metadata["namespace"], owner["name"]), workload_of(obj)
     )
+
+
+def _for_its_own_key(workload: Object, stamp: str) -> Change:
+    """It stays until the next listing. Removing it sooner would cost a write for every Workload's change."""
+    metadata = workload["metadata"]
+    key = Key(WORKLOADS.name, metadata["namespace"], metadata["name"])
+    bare = Workload(key.namespace, key.name, metadata["uid"], metadata["resourceVersion"], ())
+    return Change.storing(finalizer_id(key.namespace, key.name), stamp, key, bare)
 
 
 def _pod(kind: Kind, owner_label: str, obj: Object, stamp: str, gone: bool) -> Change:

@@ -20,6 +20,10 @@ from worker.kube.catalog import Served
 from worker.kube.client import Kube, Object
 from worker.kube.resources import JOBS, PODS, WORKLOADS
 from worker.unit.pod import Pod
+from worker.kube.managed_by import ManagedBy
+from worker.kube.resources import PODS, WORKLOADS
+from worker.lifecycle.observed import Observed
+from worker.unit.owner import Pod
 from worker.unit.steps import (
     Create,
     Delete,
@@ -66,8 +70,9 @@ def failure_event_name(workload: Workload) -> str:
 
 
 class Actor:
-    def __init__(self, kube: Kube, served: Served, key: Key) -> None:
+    def __init__(self, kube: Kube, served: Served, key: Key, selector: str) -> None:
         self._kube, self._served, self._key = kube, served, key
+        self._managed_by = ManagedBy(key.resource, (selector,))
 
     async def act(self, step: Write, seen: Observed) -> Observed | None:
         """What was observed, with the reply in its place; or None where only a new reading can tell."""
@@ -76,7 +81,8 @@ class Actor:
             case PatchOwner():
                 return await self._patch_owner(step, seen)
             case Create():
-                return _with_workload(seen, None, await kube.create(WORKLOADS, namespace, step.body))
+                body = self._managed_by.written_on(step.body)
+                return _with_workload(seen, None, await kube.create(WORKLOADS, namespace, body))
             case PatchWorkload():
                 return await self._patch_workload(step, seen)
             case Delete(workload=workload):

@@ -129,7 +129,8 @@ class _Pass:
             self._record(step, "dry_run", began)
             return PassResult()
         try:
-            after = await Actor(self._context.kube, self._served, self._key).act(step, before)
+            actor = Actor(self._context.kube, self._served, self._key, self._context.scope.selector)
+            after = await actor.act(step, before)
         except UsherError as error:
             self._record(
                 step, "stale" if isinstance(error, ApiError) and error.code in (404, 409) else "error", began

@@ -17,6 +17,7 @@ from worker.api.names import Key
 from worker.kube.catalog import Catalog
 from worker.kube.client import Kube
 from worker.kube.follow import pause
+from worker.kube.resources import WORKLOADS
 from worker.kube.scope import NamespaceScope
 from worker.lifecycle.fence import FAILURE_FIELDS
 from worker.stream.connection import StreamError
@@ -28,6 +29,7 @@ from worker.unit.steps import Start
 from worker.work.batching import LINGER_SECONDS, Batcher
 from worker.work.context import Context, Settings
 from worker.work.events import EventQueue
+from worker.work.finalizers import run_finalizer_pass
 from worker.work.passes import run_pass
 from worker.work.references import ReferenceSource
 
@@ -175,7 +177,8 @@ class Worker:
             async with turn:
                 if view is None or overtaken:
                     view = await self._observe(entry)
-                result = await run_pass(self._context, entry.key, view)
+                run = run_finalizer_pass if entry.key.resource == WORKLOADS.name else run_pass
+                result = await run(self._context, entry.key, view)
                 await self._acknowledge[entry.stream]((entry, view, result))
         except StreamError as error:
             log.warning("entry left to be claimed", key=str(entry.key), error=str(error))

@@ -1,7 +1,8 @@
 -- Goes in front of every script. Each script is safe to run twice, as its reply may be lost.
 
 -- bodies:     id -> "<standing><since> <version> <key>\n<snapshot>"
--- index:      "<key> <id>", in lexical order. An id begins with o (owner), w (Workload) or z (pod).
+-- index:      "<key> <id>", in lexical order. An id begins with o (owner), w (Workload), z (pod)
+--             or f (a Workload whose finalizer needs a pass of its own).
 -- marks:      "<stream letter><key>" -> the entry that waits for the key, until a worker reads its snapshots
 -- delayed:    key, scored by when it is due. backoffs: key -> why. stuck: keys, in lexical order
 -- counters:   watcher -> its number of calls. heartbeats: "<role> <name>", scored by time
