@@ -1,12 +1,13 @@
 import asyncio
+from unittest.mock import AsyncMock
 
 import pytest
 from prometheus_client import REGISTRY
 
 from tests.stream.rig import JOBS, an_owner, key
 from tests.support.cluster import eventually
-from worker.stream.connection import SOCKET_SECONDS
-from worker.stream.heartbeat import census
+from worker.stream.connection import SOCKET_SECONDS, StreamError
+from worker.stream.heartbeat import Heartbeat, census
 from worker.stream.passes import Backoff, PassResult, Stream
 from worker.stream.queue import BLOCK_SECONDS, GROUP
 from worker.stream.store import LostWrites
@@ -198,3 +199,13 @@ async def test_an_older_pass_does_not_clear_a_newer_ones_delay(rig):
     await rig.finish(older)
     await rig.queue.tend([])
     assert (await rig.drain())["job"].due
+
+
+async def test_a_process_that_has_lost_redis_repeats_no_old_reading(rig, monkeypatch):
+    heartbeat = Heartbeat(rig.keyspace, "worker")
+    await rig.publish(an_owner(1))
+    await heartbeat.beat("worker")
+    assert REGISTRY.get_sample_value("usher_queue_depth", {"stream": "bulk"}) == 1
+    monkeypatch.setattr(rig.keyspace, "run", AsyncMock(side_effect=StreamError("Redis: timeout")))
+    await heartbeat.beat("worker")
+    assert REGISTRY.get_sample_value("usher_queue_depth", {"stream": "bulk"}) is None

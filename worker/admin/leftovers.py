@@ -1,16 +1,19 @@
 """What would strand objects once Usher is gone, and what its removal means. This only reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from worker.admin.installation import Installation
+import msgspec
+
+from worker.admin.installation import NAME, Installation
 from worker.admin.kueue_config import read_kueue_config
 from worker.admin.policies import policies_and_bindings
-from worker.admin.registrations import Registration, registrations
+from worker.admin.registrations import Registration, covers, kueues_webhooks, registrations
 from worker.api import keys
 from worker.api.names import Key
-from worker.api.pointer import Op, Steps, pointer, put, remove
+from worker.api.pointer import Op, Steps, pointer, remove
+from worker.api.workload import Metadata
 from worker.errors import UsherError
 from worker.kinds.declaration import Gate
 from worker.kube.catalog import Served
@@ -18,6 +21,7 @@ from worker.kube.client import Object
 from worker.kube.discovery import discover
 from worker.kube.errors import KubeError
 from worker.kube.kueue import KueueConfig
+from worker.kube.managed_by import ManagedBy, letting_go
 from worker.kube.resources import PODS, WORKLOADS, Resource
 
 What = Literal["webhook", "finalizer", "template-gate", "pod-gate"]
@@ -32,12 +36,14 @@ SUSPENDED = "These stay suspended. Hand their kind to Kueue's own integration, o
 HOLDING = "The Workloads stay, and one that has quota keeps it until it or its owner is deleted."
 SHARED = "These also call other webhooks, and stay. Take Usher's out of them by hand."
 FOREIGN = "These serve none of the given kinds, or none of the given namespaces, and stay."
-WIDER = "The webhook also serves these kinds, whose finalizers and gates stay. Add them to --kinds."
-UNSERVED = "These kinds have no CRD, so their Workloads cannot be told from others', and stay."
+WIDER = "These also serve other kinds or namespaces, and stay. Narrow them, or name all that they serve."
+UNSERVED = (
+    "These kinds have no CRD, so only their Workloads that have usher/managed-by can be told from others'."
+)
 KUEUES = "Kueue's own integration manages these kinds now, so their Workloads keep their finalizers."
 UNCONFIRMED = (
-    "Kueue's configuration was not read, so these kinds are taken to be Usher's. "
-    "If Kueue manages one, name its ConfigMap with --kueue-configmap."
+    "Kueue's configuration was not found, so these kinds' Workloads keep any finalizer that may be Kueue's. "
+    "Name its ConfigMap with --kueue-configmap."
 )
 
 
@@ -48,13 +54,15 @@ class Removal(NamedTuple):
     name: str
     uid: str
     version: str
-    ops: Sequence[Op] = ()  # With none, the object itself goes.
+    patch: list[Op] | Object | None = None  # With none, the object itself goes.
 
     @classmethod
-    def of(cls, what: What, resource: Resource, obj: Object, ops: Sequence[Op] = ()) -> "Removal":
+    def of(
+        cls, what: What, resource: Resource, obj: Object, patch: list[Op] | Object | None = None
+    ) -> "Removal":
         metadata = obj["metadata"]
         place = metadata.get("namespace", ""), metadata["name"]
-        return cls(what, resource, *place, metadata["uid"], metadata["resourceVersion"], ops)
+        return cls(what, resource, *place, metadata["uid"], metadata["resourceVersion"], patch)
 
 
 @dataclass
@@ -77,9 +85,8 @@ async def survey(installation: Installation) -> Leftovers:
     await _policies(installation, registered, found)
     config = await kueue_config_if_any(installation)
     ushers = _not_kueues(config, served, found) if config else served
-    await _finalizers(installation, ushers, found)
-    if not config and HOLDING in found.warnings:
-        found.warn(UNCONFIRMED, *(each.kind.resource for each in served))
+    unserved = set(found.warnings.get(UNSERVED, ()))
+    await _finalizers(installation, ushers, unserved, found, confirmed=config is not None)
     for each in served:
         if each.kind.hold.writes_pods:
             await _gates(installation, each, found)
@@ -91,8 +98,10 @@ async def survey(installation: Installation) -> Leftovers:
 def ungating(value: Any, steps: Steps = ()) -> Iterator[Op]:
     """Looks everywhere, so that it also frees an owner that its declaration can no longer read."""
     if isinstance(value, list):
+        # Usher puts Kueue's topology gate beside its own, and takes it off where no topology is assigned.
+        gated = steps[-1] == "schedulingGates" and {"name": keys.ADMISSION_GATE} in value
         for index, item in reversed(list(enumerate(value))):
-            if item == {"name": keys.ADMISSION_GATE} and steps[-1] == "schedulingGates":
+            if gated and item in ({"name": keys.ADMISSION_GATE}, {"name": keys.TOPOLOGY_GATE}):
                 yield remove(pointer([*steps, index]))
             else:
                 yield from ungating(item, [*steps, index])
@@ -103,16 +112,25 @@ def ungating(value: Any, steps: Steps = ()) -> Iterator[Op]:
 
 
 async def _webhook(installation: Installation, registration: Registration, found: Leftovers) -> None:
-    given, named = {kind.resource for kind in installation.settings.kinds}, registration.named_kinds()
     if not registration.calls_only_usher:
         found.warn(SHARED, registration)
-    elif registration.serves_only_others(given, set(installation.settings.namespaces)):
+        return
+    kube, settings, scope = installation.kube, installation.settings, await installation.scope()
+    given, named = {kind.resource for kind in settings.kinds}, registration.named_kinds()
+    wildcard = any("*" in name for name in named)
+    namespaces = await registration.namespaces(kube) if settings.narrowed else set()
+    if (named and not (wildcard or named & given)) or (
+        settings.narrowed and not any(name in scope for name in namespaces)
+    ):
         found.warn(FOREIGN, registration)
+    elif (
+        wildcard
+        or not all(name in scope for name in namespaces)
+        or any([await discover(kube, name) for name in named - given])
+    ):
+        found.warn(WIDER, registration)
     else:
         found.removals.append(Removal.of("webhook", registration.resource, registration.obj))
-        for name in sorted(named - given - set(found.warnings.get(WIDER, ()))):
-            if await discover(installation.kube, name):
-                found.warn(WIDER, name)
 
 
 async def _policies(installation: Installation, registered: Sequence[Registration], found: Leftovers) -> None:
@@ -142,14 +160,41 @@ def _not_kueues(config: KueueConfig, served: Sequence[Served], found: Leftovers)
     return [each for each in served if not config.claim_on(each.kind.resource)]
 
 
-async def _finalizers(installation: Installation, served: Sequence[Served], found: Leftovers) -> None:
+async def _finalizers(
+    installation: Installation,
+    served: Sequence[Served],
+    unserved: Set[str],
+    found: Leftovers,
+    *,
+    confirmed: bool,
+) -> None:
+    """`confirmed` is that Kueue's configuration leaves these kinds to Usher."""
     if not await discover(installation.kube, WORKLOADS.name):
         return
-    async for workload in installation.workloads(served):
-        if keys.FINALIZER in (finalizers := workload["metadata"].get("finalizers") or ()):
-            ops = [put("/metadata/finalizers", [name for name in finalizers if name != keys.FINALIZER])]
-            found.removals.append(Removal.of("finalizer", WORKLOADS, workload, ops))
-            found.warn(HOLDING)
+    kueues = [] if confirmed else await kueues_webhooks(installation.kube)
+    resources = {(each.resource.group, each.resource.kind): each.resource for each in served}
+    in_doubt = set()
+    async for workload in installation.objects(WORKLOADS):
+        metadata, recorded = msgspec.convert(workload["metadata"], Metadata), ManagedBy.of(workload)
+        if keys.FINALIZER not in (metadata.finalizers or ()) or not (owner := metadata.controller):
+            continue
+        if resource := resources.get((owner.group, owner.kind)):
+            kueue_can_run = any(covers(webhook, resource, "CREATE") for webhook in kueues)
+            if not confirmed and (kueue_can_run or not _written_by_usher(workload)):
+                in_doubt.add(resource.name)
+                continue
+        elif not (recorded and recorded.kind in unserved):
+            continue
+        found.removals.append(Removal.of("finalizer", WORKLOADS, workload, letting_go(workload)))
+        found.warn(HOLDING)
+    if in_doubt:
+        found.warn(UNCONFIRMED, *sorted(in_doubt))
+
+
+def _written_by_usher(workload: Object) -> bool:
+    """Earlier releases left only their name as a field manager."""
+    managers = (each.get("manager") for each in workload["metadata"].get("managedFields") or ())
+    return ManagedBy.of(workload) is not None or NAME in managers
 
 
 async def _suspended(installation: Installation, served: Served, found: Leftovers) -> None:

@@ -1,6 +1,5 @@
 """The webhook configurations that call Usher."""
 
-from collections.abc import Set
 from itertools import product
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -8,13 +7,14 @@ from urllib.parse import urlsplit
 from worker.admin.installation import NAME, NAME_LABEL
 from worker.api.pointer import dig
 from worker.kube.client import Kube, Object
-from worker.kube.resources import Resource
+from worker.kube.resources import NAMESPACES, Resource
 
 MUTATING, VALIDATING = (
     Resource("admissionregistration.k8s.io", "v1", f"{kind.lower()}s", kind)
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 )
 MUTATE_OWNER, VALIDATE_OWNER, MUTATE_POD = "/mutate-owner", "/validate-owner", "/mutate-pod"
+_KUEUES_PATHS = ("/mutate-kueue-x-k8s-io-", "/validate-kueue-x-k8s-io-")
 
 
 class Registration(NamedTuple):
@@ -44,30 +44,44 @@ class Registration(NamedTuple):
         return [webhook for webhook in self.obj.get("webhooks") or () if _path(webhook) in paths]
 
     def named_kinds(self) -> set[str]:
-        """Each `plural.group` that a rule spells out, whether or not there is such a resource."""
+        """Each `plural.group` that a rule spells out, with any wildcard, whether or not there is one."""
         return {
             f"{plural}.{group}"
             for webhook in self.webhooks(MUTATE_OWNER, VALIDATE_OWNER)
             for rule in webhook.get("rules") or ()
             for plural, group in product(rule["resources"], rule["apiGroups"])
-            if group and "*" not in plural + group
+            if group
         }
 
-    def serves_only_others(self, kinds: Set[str], namespaces: Set[str]) -> bool:
-        """Whether it names other kinds or other namespaces than these. No namespaces means all."""
-        named = self.named_kinds()
-        places = [_named_namespaces(webhook) for webhook in self.webhooks(MUTATE_OWNER, VALIDATE_OWNER)]
-        elsewhere = namespaces and places and all(names and not names & namespaces for names in places)
-        return bool(elsewhere or (named and not named & kinds))
+    async def namespaces(self, kube: Kube) -> set[str]:
+        """Those that it selects now, and those that it names, which may come later."""
+        found: set[str] = set()
+        for webhook in self.obj["webhooks"]:
+            selected = await kube.items(NAMESPACES, labels=namespace_selector(webhook))
+            found |= {each["metadata"]["name"] for each in selected} | _named_namespaces(webhook)
+        return found
 
 
 async def registrations(kube: Kube) -> list[Registration]:
-    found = [
+    return [each for each in await _all(kube) if each.calls_usher]
+
+
+async def kueues_webhooks(kube: Kube) -> list[Object]:
+    """While Kueue is installed, it has one for every kind that it has an integration for, on or off."""
+    return [
+        webhook
+        for each in await _all(kube)
+        if any(_path(webhook).startswith(_KUEUES_PATHS) for webhook in each.obj.get("webhooks") or ())
+        for webhook in each.obj["webhooks"]
+    ]
+
+
+async def _all(kube: Kube) -> list[Registration]:
+    return [
         Registration(resource, obj)
         for resource in (MUTATING, VALIDATING)
         for obj in await kube.items(resource)
     ]
-    return [each for each in found if each.calls_usher]
 
 
 def covers(webhook: Object, resource: Resource, operation: str) -> bool:

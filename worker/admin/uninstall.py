@@ -10,12 +10,12 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from worker.admin.installation import NAME, NAME_LABEL, Installation
+from worker.admin.installation import Installation
 from worker.admin.leftovers import Leftovers, Removal, What, survey
+from worker.admin.live_workers import live_workers
 from worker.errors import UsherError
 from worker.kube.client import Kube
 from worker.kube.errors import KubeError
-from worker.kube.resources import PODS
 from worker.text import printable
 
 # The API server may call a webhook for a moment after its configuration is gone.
@@ -25,9 +25,11 @@ AT_ONCE = 16
 _RUNNING = (
     "Usher's workers still run: they would file new Workloads, and delete ungated pods. Stop them first."
 )
-_UNSURE = "Usher's workers must be stopped first, and whether they are could not be seen."
+_UNSURE = (
+    "Usher's workers must be stopped first, and whether they are could not be seen. "
+    "Run this as someone who may list all pods, and leave out --redis-url if that Redis is gone."
+)
 _UNCHECKED = "The result could not be checked. Run uninstall again."
-_WORKER_PODS = f"{NAME_LABEL}={NAME},app.kubernetes.io/component=worker"
 _WORDS = {
     "webhook": "",
     "finalizer": "the finalizer of ",
@@ -36,7 +38,7 @@ _WORDS = {
 }
 
 
-class Entry(Struct):
+class Outcome(Struct):
     what: What
     resource: str
     namespace: str
@@ -51,7 +53,7 @@ class Caution(Struct):
 
 
 class Report(Struct):
-    removals: list[Entry]
+    removals: list[Outcome]
     warnings: list[Caution]
 
     @property
@@ -63,8 +65,11 @@ class Report(Struct):
 async def uninstall(installation: Installation, *, for_real: bool) -> Report:
     """Raises `UsherError` only before it has written anything."""
     found = await survey(installation)
-    warnings = [*await _workers(installation), *(Caution(*each) for each in found.warnings.items())]
-    entries: dict[tuple[What, str], Entry] = {}
+    warnings = [
+        *await _workers(installation, refuse=for_real),
+        *(Caution(*each) for each in found.warnings.items()),
+    ]
+    entries: dict[tuple[What, str], Outcome] = {}
     _enter(found, entries)
     if for_real:
         try:
@@ -90,16 +95,16 @@ def report_lines(report: Report) -> Iterator[str]:
         yield "\nNothing was changed. Add --yes to go ahead."
 
 
-def _enter(found: Leftovers, entries: dict[tuple[What, str], Entry]) -> list[tuple[Removal, Entry]]:
+def _enter(found: Leftovers, entries: dict[tuple[What, str], Outcome]) -> list[tuple[Removal, Outcome]]:
     return [(each, entries.setdefault((each.what, each.uid), _entry_for(each))) for each in found.removals]
 
 
-def _entry_for(removal: Removal) -> Entry:
-    return Entry(removal.what, removal.resource.name, removal.namespace, removal.name)
+def _entry_for(removal: Removal) -> Outcome:
+    return Outcome(removal.what, removal.resource.name, removal.namespace, removal.name)
 
 
 async def _remove_all(
-    installation: Installation, found: Leftovers, entries: dict[tuple[What, str], Entry]
+    installation: Installation, found: Leftovers, entries: dict[tuple[What, str], Outcome]
 ) -> None:
     for pause in PAUSES:
         if not found.removals:
@@ -110,7 +115,7 @@ async def _remove_all(
         _settle(found, entries)
 
 
-def _settle(found: Leftovers, entries: dict[tuple[What, str], Entry]) -> None:
+def _settle(found: Leftovers, entries: dict[tuple[What, str], Outcome]) -> None:
     """What a new survey no longer shows is gone, and what it shows is not, whatever the writes said."""
     left = {(each.what, each.uid) for each, _ in _enter(found, entries)}
     for key, entry in entries.items():
@@ -120,10 +125,10 @@ def _settle(found: Leftovers, entries: dict[tuple[What, str], Entry]) -> None:
             entry.result, entry.error = "removed", ""
 
 
-async def _remove_in_order(kube: Kube, work: Sequence[tuple[Removal, Entry]]) -> None:
+async def _remove_in_order(kube: Kube, work: Sequence[tuple[Removal, Outcome]]) -> None:
     room = asyncio.Semaphore(AT_ONCE)
 
-    async def remove(removal: Removal, entry: Entry) -> None:
+    async def remove(removal: Removal, entry: Outcome) -> None:
         async with room:
             try:
                 await _write(kube, removal)
@@ -142,25 +147,23 @@ async def _remove_in_order(kube: Kube, work: Sequence[tuple[Removal, Entry]]) ->
 
 async def _write(kube: Kube, removal: Removal) -> None:
     target = removal.resource, removal.namespace, removal.name
-    if removal.ops:
+    if isinstance(removal.patch, list):
         condition = {"op": "replace", "path": "/metadata/resourceVersion", "value": removal.version}
-        await kube.patch(*target, [condition, *removal.ops], metadata_only=True)
+        await kube.patch(*target, [condition, *removal.patch], metadata_only=True)
+    elif removal.patch:
+        metadata = removal.patch["metadata"] | {"resourceVersion": removal.version}
+        await kube.patch(*target, removal.patch | {"metadata": metadata}, metadata_only=True)
     else:
         await kube.delete(*target, preconditions={"uid": removal.uid, "resourceVersion": removal.version})
 
 
-async def _workers(installation: Installation) -> list[Caution]:
-    evidence, doubts = [], []
-    try:
-        pods = await installation.kube.items(PODS, labels=_WORKER_PODS, fields="status.phase=Running")
-        evidence += [f"the pod {pod['metadata']['namespace']}/{pod['metadata']['name']}" for pod in pods]
-    except UsherError as error:
-        doubts.append(str(error))
-    try:
-        if installation.settings.redis_url and (count := (await installation.census()).workers):
-            evidence.append(f"{count} with a heartbeat in Redis")
-    except UsherError as error:
-        doubts.append(str(error))
-    if evidence:
-        return [Caution(_RUNNING, evidence)]
-    return [Caution(_UNSURE, doubts)] if doubts else []
+async def _workers(installation: Installation, *, refuse: bool) -> list[Caution]:
+    seen, doubts = await live_workers(installation)
+    if not (seen or doubts):
+        return []
+    caution = Caution(_RUNNING, seen) if seen else Caution(_UNSURE, doubts)
+    if refuse:
+        cause, _, remedy = caution.message.rpartition(". ")
+        evidence = "; ".join(item.rstrip(".") for item in caution.items)
+        raise UsherError(f"nothing was changed. {cause} ({evidence}). {remedy}")
+    return [caution]

@@ -26,6 +26,7 @@ from worker.kube.scope import NamespaceScope
 from worker.kube.standby import Standby
 from worker.kube.transport import open_transport
 from worker.stream import connection
+from worker.stream.heartbeat import Presence, Serving
 from worker.stream.keyspace import Keyspace, prefix_for
 from worker.watch.watcher import Watcher
 from worker.work.context import Settings
@@ -88,6 +89,12 @@ async def _serve(server: Server) -> None:
         roles += [Worker(kube, catalog, scope, keyspace, name, server.settings)] if server.works else []
         for role in roles:
             await role.prepare()
+        presence = None
+        if server.works and server.redis_url and not server.settings.dry_run:
+            serves = Serving(name, keyspace.resources, server.namespaces, server.namespace_selector)
+            presence = Presence(keyspace, cluster, serves)
+            await presence.announce()
+            stack.push_async_callback(presence.withdraw)
         standby = Standby(transport, server.settings.concurrency if server.works else 0)
         await standby.open_connections()
 
@@ -108,7 +115,11 @@ async def _serve(server: Server) -> None:
         )
         gc.freeze()  # What is imported stays, and walking it would pause every pass.
         gc.set_threshold(YOUNG_OBJECTS)
-        await _run(roles, [each.keep_current for each in (catalog, scope.mirror, standby) if each], stopping)
+        await _run(
+            roles,
+            [each.keep_current for each in (catalog, scope.mirror, standby, presence) if each],
+            stopping,
+        )
     log.info("stopped")
 
 

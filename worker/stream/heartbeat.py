@@ -1,16 +1,23 @@
-"""Who is alive under a prefix, and how its queue stands."""
+"""Who is alive, under a prefix or in a whole cluster, and how a prefix's queue stands."""
 
 import asyncio
-from collections.abc import Callable
-from typing import NamedTuple, NoReturn
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, NoReturn
+
+import msgspec
+from redis.asyncio import Redis
+from redis.exceptions import RedisError
 
 from worker import metrics
-from worker.stream.connection import StreamError
+from worker.stream.connection import StreamError, cause_of
 from worker.stream.keyspace import Keyspace
 from worker.stream.passes import Stream
 
 HEARTBEAT_SECONDS = 1
 ALIVE_SECONDS = 5
+
+_SHARED_GAUGES = (metrics.QUEUE_DEPTH, metrics.QUEUE_OLDEST, metrics.STUCK_OWNERS)
 
 
 class Census(NamedTuple):
@@ -50,13 +57,12 @@ class Heartbeat:
             counted = await census(self._keyspace, f"{role} {self._name}")
         except StreamError as error:
             self.failure = error
+            for gauge in _SHARED_GAUGES:  # A last reading would keep an alert firing, and the workers scaled.
+                gauge.clear()
             return
         self.watchers, self.failure = counted.watchers, None
-        for gauge, values in (
-            (metrics.QUEUE_DEPTH, counted.depth),
-            (metrics.QUEUE_OLDEST, counted.oldest_seconds),
-            (metrics.STUCK_OWNERS, counted.stuck),
-        ):
+        readings: list[Mapping[str, float]] = [counted.depth, counted.oldest_seconds, counted.stuck]
+        for gauge, values in zip(_SHARED_GAUGES, readings, strict=True):
             for label, value in values.items():
                 gauge.labels(label).set(value)
 
@@ -65,3 +71,58 @@ class Heartbeat:
             await self.beat(role())
             # Until a watcher serves, readiness hangs on the next beat.
             await asyncio.sleep(HEARTBEAT_SECONDS if self.watchers else HEARTBEAT_SECONDS / 4)
+
+
+class Serving(msgspec.Struct, frozen=True):
+    """What a worker acts on. Other releases read this, so a new field needs a default."""
+
+    name: str
+    kinds: Sequence[str]
+    namespaces: Sequence[str]
+    selector: str
+
+
+class Presence:
+    """A worker's heartbeat outside its prefix, where other options and other releases can find it."""
+
+    def __init__(self, keyspace: Keyspace, cluster: str, serving: Serving) -> None:
+        self._keyspace, self._key, self._member = (
+            keyspace,
+            _workers_key(cluster),
+            msgspec.json.encode(serving),
+        )
+
+    async def announce(self) -> None:
+        async def write() -> None:
+            redis = self._keyspace.redis
+            now, _ = await redis.time()
+            await redis.zadd(self._key, {self._member: now})
+            await redis.expire(self._key, ALIVE_SECONDS + 1)
+            dead: Any = await redis.zrangebyscore(self._key, "-inf", now - ALIVE_SECONDS - 1)
+            if dead:
+                await redis.zrem(self._key, *dead)
+
+        with suppress(StreamError):  # The readers report it.
+            await self._keyspace.ask(write)
+
+    async def keep_current(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            await self.announce()
+
+    async def withdraw(self) -> None:
+        with suppress(RedisError, OSError):
+            await self._keyspace.redis.zrem(self._key, self._member)
+
+
+async def serving_workers(redis: Redis, cluster: str) -> list[Serving]:
+    try:
+        now, _ = await redis.time()
+        members: Any = await redis.zrangebyscore(_workers_key(cluster), now - ALIVE_SECONDS, "+inf")
+    except (RedisError, OSError) as error:
+        raise StreamError(f"Redis: {cause_of(error)}") from error
+    return [msgspec.json.decode(member, type=Serving) for member in members]
+
+
+def _workers_key(cluster: str) -> str:
+    return f"usher:workers:{cluster}"

@@ -18,12 +18,9 @@ from worker.api.workload import Workload, workload_of
 from worker.errors import UsherError
 from worker.kube.catalog import Served
 from worker.kube.client import Kube, Object
+from worker.kube.managed_by import ManagedBy
 from worker.kube.resources import JOBS, PODS, WORKLOADS
 from worker.unit.pod import Pod
-from worker.kube.managed_by import ManagedBy
-from worker.kube.resources import PODS, WORKLOADS
-from worker.lifecycle.observed import Observed
-from worker.unit.owner import Pod
 from worker.unit.steps import (
     Create,
     Delete,

@@ -7,8 +7,9 @@ import pytest
 
 from tests.pure.kinds.objects import JOB
 from worker.admin.installation import Installation, Settings
-from worker.admin.leftovers import kueue_config_if_any
+from worker.admin.leftovers import kueue_config_if_any, ungating
 from worker.admin.registrations import MUTATING, Registration
+from worker.api import keys
 from worker.kube.errors import ApiError, KubeError, Unreachable
 
 NAMED_USHER = {"app.kubernetes.io/name": "usher"}
@@ -36,19 +37,12 @@ def test_a_label_alone_makes_no_webhook_ushers(paths, labels, partly, wholly):
 
 
 @pytest.mark.parametrize(
-    ("operator", "kind", "namespaces", "stays"),
-    [
-        ("In", "jobs.batch", {"c"}, True),
-        ("In", "jobs.batch", {"b", "c"}, False),
-        ("In", "jobs.batch", set(), False),
-        ("NotIn", "jobs.batch", {"c"}, False),
-        ("In", "rayjobs.ray.io", {"a"}, True),
-    ],
+    ("ours", "lifted"), [(True, ["/spec/schedulingGates/2", "/spec/schedulingGates/0"]), (False, [])]
 )
-def test_another_installations_webhook_stays(operator, kind, namespaces, stays):
-    term = {"key": "kubernetes.io/metadata.name", "operator": operator, "values": ["a", "b"]}
-    found = registration("/mutate-owner", namespaceSelector={"matchExpressions": [term]})
-    assert found.serves_only_others({kind}, namespaces) is stays
+def test_kueues_topology_gate_goes_only_with_ours(ours, lifted):
+    names = [keys.TOPOLOGY_GATE, "example.com/other", *[keys.ADMISSION_GATE] * ours]
+    pod = {"spec": {"schedulingGates": [{"name": name} for name in names]}}
+    assert [op["path"] for op in ungating(pod)] == lifted
 
 
 async def test_only_an_answer_shows_that_kueue_is_gone():

@@ -25,7 +25,7 @@ def uninstall(
 ) -> None:
     """Show or remove the webhook configurations, then the finalizers and gates that would strand objects.
 
-    Stop the workers first. Ungated pods start without quota. Exits 1 if something could not be removed.
+    It refuses while workers run. Ungated pods start without quota. Exits 1 if something could not be removed.
     """
     import asyncio
 
