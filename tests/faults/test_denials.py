@@ -11,7 +11,7 @@ from bench import https
 from tests.support import unique
 from tests.support.cluster import eventually
 from worker.kube.errors import ApiError
-from worker.kube.resources import Resource
+from worker.kube.resources import WORKLOADS, Resource
 from worker.kube.transport import Request
 from worker.sandbox.objects import JOBS, an_object
 from worker.sandbox.redis_server import redis_server
@@ -116,6 +116,7 @@ async def test_logs_name_who_refused_and_only_the_event_has_its_words(
             events = {name: await stories[name].events("RequestFailed") for name in REFUSERS}
             await eventually(lambda: usher.logs("event not stored"))
             served = [await usher.get(route) for route in ("/metrics", "/readyz")]
+        jobs, workloads = [await kube.items(each, namespace) for each in (JOBS, WORKLOADS)]
         written = b"".join(file.read_bytes() for file in redis.folder.glob("appendonlydir/*"))
         errors = {line["key"].rpartition("/")[2]: line["error"] for line in usher.logs("stuck")}
         logged = usher.output
@@ -126,3 +127,34 @@ async def test_logs_name_who_refused_and_only_the_event_has_its_words(
     assert f"{namespace}/denied".encode() in written
     assert SECRET.encode() not in written
     assert SECRET not in logged + str(served)
+    assert len(jobs) == len(workloads) == len(stories)
+    assert WORDS not in json.dumps([jobs, workloads])
+
+
+async def test_a_denial_that_others_pass_on_stays_out_of_redis(namespace, start_usher, queued):
+    """Kueue puts the denial of a ProvisioningRequest's PodTemplate in the pending check's message."""
+    said = f'Error creating PodTemplate "a": {REFUSERS["denied"]}: {WORDS}'
+
+    def pass_on(workload):
+        return {
+            "admissionChecks": [each | {"message": said} for each in workload["status"]["admissionChecks"]]
+        }
+
+    async with (
+        redis_server("--appendonly", "yes", "--appendfsync", "always") as redis,
+        start_usher("run", "--redis-url", redis.url) as usher,
+    ):
+        job = await queued("checked")
+        await job.reserve(checks={"nodes": []})
+        await job.scheduler.write(await job.workload(), pass_on)
+        (event,) = await job.events("UpdatedAdmissionCheck")
+        await job.edit({"metadata": {"annotations": {"usher/scheduling-failure": said}}})
+        await job.start(checks={"nodes": []})
+        await eventually(lambda: usher.logs("step", key=f"jobs.batch/{namespace}/checked", step="start"))
+        written = b"".join(file.read_bytes() for file in redis.folder.glob("appendonlydir/*"))
+        logged = usher.output
+
+    assert event["message"] == f"nodes: {said}"
+    assert f"{namespace}/checked".encode() in written
+    assert SECRET.encode() not in written
+    assert SECRET not in logged

@@ -45,7 +45,10 @@ async def test_a_secret_is_in_neither_redis_nor_logs_nor_events(
         redis_server("--appendonly", "yes", "--appendfsync", "always") as redis,
         start_usher("run", "--redis-url", redis.url, kubeconfig=proxy.kubeconfig) as usher,
     ):
-        story, clashing = [await queued(name, pod=POD, annotations=APPLIED) for name in ("runs", "clashes")]
+        story, clashing = [
+            await queued(name, pod=POD, annotations=APPLIED, pod_metadata={"annotations": {"token": SECRET}})
+            for name in ("runs", "clashes")
+        ]
         await clashing.admit(await make_flavor({"zone": "b"}))
         await clashing.finished()
         with proxy.ruled_by(spoil):

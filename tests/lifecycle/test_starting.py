@@ -87,7 +87,7 @@ async def test_a_start_is_one_request_and_is_timed_once(submit, usher, make_flav
 
     flavor = await make_flavor({"zone": "a"})
     job = await submit(a_job(pod_metadata=NOT_READY))  # A ready pod would cost a further request.
-    # A notice that is decided on snapshots shows that both have arrived.
+    # The notice shows that the snapshots have arrived.
     await job.reserve(flavor, checks={"slow": []})
     await job.scheduler.write(job.created, lambda w: with_check_message(w, "Waiting for nodes"))
     (pending,) = await job.events("UpdatedAdmissionCheck")

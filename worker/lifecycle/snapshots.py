@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from worker.api.placement import Placement
 from worker.api.podset import PodSet
 from worker.api.workload import Check, Condition, Workload
-from worker.text import cut
+from worker.text import digest
 from worker.unit.annotations import Applied
 from worker.unit.owner import Owner
 from worker.unit.pod import Pod
@@ -97,5 +97,6 @@ def _trimmed_condition(condition: Condition) -> Condition:
 
 
 def _trimmed_check(check: Check) -> Check:
-    message = cut(check.message, 1024) if check.state == "Pending" else ""
+    # A message can pass on a webhook's denial, which can quote a secret.
+    message = digest(check.message) if check.state == "Pending" and check.message else ""
     return Check(check.name, check.state, message, pod_set_updates=check.pod_set_updates)

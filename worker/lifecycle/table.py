@@ -149,6 +149,8 @@ def _safe_on_snapshots(step: Step, seen: Observed) -> bool:
     if seen.owner is None and any(map(status.failed_to_start, seen.workloads)):
         return False  # Its owner may only have left the queue, and then no collector will remove it.
     match step:
+        case Wait(reason=Reason.CHECKS) if step.notices:
+            return False  # A snapshot has only a digest of each check's message.
         case Wait() | steps.PodsReady() | steps.ReadSchedulingClass() | steps.ReadLive():
             return True
         case steps.Start(owner=owner):
