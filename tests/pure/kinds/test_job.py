@@ -1,7 +1,7 @@
 import pytest
 
-from tests.pure.decide.builders import Scene
 from tests.pure.kinds.objects import JOB, a_condition, a_template, accepted, an_owner, counts, entry
+from tests.pure.lifecycle.builders import Scene
 from worker.api import keys
 from worker.kinds.adapters.job import COMPLETIONS_FOLLOW, MIN_PARALLELISM
 

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.pure.decide.builders import JOB, Scene
 from tests.pure.kinds.objects import KUBEFLOW, RAY_JOB, a_kubeflow_app, a_ray_job, accepted, an_owner
+from tests.pure.lifecycle.builders import JOB, Scene
 from worker.api import keys
 from worker.kinds.adapters.job import MIN_PARALLELISM
 from worker.kinds.kind import Kind

@@ -1,7 +1,7 @@
 import jsonpatch
 import pytest
 
-from tests.pure.decide.builders import K, Scene
+from tests.pure.lifecycle.builders import K, Scene
 
 COMPLETE = [{"type": "Complete", "status": "True"}]
 AFFINITY = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1}]}}

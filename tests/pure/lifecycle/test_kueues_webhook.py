@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.pure.decide.builders import Scene
+from tests.pure.lifecycle.builders import Scene
 from worker.api import keys
 from worker.kinds.adapters.job import MIN_PARALLELISM
 

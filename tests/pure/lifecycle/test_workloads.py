@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.pure.decide.builders import K, Scene
+from tests.pure.lifecycle.builders import K, Scene
 from worker.api.names import OBJECT_NAME, workload_name
 from worker.api.workload import OwnerReference
 from worker.sandbox.status import condition
