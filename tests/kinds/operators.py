@@ -124,10 +124,20 @@ class KubeflowSpark(Operator):
         roles = {role: spec[role] for role in ("driver", "executor")}
         if "nodeSelector" in spec:
             assert not any("nodeSelector" in each for each in roles.values()), "the operator refuses both"
-        return {
-            role: {"metadata": fields, "spec": {"nodeSelector": spec.get("nodeSelector")} | fields}
-            for role, fields in roles.items()
-        }
+        templates = {}
+        for role, fields in roles.items():
+            metadata, pod = (dig(fields, "template", part) or {} for part in ("metadata", "spec"))
+            selector = (
+                pod.get("nodeSelector", {}) | spec.get("nodeSelector", {}) | fields.get("nodeSelector", {})
+            )
+            tolerations = pod.get("tolerations", []) + fields.get("tolerations", [])
+            templates[role] = {
+                "metadata": {
+                    key: metadata.get(key, {}) | fields.get(key, {}) for key in ("labels", "annotations")
+                },
+                "spec": pod | {"nodeSelector": selector, "tolerations": tolerations},
+            }
+        return templates
 
     def running(self, owner, counts):
         executors = {f"exec-{number}": "RUNNING" for number in range(counts["executor"])}

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from tests.kinds.operators import OPERATORS, Job, RayJob
+from tests.kinds.operators import OPERATORS, Job, KubeflowSpark, RayJob
 from tests.support.cluster import eventually
 from tests.support.driver import is_gated, pod_spec, uids
 from worker.api import keys
@@ -78,6 +78,15 @@ def with_slow_pods(manifest):
         manifest["spec"]["template"].setdefault("metadata", {}).setdefault("annotations", {}).update(
             NOT_READY
         )
+    return manifest
+
+
+def sized(manifest):
+    """Each SparkCluster among the examples has a role that requests nothing, and would be refused."""
+    for role in ("master", "worker") if manifest["kind"] == "SparkCluster" else ():
+        container = {"name": role, "resources": {"requests": {"cpu": "1"}}}
+        template = {"spec": {"containers": [container]}}
+        manifest["spec"].setdefault(f"{role}Spec", {}).setdefault("statefulSetSpec", {"template": template})
     return manifest
 
 
@@ -160,9 +169,15 @@ async def evict(job):
     if isinstance(job.operator, RayJob) and "submitterPodTemplate" not in before:
         # The template that KubeRay would have made is now written out.
         before = before | {"submitterPodTemplate": (await job.workload())["spec"]["podSets"][-1]["template"]}
+    if isinstance(job.operator, KubeflowSpark):
+        # And so is the one that Kubeflow's operator would have made.
+        for role in ("driver", "executor"):
+            template = {"spec": {"containers": [{"name": f"spark-kubernetes-{role}"}]}}
+            before = before | {role: {"template": template} | before[role]}
     await job.evict()
-    await job.owner(lambda owner: meaning(owner["spec"]) == meaning(before))
-    if not job.operator.suspend:
+    if job.operator.suspend:
+        await job.owner(lambda owner: meaning(owner["spec"]) == meaning(before))
+    else:
         await job.pods(lambda pods: ["deletionTimestamp" in pod["metadata"] for pod in pods] == [True])
 
 
@@ -204,7 +219,7 @@ async def test_every_example_goes_through_the_lifecycle(
         request.applymarker(pytest.mark.xfail(reason="a Job's quota goes before its terminating pods"))
     manifests = [obj for file, obj in examples[operator.resource] if file not in (*REFUSED, LEFT_ALONE)]
     assert manifests
-    jobs = [await submit(operator, with_slow_pods(each)) for each in manifests]
+    jobs = [await submit(operator, with_slow_pods(sized(each))) for each in manifests]
 
     async def each(step, *args):
         async with asyncio.TaskGroup() as group:

@@ -25,6 +25,9 @@ def an_apache_app(labels={keys.GATED_QUEUE_NAME: QUEUE}, **spec):  # noqa: B006
 def a_spark_cluster(workers=2):
     counts = dict.fromkeys(["initWorkers", "minWorkers", "maxWorkers"], workers)
     spec = {"runtimeVersions": {"sparkVersion": "4.0.0"}, "clusterTolerations": {"instanceConfig": counts}}
+    for role in ("master", "worker"):
+        container = {"name": role, "resources": {"requests": {"cpu": "1"}}}
+        spec[f"{role}Spec"] = {"statefulSetSpec": {"template": {"spec": {"containers": [container]}}}}
     return an_object(CLUSTERS, "cluster", {keys.GATED_QUEUE_NAME: QUEUE}, spec=spec)
 
 

@@ -191,7 +191,9 @@ async def test_a_pod_gets_its_namespaces_class_once_that_exists(user, make_names
 
 
 def cpu(app):
-    return app["spec"]["driver"]["cores"], app["spec"]["driver"].get("coreRequest")
+    """Spark's cores, and the pod's request."""
+    driver, in_conf = app["spec"]["driver"], dig(app, "spec", "sparkConf", "spark.driver.cores")
+    return driver.get("cores", in_conf and int(in_conf)), driver.get("coreRequest")
 
 
 async def test_fractional_cores_follow_client_side_apply(kubectl):
@@ -217,6 +219,32 @@ async def test_fractional_cores_under_server_side_apply(kubectl):
     app, said = await kubectl("apply --server-side", a_kubeflow_app(cores="100m"))
     assert app is None
     assert "expected numeric" in said
+
+
+@pytest.mark.parametrize("route", ["merge patch", "JSON patch", "apply", "apply --server-side", "replace"])
+async def test_a_quarter_core_becomes_one_by_every_route(route, kubectl, user, namespace):
+    first, _ = await kubectl(route if "apply" in route else "create", a_kubeflow_app(cores=0.25))
+    assert cpu(first) == (1, "250m")
+    if route == "merge patch":
+        app = await user.patch(KUBEFLOW, namespace, "app", {"spec": {"driver": {"cores": 1}}})
+    elif route == "JSON patch":
+        patch = [{"op": "replace", "path": "/spec/driver/cores", "value": 1}]
+        app = await user.patch(KUBEFLOW, namespace, "app", patch)
+    else:
+        app, _ = await kubectl(route, a_kubeflow_app(cores=1))
+    assert cpu(app) == (1, None)
+    (container,) = builtin_kinds()[KUBEFLOW.name].drafts(app)[0].template["spec"]["containers"]
+    assert container["resources"]["requests"]["cpu"] == "1"
+
+
+@pytest.mark.parametrize("route", ["apply", "apply --server-side", "replace"])
+async def test_a_fraction_stays_as_long_as_its_manifest_has_it(route, kubectl, user, namespace):
+    await kubectl(route if "apply" in route else "create", a_kubeflow_app(cores=0.25))
+    await user.patch(KUBEFLOW, namespace, "app", {"metadata": {"labels": {"seen": "yes"}}})
+    again, _ = await kubectl(route, a_kubeflow_app(cores=0.25))
+    assert (cpu(again), again["metadata"]["generation"]) == ((1, "250m"), 1)
+    without, _ = await kubectl(route, a_kubeflow_app(memory="2g"))
+    assert cpu(without) == (None, None)
 
 
 async def test_the_quota_gets_the_exact_fraction(kubectl, user, namespace):

@@ -73,7 +73,6 @@ def _trimmed_owner(owner: Owner) -> Owner:
         failure=owner.failure and "failed",
         pod_sets=_digested(owner.pod_sets),
         sites=sites,
-        prepare=() if owner.starts_live else owner.prepare,
         applied=owner.applied and _trimmed_record(owner.applied),
     )
 

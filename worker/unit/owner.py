@@ -53,7 +53,6 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     needed: dict[str, int] = {}  # How many pods of each set make it ready.
     remaining: dict[str, int] = {}  # How many have yet to end for good, where its status says.
     running: dict[str, int] = {}  # How many run, where its status says.
-    prepare: tuple[Op, ...] = ()  # Goes before any write to the sites.
     due: tuple[Op, ...] = ()  # What its adapter wants written to it before anything else is done.
     starts_live: bool = False  # The start writes a pod spec, which a snapshot may not hold.
 
@@ -88,4 +87,4 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
             for pod_set, site, placement in zip(self.pod_sets, self.sites, placements, strict=True)
             for op in site.writes(pod_set.placement, placement)
         ]
-        return with_parents(self.sites, [*self.prepare, *ops]) if ops else []
+        return with_parents(self.sites, ops)

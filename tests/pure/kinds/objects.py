@@ -82,7 +82,8 @@ def an_apache_app(status=None, **spec):
 
 def a_spark_cluster(init=1, least=1, most=1, status=None, **spec):
     workers = {"initWorkers": init, "minWorkers": least, "maxWorkers": most}
-    gates = {f"{role}Spec": {"statefulSetSpec": {"template": GATED}} for role in ("master", "worker")}
+    template = {"spec": GATED["spec"] | {"resources": {"requests": {"cpu": "1"}}}}
+    gates = {f"{role}Spec": {"statefulSetSpec": {"template": template}} for role in ("master", "worker")}
     return an_owner({"clusterTolerations": {"instanceConfig": workers}, **gates, **spec}, status)
 
 

@@ -85,14 +85,24 @@ GATED = {
     objects.APACHE: some(sparkConf=confs, driverSpec=some(podTemplateSpec=templates | st.just({}))).map(
         an_owner
     ),
-    objects.SPARK_CLUSTER: some(workerSpec=some(statefulSetSpec=some(template=templates))).map(an_owner),
+    objects.SPARK_CLUSTER: st.tuples(templates, templates).map(lambda pair: a_sized_cluster(*pair)),
 }
+
+
+def a_sized_cluster(master, worker):
+    sized = {"resources": {"requests": {"cpu": "1"}}}
+    return an_owner(
+        {
+            f"{role}Spec": {"statefulSetSpec": {"template": each | {"spec": each.get("spec", {}) | sized}}}
+            for role, each in (("master", master), ("worker", worker))
+        }
+    )
 
 
 def placed(kind, obj, placements):
     """The owner after a start or a restore, written as the lifecycle writes them."""
     owner = accepted(kind, obj)
-    ops = list(owner.prepare)
+    ops = []
     for site, pod_set, wanted in zip(owner.sites, owner.pod_sets, placements, strict=True):
         ops += site.writes(pod_set.placement, wanted)
     return jsonpatch.apply_patch(stored(obj), stored(with_parents(owner.sites, ops)))
@@ -153,20 +163,39 @@ def start_and_restore(kind, obj, between=lambda started: None):
     return started, placed(kind, started, original)
 
 
-def test_kubeflows_shared_selector_moves_into_both_roles_for_good():
-    started, restored = start_and_restore(
-        objects.KUBEFLOW, objects.a_kubeflow_app(nodeSelector={"disk": "ssd"})
-    )
-    for app, want in ((started, {"disk": "ssd", "zone": "x"}), (restored, {"disk": "ssd"})):
-        assert "nodeSelector" not in app["spec"]
-        assert [app["spec"][role]["nodeSelector"] for role in ("driver", "executor")] == [want, want]
-
-
-def test_a_label_that_spark_fills_in_stays_in_the_application():
-    app = objects.a_kubeflow_app(executor={"labels": {"id": "{{EXECUTOR_ID}}"}})
+def test_kubeflows_admission_leaves_all_but_the_templates_as_they_were():
+    role = {"labels": {"id": "{{EXECUTOR_ID}}"}, "tolerations": [{"key": "mine"}]}
+    app = objects.a_kubeflow_app(nodeSelector={"disk": "ssd"}, driver=role, executor=role)
     started, restored = start_and_restore(objects.KUBEFLOW, app)
-    assert started["spec"]["executor"]["labels"] == {"id": "{{EXECUTOR_ID}}", "from": "check"}
-    assert restored == app
+    for stage, added in ((started, {"zone": "x"}), (restored, {})):
+        selectors = [each.node_selector for each in placements_of(objects.KUBEFLOW, stage)]
+        assert selectors == [{"disk": "ssd"} | added] * 2
+        assert without_templates(stage) == app["spec"]
+
+
+def without_templates(app):
+    spec = stored(app["spec"])
+    for role in ("driver", "executor"):
+        del spec[role]["template"]
+    return spec
+
+
+def test_an_admission_in_kubeflows_own_fields_is_taken_out_of_them():
+    """As Kueue writes it."""
+    role = {"annotations": {keys.WORKLOAD: "it"}, "nodeSelector": {"disk": "ssd", "zone": "x"}}
+    app = objects.a_kubeflow_app(driver=role, executor=role)
+    restored = placed(objects.KUBEFLOW, app, [Placement(node_selector={"disk": "ssd"})] * 2)
+    assert restored["spec"]["driver"] == restored["spec"]["executor"] == {"nodeSelector": {"disk": "ssd"}}
+
+
+@pytest.mark.parametrize("value", ["{{EXECUTOR_ID}}", "overridden"])
+def test_a_label_that_no_pod_gets_as_it_is_stays_in_the_template(value):
+    template = {"metadata": {"labels": {"id": value}}, "spec": {}}
+    labels = {"id": "the role's"} if value == "overridden" else {}
+    app = objects.a_kubeflow_app(executor={"template": template, "labels": labels})
+    started, restored = start_and_restore(objects.KUBEFLOW, app)
+    assert started["spec"]["executor"]["template"]["metadata"]["labels"] == {"id": value, "from": "check"}
+    assert restored["spec"]["executor"] == app["spec"]["executor"]
 
 
 def test_an_applications_own_label_that_changes_while_it_runs_is_not_pinned_by_the_restore():
@@ -174,7 +203,8 @@ def test_an_applications_own_label_that_changes_while_it_runs_is_not_pinned_by_t
     _, restored = start_and_restore(
         objects.KUBEFLOW, app, lambda it: it["metadata"]["labels"].update(release="2")
     )
-    assert restored["spec"] == app["spec"]
+    assert [each.labels for each in placements_of(objects.KUBEFLOW, restored)] == [{"release": "2"}] * 2
+    assert "release" not in str(restored["spec"])
 
 
 def test_a_jobs_controller_labels_survive():

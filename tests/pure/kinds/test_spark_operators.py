@@ -96,6 +96,10 @@ def test_kubeflows_executor_count(spec, count):
     ("spec", "reason"),
     [
         ({"mode": "client"}, "Set spec.mode to cluster"),
+        ({"sparkConfigMap": "defaults"}, "spec.sparkConfigMap holds settings"),
+        ({"sparkConf": {"spark.kubernetes.driver.podTemplateFile": "/t"}}, "to spec.driver.template"),
+        ({"driver": {"javaOptions": "-Dspark.executor.cores=9"}}, "spec.driver.javaOptions sets"),
+        ({"sparkVersion": "2.4.8"}, "Use Spark 3.0 or later"),
         ({"dynamicAllocation": {"enabled": True}}, "Set maxExecutors"),
         ({"driver": {"memory": "1Gi"}}, "spec.driver.memory must be a size"),
         ({"driver": {"memoryLimit": "much"}}, "spec.driver.memoryLimit must be"),
@@ -189,7 +193,10 @@ def test_apache_has_no_executor_pods_under_another_master(master, count):
     ("spec", "reason"),
     [
         ({"deploymentMode": "ClientMode"}, "ClusterMode"),
-        ({"sparkConf": {"spark.kubernetes.executor.podTemplateFile": "/t.yaml"}}, "would displace"),
+        (
+            {"sparkConf": {"spark.kubernetes.executor.podTemplateFile": "/t"}},
+            "spec.executorSpec.podTemplateSpec",
+        ),
         ({"executorSpec": {}}, "pod set executor lacks the scheduling gate"),
     ],
 )
@@ -229,7 +236,6 @@ def test_a_clusters_workers(workers, count, needed):
 def test_a_cluster_requests_only_what_its_templates_give():
     template = {"spec": GATED["spec"] | {"containers": [a_container("worker", cpu="3")]}}
     cluster = a_spark_cluster(workerSpec={"statefulSetSpec": {"template": template, "replicas": 9}})
-    assert requests(SPARK_CLUSTER, cluster, "master") == {"master": None}
     assert requests(SPARK_CLUSTER, cluster, "worker") == {"worker": {"cpu": "3"}}
     assert counts(SPARK_CLUSTER, cluster)[1] == ("worker", 1)
 
@@ -240,3 +246,118 @@ def test_a_cluster_requests_only_what_its_templates_give():
 def test_a_cluster_can_only_fail(state, outcome):
     cluster = a_spark_cluster(status={"currentState": {"currentStateSummary": state}})
     assert accepted(SPARK_CLUSTER, cluster).outcome == outcome
+
+
+@pytest.mark.parametrize("role", ["master", "worker"])
+@pytest.mark.parametrize("sized", [None, "sidecar", "zero"])
+def test_a_cluster_whose_pods_request_nothing_is_refused(role, sized):
+    containers = {None: [], "sidecar": [a_container("logs", cpu="1")], "zero": [a_container(role, cpu="0")]}
+    template = {"spec": GATED["spec"] | {"containers": containers[sized]}}
+    cluster = a_spark_cluster(**{f"{role}Spec": {"statefulSetSpec": {"template": template}}})
+    assert f"named {role} in spec.{role}Spec.statefulSetSpec.template" in SPARK_CLUSTER.read(cluster).refusal
+
+
+def test_a_cluster_with_no_workers_need_not_size_them():
+    accepted(SPARK_CLUSTER, a_spark_cluster(0, 0, 0, workerSpec={}))
+
+
+@pytest.mark.parametrize(("namespace", "refused"), [("team", False), ("elsewhere", True)])
+def test_a_clusters_pods_stay_in_its_namespace(namespace, refused):
+    cluster = a_spark_cluster(sparkConf={"spark.kubernetes.namespace": namespace})
+    assert ("spark.kubernetes.namespace" in SPARK_CLUSTER.read(cluster).refusal) is refused
+
+
+APPLICATIONS = pytest.mark.parametrize(
+    ("kind", "an_app"), [(KUBEFLOW, a_kubeflow_app), (APACHE, an_apache_app)], ids=["Kubeflow", "Apache"]
+)
+STEPS, K8S = "org.apache.spark.deploy.k8s.features.", "org.apache.spark.scheduler.cluster.k8s."
+
+
+@APPLICATIONS
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("spark.kubernetes.driver.podTemplateFile", "s3a://hunter2@bucket/t.yaml"),
+        ("spark.kubernetes.executor.podTemplateFile", "/t.yaml"),
+        ("spark.plugins", f"com.example.Metrics, {K8S}ExecutorResizePlugin"),
+        ("spark.plugins.defaultList", f"{K8S}ExecutorResizePlugin"),
+        ("spark.kubernetes.executor.pod.featureSteps", f"{STEPS}VolcanoFeatureStep,com.example.AddSidecar"),
+        ("spark.kubernetes.driver.pod.excludedFeatureSteps", f"{STEPS}PodTemplateConfigMapStep"),
+        ("spark.driver.extraJavaOptions", "-Dkey=hunter2 -Dspark.executor.instances=50"),
+        ("spark.driver.defaultJavaOptions", "-Dspark.dynamicAllocation.enabled=true"),
+    ],
+)
+def test_what_could_enlarge_pods_unseen_is_refused_by_name(kind, an_app, key, value):
+    owner = kind.read(an_app(sparkConf={key: value}))
+    assert f"spec.sparkConf[{key}]" in owner.refusal
+    assert "hunter2" not in owner.refusal
+    assert owner.details.entries == accepted(kind, an_app()).details.entries, "one that runs would not match"
+
+
+@APPLICATIONS
+def test_the_harmless_uses_of_those_settings_are_queued(kind, an_app):
+    conf = {
+        "spark.plugins": f"{K8S}ExecutorPVCResizePlugin",
+        "spark.kubernetes.driver.pod.featureSteps": f"{STEPS}VolcanoFeatureStep",
+        "spark.kubernetes.driver.pod.excludedFeatureSteps": f"{STEPS}NetworkPolicyFeatureStep",
+        "spark.driver.extraJavaOptions": "-Dspark.executor.heartbeatInterval=5s -XX:+UseG1GC",
+    }
+    accepted(kind, an_app(sparkConf=conf))
+
+
+@APPLICATIONS
+def test_streamings_own_dynamic_allocation_counts(kind, an_app):
+    conf = {"spark.streaming.dynamicAllocation.enabled": "true"}
+    assert "spark.streaming.dynamicAllocation.maxExecutors" in kind.read(an_app(sparkConf=conf)).refusal
+    conf["spark.streaming.dynamicAllocation.maxExecutors"] = "7"
+    assert counts(kind, an_app(sparkConf=conf))[1] == ("executor", 7)
+
+
+@pytest.mark.parametrize(
+    ("kind", "role", "with_template"),
+    [
+        (KUBEFLOW, "executor", lambda it: a_kubeflow_app(executor={"template": it})),
+        (APACHE, "executor", lambda it: an_apache_app(executorSpec={"podTemplateSpec": it})),
+        (
+            SPARK_CLUSTER,
+            "worker",
+            lambda it: a_spark_cluster(workerSpec={"statefulSetSpec": {"template": it}}),
+        ),
+    ],
+    ids=["Kubeflow", "Apache", "SparkCluster"],
+)
+def test_all_that_decides_quota_reaches_the_workload(kind, role, with_template):
+    deciding = {
+        "resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "one-gpu"}],
+        "runtimeClassName": "kata",
+        "overhead": {"cpu": "250m"},
+        "resources": {"requests": {"cpu": "4"}},
+        "priorityClassName": "high",
+        "initContainers": [
+            a_container("fetch", cpu="2"),
+            a_container("proxy", cpu="1") | {"restartPolicy": "Always"},
+        ],
+    }
+    containers = [{"name": role, "resources": {"claims": [{"name": "gpu"}]}}, a_container("logs", cpu="1")]
+    template = {"spec": GATED["spec"] | deciding | {"containers": containers}}
+    spec = pod_spec(kind, with_template(template), role)
+    assert {field: spec[field] for field in deciding} == deciding
+    assert spec["containers"][0]["resources"]["claims"] == [{"name": "gpu"}]
+    assert spec["containers"][1:] == containers[1:]
+
+
+def test_kubeflows_priority_class_is_the_one_that_its_pods_get():
+    template = {"spec": {"priorityClassName": "the template's"}}
+    app = a_kubeflow_app(
+        driver={"template": template, "priorityClassName": "the role's"},
+        executor={"template": template, "priorityClassName": ""},
+        batchSchedulerOptions={"priorityClassName": "only the pod group's"},
+    )
+    classes = [pod_spec(KUBEFLOW, app, role)["priorityClassName"] for role in ("driver", "executor")]
+    assert classes == ["the role's", "the template's"]
+
+
+def test_a_kubeflow_sidecar_that_the_template_has_too_counts_once():
+    logs = a_container("logs", cpu="1")
+    role = {"template": {"spec": {"containers": [{"name": EXECUTOR}, logs]}}, "sidecars": [logs]}
+    assert pod_spec(KUBEFLOW, a_kubeflow_app(executor=role), "executor")["containers"][1:] == [logs]

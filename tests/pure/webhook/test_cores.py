@@ -16,10 +16,12 @@ def reviewed(new, old=None):
 
 
 def outcome(app, role="driver"):
-    """Cores, request, and whether the request is marked as derived."""
+    """Spark's cores, the pod's request, and whether the request is marked as derived."""
     fields, mark = app["spec"][role], app["metadata"].get("annotations", {}).get(MARKS[role])
     assert mark in (None, fields.get("coreRequest"))
-    return fields.get("cores"), fields.get("coreRequest"), mark is not None
+    in_conf = app["spec"].get("sparkConf", {}).get(f"spark.{role}.cores")
+    assert in_conf is None or "cores" not in fields
+    return fields.get("cores", in_conf and int(in_conf)), fields.get("coreRequest"), mark is not None
 
 
 @pytest.mark.parametrize(
@@ -70,12 +72,15 @@ EDITS = {
     "another fraction": (driver(cores=1.25), (2, "1250m", True)),
     "a fraction that rounds otherwise": (driver(cores="100m"), (1, "100m", True)),
     "a whole number": (driver(cores=3), (3, None, False)),
-    "the stored number, as a string": (driver(cores="2"), (2, None, False)),
-    "the stored number, applied": (applied(cores=2), (2, None, False)),
+    "the rounded number": (driver(cores=2), (2, None, False)),
+    "the rounded number, as a string": (driver(cores="2"), (2, None, False)),
+    "the rounded number, applied": (driver(cores=2) | applied(cores=2), (2, None, False)),
+    "a whole number in sparkConf": ({"spec": {"sparkConf": {"spark.driver.cores": "4"}}}, (4, None, False)),
+    "no sparkConf": ({"spec": {"sparkConf": None}}, (2, "1500m", True)),
     "the fraction, applied": (driver(cores=1.5) | applied(cores=1.5), (2, "1500m", True)),
     "the derived request, applied": (applied(cores=1.5, coreRequest="1500m"), (2, "1500m", False)),
     "an unreadable record of an apply": (annotated(LAST_APPLIED, "{"), (2, "1500m", True)),
-    "no cores": (driver(cores=None), (None, None, False)),
+    "an own request alone": (driver(coreRequest="1"), (2, "1", False)),
     "an own request": (driver(cores=0.5, coreRequest="2"), (1, "2", False)),
     "no request": (driver(coreRequest=None), (2, None, False)),
     "a request in sparkConf": (
@@ -95,6 +100,19 @@ def test_an_apply_from_before_the_fraction_does_not_undo_it():
     first = merged(a_kubeflow_app(cores=1), applied(cores=1))
     second = reviewed(merged(first, driver(cores="100m")), first)
     assert outcome(reviewed(second, second)) == (1, "100m", True)
+
+
+def test_a_manifest_that_drops_the_fraction_drops_what_was_derived():
+    old = reviewed(merged(a_kubeflow_app(cores=1.5), applied(cores=1.5)))
+    assert outcome(reviewed(merged(old, applied()), old)) == (None, None, False)
+
+
+@pytest.mark.parametrize("edit", [{}, driver(cores=0.25), driver(cores=0.25) | applied(cores=0.25)], ids=str)
+def test_a_fraction_stored_beside_whole_cores_is_not_rewritten(edit):
+    """The operator would run the application again."""
+    old = merged(a_kubeflow_app(cores=1, coreRequest="250m"), annotated(MARKS["driver"], "250m"))
+    assert reviewed(merged(old, edit), old)["spec"] == old["spec"]
+    assert outcome(reviewed(merged(old, applied(cores=1)), old)) == (1, None, False)
 
 
 def test_each_role_has_its_own_mark():

@@ -126,7 +126,7 @@ def test_the_other_holds_label_is_pointed_out_once(obj, right):
 
 def test_the_webhook_takes_every_example_that_a_worker_would(shared):
     taken = set()
-    for file in sorted(shared.glob("examples/*/*.yaml")):
+    for file in sorted(shared.glob("**/examples/*/*.yaml")):
         for obj in read_objects(file):
             kind = builtin_kinds().get(f"{obj['kind'].lower()}s.{obj['apiVersion'].partition('/')[0]}")
             if kind is None:

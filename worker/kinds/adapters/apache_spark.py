@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from worker.api.edits import assign_if_maps
 from worker.api.placement import with_placement
 from worker.api.pointer import Op, dig
+from worker.api.quantity import parse_quantity
+from worker.api.requests import requests_of
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.draft import Draft
 from worker.kinds.spark import restarts
@@ -16,6 +18,7 @@ from worker.kinds.spark.conf import Conf
 from worker.kinds.spark.executors import NO_EXECUTORS, Executors, executors
 from worker.kinds.spark.pod import conf_placement, settled, with_resources
 from worker.kinds.spark.sizing import Language, Role, resources
+from worker.kinds.spark.unseen import unseen_sizes
 from worker.unit.owner import Owner
 from worker.unit.site import Site
 from worker.unit.verdict import Verdict
@@ -37,7 +40,8 @@ class ApacheApplicationAdapter(Adapter):
         ]
 
     def refine(self, obj: Object, owner: Owner) -> Owner:
-        return replace(owner, due=tuple(restarts.corrections(obj, obj)))
+        unseen = unseen_sizes(Conf(obj["spec"].get("sparkConf")), "spec.{}Spec.podTemplateSpec")
+        return replace(owner, refusal=owner.refusal or unseen, due=tuple(restarts.corrections(obj, obj)))
 
     def before_deleting(self, obj: Object, pod_sets: set[str]) -> list[Op]:
         return restarts.before_a_stop(obj) if "driver" in pod_sets else []
@@ -97,6 +101,24 @@ class ApacheClusterAdapter(Adapter):
         if workers.min_workers < workers.max_workers:  # The operator adds an autoscaler over that range.
             most, needed = max(most, workers.max_workers), workers.min_workers
         return [_cluster_draft(obj, "master", 1, 1), _cluster_draft(obj, "worker", most, needed)]
+
+    def refine(self, obj: Object, owner: Owner) -> Owner:
+        unsized = next((draft.name for draft in self.drafts(obj, []) if _requests_nothing(draft)), None)
+        if owner.refusal or unsized is None:
+            return owner
+        refusal = (
+            f"its {unsized} requests nothing, so it would take no quota and get no flavor. Give a container "
+            f"named {unsized} in spec.{unsized}Spec.statefulSetSpec.template requests for cpu and memory"
+        )
+        return replace(owner, refusal=refusal)
+
+
+def _requests_nothing(draft: Draft) -> bool:
+    """A sidecar's requests do not cover Spark's own container, and the whole pod's do."""
+    spec = draft.template["spec"]
+    sized = [spec, *(container for container in spec["containers"] if container.get("name") == draft.name)]
+    amounts = (amount for each in sized for amount in requests_of(each).values())
+    return draft.count > 0 and not any(parse_quantity(str(amount)) for amount in amounts)
 
 
 def _cluster_draft(obj: Object, role: str, count: int, needed: int) -> Draft:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from worker.api import keys
 from worker.api.placement import Placement, placement_of, with_placement
-from worker.api.pointer import absent_maps, dig, pointer, put, remove
+from worker.api.pointer import absent_maps, dig, pointer
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.draft import Draft, Refusal
 from worker.kinds.spark.conf import Conf, Setting, bytes_of, quantity_of
@@ -15,6 +15,7 @@ from worker.kinds.spark.executors import DYNAMIC, NO_EXECUTORS, Executors, execu
 from worker.kinds.spark.fractions import round_cores
 from worker.kinds.spark.pod import conf_placement, container_name, settled, with_resources
 from worker.kinds.spark.sizing import ROLES, Language, Role, resources
+from worker.kinds.spark.unseen import unseen_sizes
 from worker.unit.owner import Owner
 from worker.unit.site import Site, without
 from worker.unit.verdict import Verdict
@@ -31,7 +32,7 @@ _ROLE_SETTINGS = {
     "kubernetesMaster": "spark.kubernetes.{}.master",
 }
 _SHARED_FACTOR = "spark.kubernetes.memoryOverheadFactor"
-_LAYOUT = {
+_IN_A_ROLE = {
     "labels": "/labels",
     "annotations": "/annotations",
     "nodeSelector": "/nodeSelector",
@@ -46,15 +47,7 @@ class KubeflowSparkAdapter(Adapter):
         return [_draft(obj, conf, role) for role in ROLES]
 
     def refine(self, obj: Object, owner: Owner) -> Owner:
-        """The operator refuses a shared node selector beside a role's, so it moves into both roles."""
-        if obj["spec"].get("nodeSelector") is None:
-            return owner
-        moves = [
-            put(site.root + _LAYOUT["nodeSelector"], selector)
-            for site, pod_set in zip(owner.sites, owner.pod_sets, strict=True)
-            if (selector := site.own(pod_set.placement).node_selector)
-        ]
-        return replace(owner, prepare=(remove("/spec/nodeSelector"), *moves))
+        return replace(owner, refusal=owner.refusal or unseen_sizes(_conf(obj["spec"]), "spec.{}.template"))
 
     def normalize(self, new: Object, old: Object | None) -> Verdict:
         return round_cores(new, old)
@@ -69,6 +62,7 @@ def _conf(spec: Object) -> Conf:
         for field, key in _ROLE_SETTINGS.items():
             conf.put(key.format(role), dig(spec, role, field), f"spec.{role}.{field}")
         _round_cores(conf, role, dig(spec, role, "cores"))
+    conf.put("spark.driver.extraJavaOptions", dig(spec, "driver", "javaOptions"), "spec.driver.javaOptions")
     for key, value in (spec.get("nodeSelector") or {}).items():
         conf.put(f"spark.kubernetes.node.selector.{key}", value, "spec.nodeSelector")
     if dig(spec, "dynamicAllocation", "enabled"):
@@ -96,27 +90,29 @@ def _draft(obj: Object, conf: Conf, role: Role) -> Draft:
         count, sized, refusal = NO_EXECUTORS, {}, str(error)
     fields = obj["spec"].get(role) or {}
     template = fields.get("template") or {}
-    container = container_name(role)
-    spec = with_resources(template.get("spec") or {}, role, sized, named=container)
-    spec["containers"] += fields.get("sidecars") or ()
-    if fields.get("initContainers"):
-        spec["initContainers"] = [*(spec.get("initContainers") or ()), *fields["initContainers"]]
+    spec = with_resources(template.get("spec") or {}, role, sized, named=container_name(role))
+    for field, added in (("containers", "sidecars"), ("initContainers", "initContainers")):
+        if fields.get(added):
+            spec[field] = _with_containers(spec.get(field) or [], fields[added])
     spec |= {name: fields[name] for name in ("affinity", "priorityClassName") if fields.get(name)}
-
-    own = placement_of({"metadata": fields, "spec": fields})
-    placement, inherited = _placements(obj, own, conf_placement(conf, role, template))
-    absent = absent_maps(obj, ["spec", role, "template", "spec"])
-    if (template_spec := pointer(["spec", role, "template", "spec"])) in absent:
-        absent[template_spec] = {"containers": [{"name": container}]}
-    unsettled = without(own.labels, settled(own.labels))
+    placement = _placement(obj, conf_placement(conf, role, template), _fields_placement(fields))
+    site = _site(obj, role, placement)
+    # An admission adds its tolerations to the site's, and they are read back as the last.
+    tolerations = sorted(placement.tolerations, key=lambda each: each not in site.inherited.tolerations)
     return Draft(
         name=role,
         count=count.most,
         needed=count.needed,
-        template=with_placement({"spec": spec}, placement),
-        site=Site(pointer(["spec", role]), _LAYOUT, absent, inherited, kept_labels=unsettled),
+        template=with_placement({"spec": spec}, replace(placement, tolerations=tuple(tolerations))),
+        site=site,
         refusal=refusal,
     )
+
+
+def _with_containers(containers: list[Object], added: list[Object]) -> list[Object]:
+    """The operator leaves out one whose name and image the pod has already."""
+    present = [(each.get("name"), each.get("image")) for each in containers]
+    return [*containers, *(each for each in added if (each.get("name"), each.get("image")) not in present)]
 
 
 def _resources(spec: Object, conf: Conf, role: Role) -> dict[str, dict[str, str]]:
@@ -139,27 +135,44 @@ def _language(main_file: str) -> Language:
     return "R" if main_file.endswith((".R", ".r")) else "JVM"
 
 
-def _placements(obj: Object, own: Placement, submitted: Placement) -> tuple[Placement, Placement]:
-    """What the role's pods get, and the part of it that the role's own fields do not hold."""
+def _fields_placement(fields: Object) -> Placement:
+    return placement_of({"metadata": fields, "spec": fields})
+
+
+def _placement(obj: Object, submitted: Placement, fields: Placement) -> Placement:
+    """What a role's pods get: its template and conf, then the application's labels, then its own fields."""
     copied = {
         key: value
         for key, value in (dig(obj, "metadata", "labels") or {}).items()
         if not key.startswith(keys.KUEUE)
     }
-    labels = settled(submitted.labels | copied | own.labels)
-    shared_selector = obj["spec"].get("nodeSelector") or {}
-    inherited = Placement(
-        labels=without(labels, own.labels),
-        annotations=without(submitted.annotations, own.annotations),
-        # The shared selector counts as the role's own, which it is by the time of any write.
-        node_selector=without(submitted.node_selector, own.node_selector | shared_selector),
-        tolerations=tuple(found for found in submitted.tolerations if found not in own.tolerations),
-    )
-    whole = Placement(
-        labels=labels,
-        annotations=submitted.annotations | own.annotations,
-        node_selector=submitted.node_selector | own.node_selector,
-        tolerations=inherited.tolerations + own.tolerations,
+    return Placement(
+        labels=settled(submitted.labels | copied | fields.labels),
+        annotations=submitted.annotations | fields.annotations,
+        node_selector=submitted.node_selector | fields.node_selector,
+        tolerations=submitted.tolerations + fields.tolerations,
         gates=submitted.gates,
     )
-    return whole, inherited
+
+
+def _site(obj: Object, role: Role, whole: Placement) -> Site:
+    """The role's template, which reaches pods without the operator's webhook, and beside `spec.nodeSelector`.
+
+    Kueue writes an admission to the role's own fields. One that is there is taken out of there.
+    """
+    fields, steps = obj["spec"].get(role) or {}, ["spec", role, "template"]
+    own = _fields_placement(fields)
+    root, layout = pointer(steps[:-1]), _IN_A_ROLE
+    if keys.WORKLOAD not in own.annotations:
+        own, root, layout = placement_of(fields.get("template") or {}), pointer(steps), {}
+    absent = absent_maps(obj, [*steps, "metadata"]) | absent_maps(obj, [*steps, "spec"])
+    if (template_spec := pointer([*steps, "spec"])) in absent:
+        absent[template_spec] = {"containers": [{"name": container_name(role)}]}
+    kept = {key: value for key, value in own.labels.items() if whole.labels.get(key) != value}
+    inherited = Placement(
+        labels=without(whole.labels, without(own.labels, kept)),
+        annotations=without(whole.annotations, own.annotations),
+        node_selector=without(whole.node_selector, own.node_selector),
+        tolerations=tuple(found for found in whole.tolerations if found not in own.tolerations),
+    )
+    return Site(root, layout, absent, inherited, kept_labels=kept)

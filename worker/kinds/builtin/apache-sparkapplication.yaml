@@ -25,10 +25,3 @@ message: >-
 refuse:
   - when: self.spec.?deploymentMode.orValue("") == "ClientMode"
     because: the operator does not run ClientMode. Set spec.deploymentMode to ClusterMode
-  - when: >-
-      self.spec.?sparkConf.orValue({}).exists(key,
-        key in ["spark.kubernetes.driver.podTemplateFile", "spark.kubernetes.executor.podTemplateFile"])
-    because: >-
-      the template that holds the scheduling gate would displace the podTemplateFile in spec.sparkConf.
-      Move the file's content to spec.driverSpec.podTemplateSpec or spec.executorSpec.podTemplateSpec,
-      and remove that setting

@@ -19,8 +19,12 @@ message: self.status.applicationState.?errorMessage.orValue("")
 refuse:
   - when: self.spec.?mode.orValue("cluster") != "cluster"
     because: in client mode the driver has no pod of its own. Set spec.mode to cluster
-warn:
-  - when: self.spec.?sparkConf.orValue({}).exists(key, key.endsWith(".podTemplateFile"))
+  - when: has(self.spec.sparkConfigMap)
     because: >-
-      a podTemplateFile in spec.sparkConf is not counted in the quota.
-      Move it to spec.driver.template or spec.executor.template
+      spec.sparkConfigMap holds settings that Usher cannot read, so the pods cannot be sized. Move them to
+      spec.sparkConf, and mount other files, such as log4j2.properties, with spec.driver.configMaps
+      and spec.executor.configMaps
+  - when: self.spec.?sparkVersion.orValue("").matches("^v?[012]([.]|$)")
+    because: >-
+      Spark before 3.0 takes no pod template, so its pods cannot be given a flavor.
+      Use Spark 3.0 or later, and say so in spec.sparkVersion

@@ -54,6 +54,9 @@ class Conf:
             if key.startswith(prefix)
         }
 
+    def field(self, key: str) -> str:
+        return self._settings[key].field
+
     def text(self, key: str) -> str:
         return self._settings[key].text.strip() if key in self else ""
 
