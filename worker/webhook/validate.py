@@ -37,8 +37,9 @@ def _frozen_resize(old: Version | None, new: Version) -> list[str]:
             "its operator reads counts and resources only once, so the edit would change its quota "
             "and not its pods. Delete it and create it again"
         ]
-    # Seats bound how many pods run, but not how large they are.
-    if new.kind.adapter.pods_are_made(old.obj) and _sizes(old) != _sizes(new):
+    # Seats can make its pods fewer, but not more, and not of another size.
+    more = any(after > before for before, after in zip(_counts(old), _counts(new), strict=False))
+    if new.kind.adapter.pods_are_made(old.obj) and (more or _sizes(old) != _sizes(new)):
         return [
             "its operator has read its resources already, so the edit would change its quota "
             "and not its pods. Delete it and create it again"

@@ -126,6 +126,11 @@ FOR_NOBODY = {
     "growing when frozen": (CLUSTER, workers(3), "only once"),
     "shrinking when frozen": (CLUSTER, workers(1), "only once"),
     "shrinking pods that are made": (AT_THE_GATE, SMALLER, "has read its resources already"),
+    "adding to pods that are made": (
+        AT_THE_GATE,
+        {"spec": {"sparkConf": {"spark.executor.instances": "9"}}},
+        "has read its resources already",
+    ),
     "time without end": (WAITING, labelled(keys.MAX_EXEC_SECONDS, "9" * 5000), "whole number"),
     "becoming elastic": (WAITING, annotated(keys.ELASTIC_JOB, "true"), "elastic"),
     "a queue that cannot exist": (None, a_job(queue="Team_A"), "no LocalQueue can be named"),
