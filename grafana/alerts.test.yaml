@@ -139,6 +139,29 @@ tests:
               summary: No worker is ready, so no job is queued, started or stopped.
               runbook: docs/operations.md#ushernoworker
 
+  - name: a sound installation hides neither another's lost watchers nor a third's lost workers
+    interval: 1m
+    input_series:
+      - {series: 'usher_ready{namespace="a",app_kubernetes_io_instance="trial",role="watcher"}', values: 1x9}
+      - {series: 'usher_ready{namespace="a",app_kubernetes_io_instance="trial",role="worker"}', values: 1x9}
+      - {series: 'usher_ready{namespace="a",app_kubernetes_io_instance="usher",role="worker"}', values: 0x9}
+      - {series: 'usher_ready{namespace="b",role="watcher"}', values: 1x9}
+    alert_rule_test:
+      - alertname: UsherNoWatcher
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: a, app_kubernetes_io_instance: usher}
+            exp_annotations:
+              summary: No watcher is ready, so Usher sees no new job, admission or eviction.
+              runbook: docs/operations.md#ushernowatcher
+      - alertname: UsherNoWorker
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: b}
+            exp_annotations:
+              summary: No worker is ready, so no job is queued, started or stopped.
+              runbook: docs/operations.md#ushernoworker
+
   - name: nothing is scraped
     interval: 1m
     alert_rule_test:

@@ -57,8 +57,12 @@ groups:
           summary: Over a tenth of the admitted {{ $labels.kind }} fail with a SchedulingFailure.
           runbook: docs/operations.md#usherconflictsurge
 
+      # These two go by installation, so that a second one, such as a dry run, hides no loss in the first.
       - alert: UsherNoWatcher
-        expr: absent(usher_ready{role="watcher"} == 1)
+        expr: |
+          group by (namespace, app_kubernetes_io_instance) (usher_ready)
+          unless on (namespace, app_kubernetes_io_instance) usher_ready{role="watcher"} == 1
+          or absent(usher_ready)
         for: 3m
         labels:
           severity: critical
@@ -69,9 +73,12 @@ groups:
       # Workers that are up are not ready without a watcher, and that has the alert above.
       - alert: UsherNoWorker
         expr: |
-          absent(usher_ready{role="worker"} == 1)
-          unless
-          (count(usher_ready{role="worker"}) and absent(usher_ready{role="watcher"} == 1))
+          group by (namespace, app_kubernetes_io_instance) (usher_ready)
+          unless on (namespace, app_kubernetes_io_instance) (
+            usher_ready{role="worker"} == 1
+            or usher_ready{role="worker"} unless on (namespace, app_kubernetes_io_instance) usher_ready{role="watcher"} == 1
+          )
+          or absent(usher_ready)
         for: 3m
         labels:
           severity: critical

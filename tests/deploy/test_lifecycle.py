@@ -93,11 +93,12 @@ async def test_a_job_is_held_started_evicted_and_finished(kube, submit, make_fla
     assert (await story.finished())["reason"] == "Succeeded"
 
 
-async def test_a_resized_job_gets_a_new_workload(submit):
+async def test_a_resized_job_keeps_its_workload(submit):
     story = await submit(a_job(completions=2))
     old = await story.workload()
     await story.edit({"spec": {"parallelism": 2}})
-    assert (await story.replacement_of(old))["spec"]["podSets"][0]["count"] == 2
+    resized = await story.workload(lambda workload: workload["spec"]["podSets"][0]["count"] == 2)
+    assert resized["metadata"]["uid"] == old["metadata"]["uid"]
 
 
 async def test_a_conflict_is_a_scheduling_failure(submit, make_flavor):

@@ -11,11 +11,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.admin.helpers import a_webhook, until_suspended
+from tests.admin.helpers import a_webhook
 from tests.grafana.boards import ALERTS, BOARDS, FOLDER, PANELS
 from tests.grafana.prometheus import Prometheus
 from tests.support import unique
 from tests.support.cluster import events_of, eventually
+from tests.support.driver import QueuedJob
 from tests.webhook.harness import Webhook
 from tests.webhook.samples import a_review
 from worker.admin.registrations import VALIDATING
@@ -50,7 +51,7 @@ async def jobs(kube, scheduler, make_namespace, make_flavor, stack):
         return job
 
     async def start():
-        await until_suspended(kube, await admit(), False)
+        await QueuedJob(kube, scheduler, JOBS, await admit()).suspended(False)
 
     async def conflict():
         job = await admit(pod={"nodeSelector": {"zone": "b"}})
@@ -182,7 +183,7 @@ def test_gauges_count_each_thing_once(run, servers):
     assert run.lines["Stuck owners"] == {"Stuck owners": 1}
     assert run.lines["Stuck owners by kind"] == {"jobs.batch": 1}
     assert [*run.lines["Ready watchers"].values(), *run.lines["Ready webhooks"].values()] == [1, 1]
-    assert run.lines["Watch age"].keys() == {"workloads", "jobs.batch"}
+    assert run.lines["Watch age"].keys() == {"workloads", "jobs.batch", "pods:jobs.batch"}
     depth, age = servers.unserved
     assert (depth, age["urgent"]) == ({"bulk": BACKLOG, "urgent": 0}, 0)
 

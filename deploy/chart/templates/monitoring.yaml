@@ -14,6 +14,8 @@ spec:
     matchLabels:
       app.kubernetes.io/name: usher
       app.kubernetes.io/instance: {{ .Release.Name | quote }}
+  # The alerts tell installations apart by it.
+  targetLabels: [app.kubernetes.io/instance]
   endpoints:
     - port: http
       interval: {{ .Values.serviceMonitor.interval }}
