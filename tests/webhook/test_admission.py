@@ -29,6 +29,11 @@ UNSUSPEND = {"spec": {"suspend": False}}
 DRIVER_GATES = ("spec", "driverSpec", "podTemplateSpec", "spec", "schedulingGates")
 
 
+def denied(words):
+    """An error's own text leaves a webhook's words out."""
+    return pytest.raises(ApiError, check=lambda error: words in error.message)
+
+
 @pytest.fixture(scope="module", autouse=True)
 async def webhook(plane, kube, namespace_selector, install_shared_crds):
     await install_shared_crds("kubeflow-spark", "apache-spark", "cozystack-scheduler")
@@ -56,15 +61,15 @@ async def test_a_job_is_held_until_a_trusted_user_starts_it(kube, user, namespac
     name = stored["metadata"]["name"]
     assert (stored["spec"]["suspend"], stored["metadata"]["annotations"]) == (True, {"mine": "kept"})
 
-    with pytest.raises(ApiError, match="only Usher may unsuspend"):
+    with denied("only Usher may unsuspend"):
         await user.patch(JOBS, namespace, name, UNSUSPEND)
-    with pytest.raises(ApiError, match="only Usher writes the annotations usher/fence"):
+    with denied("only Usher writes the annotations usher/fence"):
         await user.patch(JOBS, namespace, name, {"metadata": {"annotations": {keys.FENCE: "{}"}}})
     await user.patch(JOBS, namespace, name, {"metadata": {"labels": {keys.QUEUE_NAME: "other"}}})
 
     await kube.patch(JOBS, namespace, name, UNSUSPEND | {"metadata": {"annotations": {keys.FENCE: "{}"}}})
     for queue in ("main", None):
-        with pytest.raises(ApiError, match=r"spec\.active to false"):
+        with denied("spec.active to false"):
             await user.patch(JOBS, namespace, name, {"metadata": {"labels": {keys.QUEUE_NAME: queue}}})
     running = await user.patch(JOBS, namespace, name, {"metadata": {"labels": {"team": "a"}}})
     assert running["spec"]["suspend"] is False
@@ -82,7 +87,7 @@ async def test_the_default_queue_counts_from_the_moment_it_exists(user, namespac
         {keys.GATED_QUEUE_NAME: "default"},
         GATES,
     )
-    with pytest.raises(ApiError, match="must stay queued"):
+    with denied("must stay queued"):
         await user.patch(JOBS, namespace, "job", {"metadata": {"labels": {keys.QUEUE_NAME: None}}})
 
     child = await user.create(JOBS, namespace, controlled_by(reference_to(free), a_job("child", queue=None)))
@@ -98,7 +103,7 @@ async def test_an_operator_runs_the_children_of_a_queued_owner(user, namespace):
     await user.patch(JOBS, namespace, "child", {"metadata": {"ownerReferences": None}})
 
     await user.create(JOBS, namespace, a_job())
-    with pytest.raises(ApiError, match="only Usher may unsuspend"):
+    with denied("only Usher may unsuspend"):
         await user.patch(JOBS, namespace, "job", controlled_by(parent, UNSUSPEND | {"metadata": {}}))
 
 
@@ -155,19 +160,19 @@ async def test_every_served_version_is_held(user, namespace):
 
 
 async def test_what_cannot_be_sized_is_refused_even_to_a_trusted_user(kube, namespace):
-    with pytest.raises(ApiError, match="maxExecutors"):
+    with denied("maxExecutors"):
         await kube.create(
             APACHE, namespace, an_apache_app(sparkConf={"spark.dynamicAllocation.enabled": "true"})
         )
     await kube.create(CLUSTERS, namespace, a_spark_cluster(workers=2))
-    with pytest.raises(ApiError, match="create it again"):
+    with denied("create it again"):
         await kube.patch(CLUSTERS, namespace, "cluster", {"spec": a_spark_cluster(workers=1)["spec"]})
 
 
 async def test_only_a_trusted_user_ungates_a_pod(kube, user, namespace):
     await user.create(PODS, namespace, a_pod(schedulingGates=[GATE, {"name": "mine"}]))
     await user.patch(PODS, namespace, "pod", {"spec": {"schedulingGates": [GATE]}})
-    with pytest.raises(ApiError, match="only Usher may remove the scheduling gate"):
+    with denied("only Usher may remove the scheduling gate"):
         await user.patch(PODS, namespace, "pod", {"spec": {"schedulingGates": None}})
     pod = await kube.patch(PODS, namespace, "pod", {"spec": {"schedulingGates": None}})
     assert "schedulingGates" not in pod["spec"]
