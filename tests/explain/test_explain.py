@@ -133,12 +133,15 @@ async def test_nothing_to_show(explain, name, cause):
 
 
 async def test_a_deleted_flavor_and_a_deleted_owner(kube, namespace, make_flavor, make_workload, explain):
-    flavor = await make_flavor()
-    await make_workload(owner=await kube.create(JOBS, namespace, a_job()), flavors=[flavor])
+    flavor, job = await make_flavor(), await kube.create(JOBS, namespace, a_job(queue="team"))
+    await make_workload(
+        owner=job, flavors=[flavor], podSets=known_kinds()[JOBS.name].read(job).details.entries
+    )
     await kube.delete(FLAVORS, "", flavor)
+    assert f"ResourceFlavor {flavor} does not exist" in (await explain("job/job")).summary
     await kube.delete(JOBS, namespace, "job")
     answer = await explain("job/job")
-    assert f"ResourceFlavor {flavor} does not exist" in answer.summary
+    assert (answer.summary, answer.next_step.name) == ("job/job is deleted.", "finish")
     assert (answer.notes, len(answer.pod_sets)) == (["Its owner job/job does not exist."], 1)
 
 

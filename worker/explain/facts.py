@@ -8,11 +8,12 @@ from worker.api import keys
 from worker.api.pointer import dig
 from worker.api.workload import Flavor, OwnerReference, Workload
 from worker.kinds.kind import Kind
+from worker.kube.errors import ApiError
 from worker.kube.resources import Resource
 from worker.manifests import Object
 from worker.podset.resolve import SchedulingClass
 from worker.unit.owner import Owner
-from worker.unit.pod import Pod
+from worker.unit.unit import Observed, Unit
 
 
 class Found(NamedTuple):
@@ -42,7 +43,9 @@ class Facts(Struct):
     found: Found | None = None  # The owner, of whatever kind.
     kind: Kind | None = None
     owner: Owner | None = None  # The same as a worker reads it, where its kind is known.
-    pods: tuple[Pod, ...] | None = None  # Of a kind that is held by gates, where they could be read.
+    owner_gone: bool = False  # For certain, and not just out of sight.
+    seen: Observed | None = None  # What a worker would decide on. None for a job that is not Usher's to run.
+    saw_pods: bool = True
     flavors: dict[str, Flavor] = field(default_factory=dict)
     unknown_flavors: set[str] = field(default_factory=set)  # They may well exist.
     scheduling_class: SchedulingClass | None = None
@@ -61,15 +64,23 @@ class Facts(Struct):
             return spelled(self.reference)
         return f"workload/{self.workload.name}" if self.workload else ""
 
-    def last_warning(self, since: str | None = None) -> Moment | None:
-        """On the owner. Those on the Workload are Kueue's, such as that it once found no quota."""
+    @property
+    def unit(self) -> Unit | None:
+        return Unit(self.seen, self.seen.owner) if self.seen and self.seen.owner else None
+
+    def owners_events(self, since: str | None = None) -> list[Moment]:
+        """The latest first. Those on the Workload are Kueue's, such as that it once found no quota."""
         source = f"{self.found.resource.kind} event" if self.found else ""
-        warnings = [
-            event
-            for event in self.events
-            if event.warning and event.source == source and event.time >= (since or "")
-        ]
-        return max(warnings, key=lambda event: event.time, default=None)
+        events = (event for event in self.events if event.source == source and event.time >= (since or ""))
+        return sorted(events, key=lambda event: event.time, reverse=True)
+
+    def note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
+    def note_unread(self, what: str, error: ApiError) -> None:
+        why = "you lack the permission (403 Forbidden)" if error.code == 403 else str(error).rstrip(".")
+        self.note(f"{what} could not be read: {why}.")
 
 
 def spelled(reference: OwnerReference) -> str:

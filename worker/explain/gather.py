@@ -1,35 +1,39 @@
 """Read all that bears on one job. A read that fails becomes a note, and the rest goes on."""
 
 from collections.abc import Awaitable, Iterable, Mapping
+from datetime import UTC, datetime
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from worker.api import keys
 from worker.api.names import OBJECT_NAME, workload_name
 from worker.api.pointer import dig
-from worker.api.workload import Metadata, OwnerReference, flavor_of, workload_of
+from worker.api.workload import Metadata, OwnerReference, Workload, flavor_of, workload_of
 from worker.errors import UsherError
 from worker.explain.facts import Facts, Found, flavor_names, has_queue_label, spelled
-from worker.explain.merge import case_of
-from worker.explain.sources import Source, forbidden
+from worker.explain.observed import observe
+from worker.explain.sources import Source, resource_in
 from worker.explain.target import Target
 from worker.explain.timeline import creation_of, moment_of
 from worker.kinds.kind import Kind
 from worker.kube.ancestry import DEEPEST
 from worker.kube.errors import ApiError
 from worker.kube.resources import FLAVORS, NAMESPACES, SCHEDULING_CLASSES, WORKLOADS, Resource
-from worker.lifecycle.derived import DerivedName
+from worker.lifecycle.table import ranked
 from worker.manifests import Object
 from worker.podset.resolve import SchedulingClass
 
 T = TypeVar("T")
 
 
-async def gather(source: Source, kinds: Mapping[str, Kind], namespace: str, target: Target) -> Facts:
+async def gather(
+    source: Source, kinds: Mapping[str, Kind], namespace: str, target: Target, now: datetime | None = None
+) -> Facts:
     """Raises `UsherError` only when there is nothing at all to show."""
     try:
-        return await _Gathering(source, kinds, namespace).about(target)
+        return await _Gathering(source, kinds, namespace).about(target, now or datetime.now(UTC))
     except ValueError as error:
         raise UsherError(f"{target} cannot be read: {error}. Mend that field.") from error
     except KeyError as error:
@@ -41,25 +45,34 @@ class _Gathering:
         self._source, self._kinds, self._namespace = source, kinds, namespace
         self._facts = Facts(namespace, saw_all_workloads=source.complete)
         self._absent = "does not exist" if source.complete else "is not in the files"
+        self._gone: list[OwnerReference] = []
 
-    async def about(self, target: Target) -> Facts:
-        found = await self._locate(target)
+    async def about(self, target: Target, now: datetime) -> Facts:
+        facts, found = self._facts, await self._locate(target)
         if found.resource == WORKLOADS:
-            workload: Object | None = found.obj
             self._set_owner(await self._parent(found.obj))
+            candidates = [found.obj, *(await self._named_by(facts.found) if facts.found else ())]
         else:
-            workload = await self._climb(found)
-        if workload:
-            self._facts.workload = workload_of(workload)
-            self._facts.priority = msgspec.convert(dig(workload, "spec", "priority"), int | None)
-            await self._read_flavors(flavor_names(self._facts.workload))
+            candidates = await self._climb(found)
+        by_name = {obj["metadata"]["name"]: obj for obj in candidates}
+        workloads = [workload_of(obj) for obj in by_name.values()]
+
+        facts.workload = min(workloads, key=lambda each: each.finished, default=None)
+        facts.owner_gone = facts.found is None and facts.reference in self._gone
+        if workloads:
+            await self._read_flavors(set().union(*map(flavor_names, workloads)))
             await self._read_scheduling_class()
-            await self._read_pods()
-        if self._facts.found:
-            await self._read_history(self._facts.found)
-        if workload:
+        earlier = [] if workloads else await self._of_earlier_owners()
+        facts.seen = await observe(self._source, self._kinds, facts, workloads, earlier, now)
+
+        if facts.found:
+            await self._read_history(facts.found)
+        if facts.workload:
+            facts.workload = self._chosen(workloads, found)
+            workload = by_name[facts.workload.name]
+            facts.priority = msgspec.convert(dig(workload, "spec", "priority"), int | None)
             await self._read_history(Found(WORKLOADS, workload))
-        return self._facts
+        return facts
 
     async def _locate(self, target: Target) -> Found:
         resources = await target.resources(self._source)
@@ -89,9 +102,9 @@ class _Gathering:
         if len(kinds := {f"{owner.kind.lower()}.{owner.group}" for owner in owners.values()}) > 1:
             raise target.ambiguous(sorted(kinds))
         left = await self._fetched(owners)
-        return self._chosen(left) if left else None
+        return min(left, key=lambda obj: workload_of(obj).finished, default=None)
 
-    async def _climb(self, asked: Found) -> Object | None:
+    async def _climb(self, asked: Found) -> list[Object]:
         """A pod's or a child job's Workload belongs to one of its controllers."""
         line = [asked]
         while not (candidates := await self._named_by(line[-1])) and len(line) < DEEPEST:
@@ -104,7 +117,7 @@ class _Gathering:
             self._facts.notes.append(
                 f"{spelled(asked.reference)} is queued as a part of {self._facts.subject}."
             )
-        return self._chosen(candidates) if candidates else None
+        return candidates
 
     async def _named_by(self, found: Found) -> list[Object]:
         """Its Workloads, by the names that a worker tries. This costs the same among any number."""
@@ -136,38 +149,40 @@ class _Gathering:
             and (obj := await self._attempt("Workloads", self._source.get(WORKLOADS, self._namespace, name)))
         ]
 
-    def _chosen(self, candidates: list[Object]) -> Object:
-        by_name = {obj["metadata"]["name"]: obj for obj in candidates}
-        workloads = [workload_of(obj) for obj in candidates]
-        case = case_of(self._facts, workloads)
-        first, *others = (
-            DerivedName().ranked(case) if case else sorted(workloads, key=lambda each: each.finished)
-        )
+    async def _of_earlier_owners(self) -> list[Workload]:
+        """A worker lets go of those that an earlier job of this name has left, before it makes a new one."""
+        reference, owner = self._facts.reference, self._facts.owner
+        if not (reference and owner and owner.queue):
+            return []
+        namesake = replace(reference, uid="")
+        left = [
+            each.name for each in await self._listed() if each.controller and _same(each.controller, namesake)
+        ]
+        return [workload_of(obj) for obj in await self._fetched(left)]
+
+    def _chosen(self, workloads: list[Workload], asked: Found) -> Workload:
+        """The one that was asked for, or else the one that counts."""
+        if asked.resource != WORKLOADS:
+            unit = self._facts.unit
+            workloads = ranked(unit) if unit else sorted(workloads, key=lambda each: each.finished)
+        first, *others = workloads
         if others:
-            self._facts.notes.append(
-                f"It has other Workloads too: {', '.join(each.name for each in others)}."
-            )
-        return by_name[first.name]
+            self._facts.note(f"It has other Workloads too: {', '.join(each.name for each in others)}.")
+        return first
 
     async def _parent(self, obj: Object) -> Found | None:
         if not (reference := _metadata(obj).controller):
             return None
         try:
-            resource = await self._resource_of(reference)
+            resource = await resource_in(self._source, reference.group, reference.kind)
             parent = await self._source.get(resource, self._namespace, reference.name) if resource else None
         except ApiError as error:
-            self._unread(spelled(reference), error)
+            self._facts.note_unread(spelled(reference), error)
             return None
         if resource and parent and _same(reference, (found := Found(resource, parent)).reference):
             return found
         self._facts.notes.append(f"Its owner {spelled(reference)} {self._absent}.")
-        return None
-
-    async def _resource_of(self, reference: OwnerReference) -> Resource | None:
-        for afresh in (False, True):
-            for each in await self._source.types(afresh=afresh):
-                if (each.resource.group, each.resource.kind) == (reference.group, reference.kind):
-                    return each.resource
+        self._gone += [reference] if self._source.complete else []
         return None
 
     def _set_owner(self, found: Found | None) -> None:
@@ -181,15 +196,13 @@ class _Gathering:
                 obj = await self._source.get(FLAVORS, "", name)
             except ApiError as error:
                 self._facts.unknown_flavors.add(name)
-                self._unread(f"ResourceFlavor {name}", error)
+                self._facts.note_unread(f"ResourceFlavor {name}", error)
                 continue
             if obj:
                 self._facts.flavors[name] = flavor_of(obj)
             elif not self._source.complete:
                 self._facts.unknown_flavors.add(name)
-                self._facts.notes.append(
-                    f"ResourceFlavor {name} {self._absent}, so what it adds is not shown."
-                )
+                self._facts.notes.append(f"ResourceFlavor {name} {self._absent}.")
 
     async def _read_scheduling_class(self) -> None:
         reading = self._source.get(NAMESPACES, "", self._namespace)
@@ -200,15 +213,6 @@ class _Gathering:
                 selector = msgspec.convert(dig(obj, "spec", "nodeSelector") or {}, dict[str, str])
                 self._facts.scheduling_class = SchedulingClass(name, selector)
 
-    async def _read_pods(self) -> None:
-        """Under a gate, it is the pods that are merged with and started."""
-        kind, owner = self._facts.kind, self._facts.owner
-        if kind and owner and kind.hold.writes_pods and (found_by := kind.declaration.pods):
-            reading = self._source.pods(self._namespace, found_by.owner_label, owner.name)
-            pods = await self._attempt("Its pods", reading)
-            if pods or (pods is not None and self._source.complete):
-                self._facts.pods = tuple(map(kind.read_pod, pods))
-
     async def _read_history(self, found: Found) -> None:
         self._facts.creations += creation_of(found)
         events = await self._attempt("Events", self._source.events(self._namespace, found.reference.uid))
@@ -218,13 +222,8 @@ class _Gathering:
         try:
             return await reading
         except ApiError as error:
-            self._unread(what, error)
+            self._facts.note_unread(what, error)
             return None
-
-    def _unread(self, what: str, error: ApiError) -> None:
-        why = "you lack the permission (403 Forbidden)" if forbidden(error) else str(error).rstrip(".")
-        if (note := f"{what} could not be read: {why}.") not in self._facts.notes:
-            self._facts.notes.append(note)
 
 
 def _metadata(obj: Object) -> Metadata:

@@ -1,101 +1,125 @@
-"""The merge that a worker makes, or made, for these facts."""
+"""The merge that a worker made, as the owner records it, or else the one that it would make."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from worker.api.workload import Workload
 from worker.explain.facts import Facts
-from worker.holds.seating import Seating
-from worker.lifecycle import sizes
 from worker.lifecycle.starting import planned
-from worker.lifecycle.status import FAILED_TO_START
-from worker.podset.info import Conflict
+from worker.lifecycle.status import failed_to_start
+from worker.podset.info import RECORD, TEMPLATE, Conflict, PodSetInfo, Sourced
 from worker.podset.problems import MissingFlavor, Problem, describe
-from worker.podset.resolve import Resolution, resolve
-from worker.unit.unit import Observed, Unit
+from worker.podset.resolve import Resolution, merge_into, resolve
+from worker.unit.annotations import Applied, AppliedPodSet
+from worker.unit.pod import Pod
+from worker.unit.unit import Unit
 
 
 class Merge(NamedTuple):
     resolution: Resolution
-    started: bool | None  # None where only the owner could tell.
+    started: bool  # For certain.
     problems: list[Problem]  # Those that stand in the way of a start.
     notes: list[str]
 
 
-def case_of(facts: Facts, workloads: Sequence[Workload]) -> Unit | None:
-    """None for an owner that no worker would read, such as one that Kueue holds by another label."""
-    owner, reference = facts.owner, facts.reference
-    if not (facts.kind and reference and owner and owner.queue) or owner.ignored:
-        return None
-    seen = Observed(facts.kind, reference.api_version, reference.kind, datetime.now(UTC), True, owner)
-    own = tuple(replace(workload, owner=reference) for workload in workloads)
-    return Unit(replace(seen, workloads=own).with_pods(facts.pods or ()), owner)
-
-
 def merge_of(facts: Facts, workload: Workload) -> Merge:
-    case, pod_sets, notes = case_of(facts, [workload]), None, []
-    if case and case.owner.refusal:
-        notes.append(f"Usher refuses this job: {case.owner.refusal.rstrip('.')}.")
-    elif (
-        case
-        and case.owner.pod_sets
-        and (
-            sizes.misfit(case, workload, case.applied_from(workload))
-            if workload.holds_quota and not case.hold.started(case)
-            else not workload.holds_quota and sizes.resized(case.owner, workload)
-        )
-    ):
-        notes.append("The job's size differs from its Workload's. Usher updates or replaces such a Workload.")
-    elif case and case.owner.pod_sets and not any(each.placement.workload for each in case.owner.pod_sets):
-        # Once merged, they would pass everything off as the template's. The Workload has the originals.
-        pod_sets = case.owner.pod_sets
+    unit = facts.unit
+    if unit and (merge := _as_started(facts, unit, workload)):
+        return merge
 
-    resolution = resolve(workload, facts.flavors, pod_sets, facts.scheduling_class)
-    if case and pod_sets and resolution.additions and workload.may_run:
-        seating = Seating(case, workload, case.in_force(workload) or planned(case, workload, resolution))
-        resolution = replace(resolution, problems=_with_those_of_pods(resolution, seating.conflicts))
-        notes += _left_at_the_gate([pod.name for pod in seating.left_out])
+    pod_sets = unit.owner.pod_sets if unit else ()
+    # Once merged, they would pass everything off as the template's. The Workload has the originals.
+    usable = len(pod_sets) == len(workload.pod_sets) and not any(each.placement.workload for each in pod_sets)
+    resolution = resolve(workload, facts.flavors, pod_sets if usable else None, facts.scheduling_class)
+    notes = [f"What ResourceFlavor {name} adds is not shown." for name in sorted(facts.unknown_flavors)]
+    if unit and usable and resolution.additions and workload.may_run:
+        resolution, of_pods = _with_pods(unit, workload, planned(unit, workload, resolution), resolution)
+        notes += of_pods
 
     unknown = [MissingFlavor(name) for name in facts.unknown_flavors]
     problems = [problem for problem in dict.fromkeys(resolution.problems) if problem not in unknown]
-    started = _started(facts, case, workload)
-    if problems and started:
-        return Merge(resolution, started, [], notes + [_since_the_start(problem) for problem in problems])
-    return Merge(resolution, started, problems, notes)
+    ran = (
+        workload.finished
+        or workload.holding("PodsReady")
+        or (unit and unit.owner.seats and not facts.saw_pods)
+    )
+    if ran and workload.admitted and not failed_to_start(workload):
+        return Merge(resolution, True, [], notes + [_since_the_start(problem) for problem in problems])
+    return Merge(resolution, False, problems, notes)
 
 
-def _with_those_of_pods(resolution: Resolution, conflicts: list[Conflict]) -> list[Problem]:
+def _as_started(facts: Facts, unit: Unit, workload: Workload) -> Merge | None:
+    """None unless the owner has this admission. Flavors may have changed since it got it."""
+    today = resolve(workload, facts.flavors)
+    applied = unit.in_force(workload)
+    if applied is None and workload.may_run and unit.hold.started(unit):
+        found = unit.hold.found_running(unit, workload, today)
+        applied = Applied(workload.name, "", found) if found else None
+    if applied is None or not unit.owner.pod_sets:
+        return None
+
+    merged, changed = [], False
+    for pod_set in unit.owner.pod_sets:
+        given = applied.pod_sets.get(pod_set.name)
+        index = unit.position(workload, pod_set.name)
+        if given is None or index is None or index >= len(today.additions):
+            continue
+        added = _with_origins(pod_set.name, given, today.additions[index])
+        merged.append(merge_into(pod_set.placement - (given.info - given.own), TEMPLATE, added)[0])
+        lacking = today.additions[index].placement - merged[-1].placement
+        changed |= bool(lacking.node_selector or lacking.tolerations)
+
+    resolution, notes = _with_pods(unit, workload, applied, Resolution(merged, today.additions, []))
+    notes += [
+        f"ResourceFlavor {problem.name} no longer exists. The job keeps what it was started with."
+        for problem in dict.fromkeys(today.problems)
+        if isinstance(problem, MissingFlavor) and problem.name not in facts.unknown_flavors
+    ]
+    notes += ["A flavor has changed since the start. The job keeps what it was started with."] * changed
+    return Merge(resolution, True, [], notes)
+
+
+def _with_origins(name: str, given: AppliedPodSet, today: PodSetInfo) -> PodSetInfo:
+    """The record has no origins. A flavor or check that gives the same value today is taken for it."""
+    info = PodSetInfo.of(name, given.count, given.info, RECORD)
+    for held, offered in zip(info.maps.values(), today.maps.values(), strict=True):
+        held |= {key: each for key, each in offered.items() if key in held and held[key].value == each.value}
+    origins = dict(today.tolerations)
+    info.tolerations = [(toleration, origins.get(toleration, RECORD)) for toleration, _ in info.tolerations]
+    info.gates = {gate: today.gates.get(gate, RECORD) for gate in info.gates}
+    return info
+
+
+def _with_pods(
+    unit: Unit, workload: Workload, applied: Applied, resolution: Resolution
+) -> tuple[Resolution, list[str]]:
     """A pod repeats its template's conflicts, and each of a thousand pods those of the first."""
-    places = {
-        (each.pod_set, each.field, each.key) for each in resolution.problems if isinstance(each, Conflict)
-    }
-    problems = list(resolution.problems)
-    for conflict in conflicts:
+    if not workload.may_run:
+        return resolution, []
+    problems, by_name = list(resolution.problems), {info.name: info for info in resolution.pod_sets}
+    places = {(each.pod_set, each.field, each.key) for each in problems if isinstance(each, Conflict)}
+    for conflict in unit.hold.conflicts(unit, workload, applied):
         if (place := (conflict.pod_set, conflict.field, conflict.key)) not in places:
             places.add(place)
-            problems.append(conflict)
-    return problems
+            problems.append(replace(conflict, offered=_offered(conflict, by_name)))
+    notes = []
+    if left := unit.hold.left_out(unit, workload, applied):
+        stay = "stays" if len(left) == 1 else "stay"
+        notes.append(f"Pod {some(left)} {stay} gated: the job has more pods of that role than were admitted.")
+    return replace(resolution, problems=problems), notes
 
 
-def _left_at_the_gate(left: list[str]) -> list[str]:
-    if not left:
-        return []
-    which = f"Pod {left[0]} stays" if len(left) == 1 else f"Pod {left[0]} and {len(left) - 1} more stay"
-    return [f"{which} gated: the job has created more pods of that role than were admitted."]
+def _offered(conflict: Conflict, pod_sets: Mapping[str, PodSetInfo]) -> Sourced:
+    """With the origin that the table shows."""
+    info = pod_sets.get(conflict.pod_set)
+    shown = info.maps[conflict.field].get(conflict.key) if info else None
+    return shown if shown and shown.value == conflict.offered.value else conflict.offered
 
 
-def _started(facts: Facts, case: Unit | None, workload: Workload) -> bool | None:
-    finished = workload.holding("Finished")
-    if not workload.admitted or (finished and finished.reason == FAILED_TO_START):
-        return False
-    if finished or workload.holding("PodsReady"):
-        return True
-    if case is None:
-        return None
-    return case.hold.started(case) or (facts.pods is None and bool(case.owner.seats))
+def some(pods: Sequence[Pod]) -> str:
+    return pods[0].name if len(pods) == 1 else f"{pods[0].name} and {len(pods) - 1} more"
 
 
 def _since_the_start(problem: Problem) -> str:

@@ -3,18 +3,21 @@
 from msgspec import Struct
 
 from worker.api.workload import Check
-from worker.explain import verdict
 from worker.explain.facts import Facts, Moment, spelled
+from worker.explain.headline import State, of_labels, of_workload
 from worker.explain.merge import merge_of
+from worker.explain.next_step import NextStep, next_step_of
 from worker.explain.timeline import timeline_of
 from worker.explain.values import PodSetValues, pod_set_values
-from worker.explain.verdict import State
+from worker.explain.wording import Wording
+from worker.lifecycle.table import decide
 from worker.podset.problems import describe
 
 
 class Explanation(Struct, frozen=True, rename="camel"):
     summary: str
     state: State
+    next_step: NextStep | None
     namespace: str
     owner: str | None
     workload: str | None
@@ -35,6 +38,7 @@ class Explanation(Struct, frozen=True, rename="camel"):
             "Queue": self.queue,
             "ClusterQueue": self.cluster_queue,
             "Priority": self.priority,
+            "Next step": self.next_step.message if self.next_step else None,
         }
         return {name: str(value) for name, value in named.items() if value not in (None, "")}
 
@@ -45,16 +49,22 @@ class Explanation(Struct, frozen=True, rename="camel"):
 
 
 def explanation_of(facts: Facts) -> Explanation:
-    workload = facts.workload
-    if workload:
-        merge = merge_of(facts, workload)
-        state, predicate, advice = verdict.with_workload(facts, workload, merge)
+    workload, seen = facts.workload, facts.seen
+    merge = merge_of(facts, workload) if workload else None
+    # An owner that starts pod by pod shows nothing of how far it is, unless those pods can be read.
+    blind = facts.owner and facts.owner.seats and not facts.saw_pods
+    step, notes = decide(seen) if seen and not (blind and workload) else None, []
+    if seen and step:
+        wording = Wording(facts, seen, step, merge)
+        (state, predicate, advice), notes = wording.opening(), wording.notes()
     else:
-        merge = None
-        state, predicate, advice = verdict.without_workload(facts)
+        state, predicate, advice = (
+            of_workload(facts, workload, merge) if workload and merge else of_labels(facts)
+        )
     return Explanation(
         summary=f"{facts.subject} {predicate}{advice}",
         state=state,
+        next_step=next_step_of(step) if step else None,
         namespace=facts.namespace,
         owner=spelled(facts.reference) if facts.reference else None,
         workload=workload.name if workload else None,
@@ -62,7 +72,7 @@ def explanation_of(facts: Facts) -> Explanation:
         cluster_queue=workload.admission.cluster_queue if workload and workload.admission else None,
         priority=facts.priority,
         problems=[describe(problem, whole=True) for problem in merge.problems] if merge else [],
-        notes=facts.notes + (merge.notes if merge else []),
+        notes=facts.notes + (merge.notes if merge else []) + notes,
         admission_checks=list(workload.checks) if workload else [],
         pod_sets=pod_set_values(merge.resolution) if merge else [],
         timeline=timeline_of(facts),

@@ -7,7 +7,7 @@ from worker.api.pointer import dig
 from worker.explain.files import Files
 from worker.kube.client import Kube
 from worker.kube.errors import ApiError
-from worker.kube.resources import EVENTS, PODS, WORKLOADS, Resource
+from worker.kube.resources import EVENTS, WORKLOADS, Resource
 from worker.kube.transport import Request
 from worker.manifests import Object
 
@@ -49,7 +49,8 @@ class Source(Protocol):
     async def workloads(self, namespace: str, labels: str = "") -> list[Object]:
         """At least the metadata, of at least those selected. The server has to look at every one."""
 
-    async def pods(self, namespace: str, label: str, value: str) -> list[Object]: ...
+    async def select(self, resource: Resource, namespace: str, labels: str, fields: str) -> list[Object]:
+        """`labels` is `KEY=VALUE` or `KEY in (VALUES)`. `fields` only saves work, and may be ignored."""
 
     async def events(self, namespace: str, uid: str) -> list[Object]: ...
 
@@ -80,11 +81,19 @@ class ClusterSource:
         request = Request("GET", WORKLOADS.path(namespace), {"labelSelector": labels}, _METADATA)
         return (await self._kube.call("list", WORKLOADS.name, request)).get("items") or []
 
-    async def pods(self, namespace: str, label: str, value: str) -> list[Object]:
-        return await self._kube.items(PODS, namespace, labels=f"{label}={value}")
+    async def select(self, resource: Resource, namespace: str, labels: str, fields: str) -> list[Object]:
+        return await self._kube.items(resource, namespace, labels=labels, fields=fields)
 
     async def events(self, namespace: str, uid: str) -> list[Object]:
         return await self._kube.items(EVENTS, namespace, fields=f"involvedObject.uid={uid}")
+
+
+async def resource_in(source: Source, group: str, kind: str) -> Resource | None:
+    for afresh in (False, True):
+        for each in await source.types(afresh=afresh):
+            if (each.resource.group, each.resource.kind) == (group, kind):
+                return each.resource
+    return None
 
 
 def _types(group: Object) -> list[Type]:
@@ -127,9 +136,10 @@ class FileSource:
     async def workloads(self, namespace: str, labels: str = "") -> list[Object]:
         return self._alike[WORKLOADS.group, WORKLOADS.kind, namespace]
 
-    async def pods(self, namespace: str, label: str, value: str) -> list[Object]:
-        pods = self._alike[PODS.group, PODS.kind, namespace]
-        return [pod for pod in pods if dig(pod, "metadata", "labels", label) == value]
+    async def select(self, resource: Resource, namespace: str, labels: str, fields: str) -> list[Object]:
+        key, _, values = labels.replace(" in ", "=").partition("=")
+        alike, wanted = self._alike[resource.group, resource.kind, namespace], values.strip("()").split(",")
+        return [obj for obj in alike if dig(obj, "metadata", "labels", key) in wanted]
 
     async def events(self, namespace: str, uid: str) -> list[Object]:
         return self._events.get(uid, [])

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from worker.api.workload import Check
+from worker.explain.headline import TONES
 from worker.explain.layout import Layout, Row, pair
 from worker.explain.model import Explanation
 from worker.explain.values import update_values
-from worker.explain.verdict import TONES
 
 _COLOURS = {"bad": "red", "wait": "yellow", "good": "green", "plain": None}
 

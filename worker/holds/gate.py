@@ -58,6 +58,9 @@ class Gate:
         """A pod can have more than its template shows: the operator and webhooks add to it."""
         return Seating(unit, workload, applied).conflicts
 
+    def left_out(self, unit: Unit, workload: Workload, applied: Applied) -> list[Pod]:
+        return Seating(unit, workload, applied).left_out
+
     def start(self, unit: Unit, workload: Workload, applied: Applied, started: Notice) -> Step:
         seating = Seating(unit, workload, applied)
         if not seating.entering:

@@ -53,6 +53,9 @@ class Suspend:
     def conflicts(self, unit: Unit, workload: Workload, applied: Applied) -> list[Conflict]:
         return []
 
+    def left_out(self, unit: Unit, workload: Workload, applied: Applied) -> list[Pod]:
+        return []
+
     def start(self, unit: Unit, workload: Workload, applied: Applied, started: Notice) -> Step:
         owner = unit.owner
         if owner.start_time_set:

@@ -9,8 +9,7 @@ from worker.api import keys
 from worker.api.names import OBJECT_NAME, workload_name
 from worker.api.workload import Metadata, OwnerReference
 from worker.kube.catalog import Served
-from worker.kube.client import Kube
-from worker.kube.discovery import resource_of
+from worker.kube.client import Reader
 from worker.kube.errors import ApiError
 from worker.kube.resources import WORKLOADS
 from worker.unit.pod import Pod
@@ -39,7 +38,7 @@ class Unreadable(Exception):
 
 
 async def has_queued_ancestor(
-    kube: Kube,
+    kube: Reader,
     by_group_kind: Mapping[tuple[str, str], Served],
     namespace: str,
     controller: OwnerReference | None,
@@ -68,7 +67,7 @@ async def has_queued_ancestor(
     return False
 
 
-async def with_own_pods(kube: Kube, namespace: str, seen: Observed, pods: Sequence[Pod]) -> Observed:
+async def with_own_pods(kube: Reader, namespace: str, seen: Observed, pods: Sequence[Pod]) -> Observed:
     """Each pod with its owner, which may be none of those that were seen, and with its revision."""
     claimants, placed, unplaced = seen.claimants, [], []
     lines: dict[str, list[Metadata] | None] = {}
@@ -87,7 +86,7 @@ async def with_own_pods(kube: Kube, namespace: str, seen: Observed, pods: Sequen
     return replace(seen, pods=tuple(placed), unplaced=tuple(unplaced))
 
 
-async def _line(kube: Kube, namespace: str, first: OwnerReference, ends: set[str]) -> list[Metadata] | None:
+async def _line(kube: Reader, namespace: str, first: OwnerReference, ends: set[str]) -> list[Metadata] | None:
     """Up to the object that refers to one of `ends`, or as far as it goes. None if some may not be read."""
     line = []
     try:
@@ -100,7 +99,7 @@ async def _line(kube: Kube, namespace: str, first: OwnerReference, ends: set[str
     return line
 
 
-async def _upwards(kube: Kube, namespace: str, reference: OwnerReference) -> AsyncIterator[Metadata]:
+async def _upwards(kube: Reader, namespace: str, reference: OwnerReference) -> AsyncIterator[Metadata]:
     for _ in range(DEEPEST):
         if (metadata := await _metadata(kube, namespace, reference)) is None:
             return
@@ -111,10 +110,10 @@ async def _upwards(kube: Kube, namespace: str, reference: OwnerReference) -> Asy
         reference = metadata.controller or references[0]
 
 
-async def _metadata(kube: Kube, namespace: str, reference: OwnerReference) -> Metadata | None:
+async def _metadata(kube: Reader, namespace: str, reference: OwnerReference) -> Metadata | None:
     """None if it is gone. Raises `Unreadable`."""
     try:
-        resource = await resource_of(kube, reference.api_version, reference.kind)
+        resource = await kube.resource_of(reference.api_version, reference.kind)
         named = resource and OBJECT_NAME.fullmatch(reference.name)
         obj = await kube.get_metadata(resource, namespace, reference.name) if resource and named else None
     except ApiError as error:

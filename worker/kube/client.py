@@ -1,8 +1,9 @@
 """The API server's verbs, on plain dicts, with a few quick retries for faults that pass."""
 
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 import tenacity
@@ -20,6 +21,23 @@ PAGE = 250
 
 _JSON = "application/json"
 _METADATA_ONLY = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
+_API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9]+")
+
+
+class Reader(Protocol):
+    """The part of `Kube` that finds an owner's ancestors and dependents. `explain` has one for files."""
+
+    async def get(self, resource: Resource, namespace: str, name: str) -> Object | None: ...
+
+    async def get_metadata(self, resource: Resource, namespace: str, name: str) -> Object | None: ...
+
+    async def get_served(self, resource: Resource, namespace: str, name: str) -> Object | None: ...
+
+    async def resource_of(self, api_version: str, kind: str) -> Resource | None: ...
+
+    def pages(
+        self, resource: Resource, namespace: str, *, labels: str, fields: str = ""
+    ) -> AsyncIterator[Object]: ...
 
 
 class Kube:
@@ -27,7 +45,7 @@ class Kube:
 
     def __init__(self, transport: Transport, default_namespace: str = "default") -> None:
         self.default_namespace = default_namespace
-        self.discovered: dict[tuple[str, str], Resource] = {}  # By apiVersion and Kind.
+        self._discovered: dict[tuple[str, str], Resource] = {}  # By apiVersion and Kind.
         self._transport = transport
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
@@ -60,6 +78,17 @@ class Kube:
             if error.code == 404:
                 return None
             raise
+
+    async def resource_of(self, api_version: str, kind: str) -> Resource | None:
+        """Of an owner reference, if that is to a namespaced kind."""
+        if (api_version, kind) not in self._discovered and _API_VERSION.fullmatch(api_version):
+            group, _, version = api_version.rpartition("/")
+            served = await self.get_path(Resource(group, version, "", "").path())
+            for entry in (served or {}).get("resources") or ():
+                if entry.get("namespaced") and "/" not in entry["name"]:
+                    resource = Resource(group, version, entry["name"], entry["kind"])
+                    self._discovered[api_version, resource.kind] = resource
+        return self._discovered.get((api_version, kind))
 
     async def pages(
         self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = "", size: int = PAGE

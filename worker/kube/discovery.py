@@ -1,13 +1,10 @@
 """Ask the API server what it serves."""
 
-import re
 from urllib.parse import quote
 
 from worker.errors import UsherError
 from worker.kube.client import Kube
 from worker.kube.resources import KUEUE_GROUP, NAMESPACES, WORKLOADS, Resource
-
-_API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9]+")
 
 
 async def discover(kube: Kube, name: str) -> Resource | None:
@@ -23,19 +20,6 @@ async def discover(kube: Kube, name: str) -> Resource | None:
             if entry["name"] == plural:
                 return Resource(group, version, plural, entry["kind"])
     return None
-
-
-async def resource_of(kube: Kube, api_version: str, kind: str) -> Resource | None:
-    """Of an owner reference, if that is to a namespaced kind."""
-    if (api_version, kind) not in kube.discovered and _API_VERSION.fullmatch(api_version):
-        group, _, version = api_version.rpartition("/")
-        served = await kube.get_path(Resource(group, version, "", "").path())
-        for entry in (served or {}).get("resources") or ():
-            if entry.get("namespaced") and "/" not in entry["name"]:
-                kube.discovered[api_version, entry["kind"]] = Resource(
-                    group, version, entry["name"], entry["kind"]
-                )
-    return kube.discovered.get((api_version, kind))
 
 
 async def require_kueue(kube: Kube) -> None:

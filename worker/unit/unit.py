@@ -41,6 +41,9 @@ class Hold(Protocol):
     def conflicts(self, unit: "Unit", workload: Workload, applied: Applied) -> list[Conflict]:
         """What stands in the way of a start, and shows in no template."""
 
+    def left_out(self, unit: "Unit", workload: Workload, applied: Applied) -> list[Pod]:
+        """The pods that exist, and are held only because the admission has no room for them."""
+
     def start(self, unit: "Unit", workload: Workload, applied: Applied, started: Notice) -> Step:
         """The next step towards a start. The first write stores `applied`."""
 

@@ -15,6 +15,7 @@ from worker.api.workload import OwnerReference
 from worker.errors import UsherError
 from worker.kube.catalog import Served
 from worker.kube.errors import ApiError, KubeError
+from worker.kube.observing import observe_dependents, observe_live
 from worker.lifecycle.table import decide
 from worker.stream.passes import Backoff, PassResult, View
 from worker.unit.steps import (
@@ -37,7 +38,6 @@ from worker.unit.unit import Observed
 from worker.work import backoffs
 from worker.work.acting import Actor, NoEffect
 from worker.work.context import Context
-from worker.work.observing import observe_dependents, observe_live
 
 log = structlog.get_logger()
 

@@ -13,11 +13,16 @@ from tests.pure.podset.saved import (
     a_workload,
 )
 from worker.api import keys
-from worker.unit.annotations import Fence
+from worker.api.placement import Placement
+from worker.kinds.loader import known_kinds
+from worker.lifecycle.sizes import demand
+from worker.text import digest
+from worker.unit.annotations import Applied, AppliedPodSet, Fence
 
 ZONE_A = a_flavor("a", nodeLabels={"zone": "a"})
 IN_ZONE_B = a_template(nodeSelector={"zone": "b"})
 READY = [*ADMITTED, a_condition("PodsReady")]
+LATER = "2999-01-01T00:00:00Z"
 PREEMPTED = a_condition("Evicted", "Preempted", "Made room for urgent")
 
 
@@ -35,9 +40,48 @@ def a_job(template=None, *, labels={keys.QUEUE_NAME: "team"}, annotations=None, 
 
 def owned(**parts):
     workload = a_workload("job-train", **parts)
+    ranks = {"podIndexLabel": "batch.kubernetes.io/job-completion-index"}
+    workload["spec"]["podSets"][0]["topologyRequest"] = ranks
     owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": "1", "controller": True}
-    workload["metadata"] |= {"uid": "2", "ownerReferences": [owner]}
+    workload["metadata"] |= {"uid": "2", "ownerReferences": [owner], "finalizers": [keys.FINALIZER]}
     return workload
+
+
+def started(flavor="a", *, metadata=None, parallelism=2, status=None, **record):
+    """A Job that was given zone a."""
+    given = Placement({keys.POD_SET: "main"}, {keys.WORKLOAD: "job-train"}, {"zone": "a"})
+    applied = Applied(
+        "job-train", digest(["2", [[flavor]], None]), {"main": AppliedPodSet(2, given)}, **record
+    )
+    merged = a_template(
+        {"labels": given.labels, "annotations": given.annotations}, nodeSelector={"zone": "a", "own": "1"}
+    )
+    held = record.get("restored", False)
+    job = a_job(
+        None if held else merged,
+        annotations={keys.APPLIED: applied.encode()},
+        suspend=held,
+        parallelism=parallelism,
+        status=status,
+    )
+    job["metadata"] |= {"generation": 2, **(metadata or {})}
+    return job
+
+
+def a_pod(name, controller=("batch/v1", "Job", "train", "1"), **metadata):
+    reference = dict(zip(("apiVersion", "kind", "name", "uid"), controller, strict=True)) | {
+        "controller": True
+    }
+    metadata |= {
+        "name": name,
+        "namespace": "ml",
+        "uid": name,
+        "resourceVersion": "1",
+        "ownerReferences": [reference],
+    }
+    return {"apiVersion": "v1", "kind": "Pod"} | a_template(
+        metadata | {"labels": {"batch.kubernetes.io/job-name": "train"}}
+    )
 
 
 def a_warning(message, at=NOON):
@@ -89,7 +133,61 @@ SITUATIONS = {
         "about to",
     ),
     "running": ([owned(conditions=READY), a_job(suspend=False)], "running", "from ClusterQueue shared."),
-    "the owner's own templates count": ([owned(flavors=["a"]), a_job(IN_ZONE_B)], "failed", "key zone"),
+    "a conflict": ([owned(template=IN_ZONE_B, flavors=["a"]), a_job(IN_ZONE_B)], "failed", "key zone"),
+    "an edit that Kueue never saw": (
+        [owned(flavors=["a"]), a_job(IN_ZONE_B)],
+        "evicted",
+        "queued again, with a new Workload: The job was edited after its quota was reserved.",
+    ),
+    "resized while it waits": (
+        [owned(conditions=[]), a_job(parallelism=3)],
+        "waiting-for-quota",
+        "keeps its place",
+    ),
+    "grown while it runs": (
+        [owned(flavors=["a"]), started(parallelism=3), a_pod("one")],
+        "evicted",
+        "stopped by Usher: The job no longer matches its Workload. Pod one has yet to go",
+    ),
+    "started too often": (
+        [owned(flavors=["a"]), started(restored=True, starts=3, started_at=2**32)],
+        "stuck",
+        "is admitted but held: It was started 3 times under one admission",
+    ),
+    "its pods are leaving": (
+        [
+            owned(flavors=["a"], conditions=[*ADMITTED, PREEMPTED]),
+            started(restored=True),
+            a_pod("one", deletionTimestamp=LATER),
+            a_pod("two", deletionTimestamp=LATER),
+        ],
+        "evicted",
+        "Pod one and 1 more have yet to go, and the quota is held until then.",
+    ),
+    "a stop that is denied": (
+        [
+            owned(flavors=["a"], conditions=[*ADMITTED, PREEMPTED]),
+            started(),
+            a_warning("no") | {"reason": "RequestFailed"},
+        ],
+        "stuck",
+        "Usher cannot take its next step: no.",
+    ),
+    "done, with pods left over": (
+        [owned(flavors=["a"]), started(status={"conditions": [a_condition("Complete")]}), a_pod("one")],
+        "finished",
+        "(Succeeded). Pod one has yet to go, and the quota is held until then.",
+    ),
+    "deleted, and kept": (
+        [owned(flavors=["a"]), started(metadata={"deletionTimestamp": NOON}), a_pod("one")],
+        "running",
+        "is deleted, but a finalizer keeps it",
+    ),
+    "an earlier job of its name is in the way": (
+        [owned(), a_job() | {"metadata": a_job()["metadata"] | {"uid": "3"}}],
+        "no-workload",
+        "first lets go of an earlier job of that name",
+    ),
     "being evicted": ([owned(conditions=[*ADMITTED, PREEMPTED])], "evicted", "urgent. It keeps its quota"),
     "preempted": (
         [owned(conditions=[PREEMPTED, pending("Pending", "full")])],
@@ -156,6 +254,70 @@ def test_a_started_job_keeps_its_origins(explain):
     assert origins(explain(owned(flavors=["a"]), a_job(merged, suspend=False)), "zone") == [("a", "flavor a")]
 
 
+@pytest.mark.parametrize(
+    ("flavor", "origin", "notes"),
+    [
+        ("a", "flavor a", []),
+        (
+            "edited",
+            "its admission",
+            ["A flavor has changed since the start. The job keeps what it was started with."],
+        ),
+        ("unsaved", "its admission", ["ResourceFlavor unsaved is not in the files."]),
+    ],
+)
+def test_a_job_shows_what_it_really_got(explain, flavor, origin, notes):
+    edited = a_flavor("edited", nodeLabels={"zone": "b", "new": "1"})
+    answer = explain(edited, owned(flavors=[flavor]), started(flavor), a_pod("one"))
+    assert (answer["state"], answer["problems"], answer["notes"]) == ("running", [], notes)
+    assert [origins(answer, key) for key in ("zone", "own", "new")] == [
+        [("a", origin)],
+        [("1", "template")],
+        [],
+    ]
+
+
+def test_the_next_step_has_the_name_that_a_worker_logs(explain):
+    assert explain(owned())["nextStep"] is None
+    assert explain(owned(conditions=[]), a_job())["nextStep"] == {
+        "name": "wait",
+        "reason": "quota",
+        "message": "",
+    }
+    assert explain(owned(conditions=[], queueName="old"), a_job())["nextStep"] == {
+        "name": "update",
+        "reason": "",
+        "message": "update its Workload's queue",
+    }
+
+
+def test_an_honoured_admission_is_said_to_be(explain):
+    job = started(parallelism=2, honoured=demand(known_kinds()["jobs.batch"].read(a_job())))
+    answer = explain(owned(flavors=["a"], maximumExecutionTimeSeconds=5), job, a_pod("one"))
+    assert answer["state"] == "running"
+    assert "Its admission stands until it ends" in answer["notes"][-1]
+
+
+def test_pods_are_the_jobs_by_their_controllers(explain):
+    def counted(*objects):
+        stopped = owned(flavors=["a"], conditions=[*ADMITTED, PREEMPTED]), started(restored=True)
+        answer = explain(*stopped, a_pod("one", ("apps/v1", "ReplicaSet", "set", "7")), *objects)
+        return answer["nextStep"]["name"], len(answer["notes"])
+
+    def a_set(*references):
+        metadata = {"name": "set", "namespace": "ml", "uid": "7", "ownerReferences": list(references)}
+        return {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata}
+
+    assert counted(a_set(*owned()["metadata"]["ownerReferences"])) == ("wait", 0)
+    assert counted(a_set()) == ("fence", 0)
+    assert counted() == ("wait", 1)
+
+
+def test_a_job_that_kueue_holds_by_another_label_is_kueues_to_explain(explain):
+    answer = explain(owned(queueName=""), a_job(labels={}, suspend=False))
+    assert (answer["state"], answer["nextStep"]) == ("running", None)
+
+
 def test_a_flavor_that_changed_after_the_start_fails_nothing(explain):
     answer = explain(owned(flavors=["a"], template=IN_ZONE_B, conditions=READY))
     assert (answer["state"], answer["problems"]) == ("running", [])
@@ -165,7 +327,10 @@ def test_a_flavor_that_changed_after_the_start_fails_nothing(explain):
 def test_a_flavor_that_was_not_saved_may_exist(explain):
     answer = explain(owned(flavors=["other"]), a_job())
     assert answer["state"] == "starting"
-    assert answer["notes"] == ["ResourceFlavor other is not in the files, so what it adds is not shown."]
+    assert answer["notes"] == [
+        "ResourceFlavor other is not in the files.",
+        "What ResourceFlavor other adds is not shown.",
+    ]
 
 
 def test_the_namespaces_scheduling_class_counts(explain):

@@ -6,7 +6,10 @@ import pytest
 
 from tests.pure.podset.saved import a_flavor, a_template, a_workload
 from worker.api import keys
+from worker.api.placement import Placement
 from worker.kinds.loader import known_kinds
+from worker.text import digest
+from worker.unit.annotations import Applied, AppliedPodSet
 
 GATES = [{"name": keys.ADMISSION_GATE}]
 TEMPLATE = {"podTemplateSpec": {"spec": {"schedulingGates": GATES}}}
@@ -73,6 +76,23 @@ def test_a_conflict_that_only_pods_have_shows_both_sides_once(explain):
     assert (answer["state"], len(answer["problems"])) == ("failed", 1)
     sides = [(each["value"], each["origin"]) for each in answer["podSets"][1]["values"] if each["conflict"]]
     assert sides == [("a", "flavor a"), ("b", "pod executor-0")]
+
+
+def test_a_later_pod_that_conflicts_stays_gated_and_the_rest_run_on(usher, save):
+    given = {
+        role: AppliedPodSet(1, Placement(node_selector={"zone": "a"})) for role in ("driver", "executor")
+    }
+    applied = Applied("pi", digest(["", [["a"], ["a"]], None]), given)
+    app = APP | {"metadata": APP["metadata"] | {"annotations": {keys.APPLIED: applied.encode()}}}
+
+    def explain(*pods):
+        saved = save(app, its_workload(), a_flavor("a"), *pods, *executors(1, nodeSelector={"zone": "b"}))
+        return json.loads(usher("explain", "sparkapplication/pi", "-f", saved, "-o", "json").out)
+
+    beside, alone = explain(a_pod("driver")), explain()
+    assert (beside["state"], beside["problems"], alone["state"]) == ("running", [], "stuck")
+    assert "Pod executor-0 stays gated: conflict in pod set executor" in beside["notes"][-1]
+    assert alone["summary"].endswith(beside["notes"][-1])
 
 
 def test_the_workloads_of_two_operators_are_told_apart(usher, save):

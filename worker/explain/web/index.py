@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from worker.api.workload import Flavor, Workload, flavor_of, workload_of
 from worker.explain.facts import Facts, flavor_names
+from worker.explain.headline import Headline, of_workload
 from worker.explain.merge import merge_of
 from worker.explain.sources import forbidden
-from worker.explain.verdict import Verdict, with_workload
 from worker.kube.client import Kube, Object
 from worker.kube.errors import KubeError
 from worker.kube.follow import Mirror
@@ -21,8 +21,8 @@ class Row(NamedTuple):
     created: str
     queue: str
     subject: str
-    verdict: Verdict
-    workload: Workload | None = None  # Kept while a change to a flavor could change the verdict.
+    headline: Headline
+    workload: Workload | None = None  # Kept while a change to a flavor could change the headline.
     judged_with: Mapping[str, Flavor] | None = None
 
 
@@ -50,7 +50,7 @@ class Index:
         rows = self._workloads.items
         for key, row in rows.items():
             if row.workload and row.judged_with is not self._judged_with:
-                rows[key] = row._replace(verdict=self._verdict(row.workload), judged_with=self._judged_with)
+                rows[key] = row._replace(headline=self._headline(row.workload), judged_with=self._judged_with)
         return list(rows.values())
 
     async def keep_current(self) -> None:
@@ -71,17 +71,17 @@ class Index:
         try:
             workload = workload_of(obj)
         except ValueError as error:
-            verdict = Verdict("stuck", f"cannot be read: {error}.")
-            return Row(namespace, name, created, "", f"workload/{name}", verdict)
+            headline = Headline("stuck", f"cannot be read: {error}.")
+            return Row(namespace, name, created, "", f"workload/{name}", headline)
         subject, kept = Facts(namespace, workload).subject, workload if workload.holds_quota else None
-        verdict = self._verdict(workload)
-        return Row(namespace, name, created, workload.queue, subject, verdict, kept, self._judged_with)
+        headline = self._headline(workload)
+        return Row(namespace, name, created, workload.queue, subject, headline, kept, self._judged_with)
 
-    def _verdict(self, workload: Workload) -> Verdict:
+    def _headline(self, workload: Workload) -> Headline:
         facts = Facts(workload.namespace, workload, flavors=dict(self._judged_with or {}))
         if self._judged_with is None:
             facts.unknown_flavors = flavor_names(workload)
-        return with_workload(facts, workload, merge_of(facts, workload))
+        return of_workload(facts, workload, merge_of(facts, workload))
 
 
 async def _may_not_list(mirror: Mirror[Any]) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlencode
 
-from worker.explain.verdict import TONES
+from worker.explain.headline import TONES
 from worker.explain.web.index import Row
 
 PAGE_SIZE = 50
@@ -25,13 +25,13 @@ class Listing:
             and queue in ("", entry.queue)
             and (name.lower() in entry.name or name.lower() in entry.subject)
         ]
-        counts = Counter(entry.verdict.state for entry in in_scope)
+        counts = Counter(entry.headline.state for entry in in_scope)
         self.counts = {each: counts[each] for each in TONES if counts[each] or each == state}
         self.in_scope = len(in_scope)
 
-        chosen = [entry for entry in in_scope if state in ("", entry.verdict.state)]
+        chosen = [entry for entry in in_scope if state in ("", entry.headline.state)]
         chosen.sort(key=lambda entry: entry.created, reverse=True)
-        chosen.sort(key=lambda entry: _RANKS[entry.verdict.state])
+        chosen.sort(key=lambda entry: _RANKS[entry.headline.state])
         self.total = len(chosen)
         self.pages = max(math.ceil(self.total / PAGE_SIZE), 1)
         asked = query.get("page", "")[:9]

@@ -6,8 +6,8 @@ import jinja2
 from aiohttp import web
 from markupsafe import Markup
 
+from worker.explain.headline import TONES
 from worker.explain.values import update_values
-from worker.explain.verdict import TONES
 from worker.text import printable
 
 _UNITS = {"d": 86400, "h": 3600, "min": 60}

@@ -13,7 +13,7 @@ from worker.api.workload import Workload, workload_of
 from worker.kinds.loader import builtin_kinds
 from worker.kube.ancestry import has_queued_ancestor, with_own_pods
 from worker.kube.catalog import Catalog, Served
-from worker.kube.client import Kube
+from worker.kube.client import Reader
 from worker.kube.errors import ApiError
 from worker.kube.resources import JOBS, PODS, WORKLOADS
 from worker.unit.owner import Owner
@@ -23,7 +23,9 @@ from worker.unit.unit import Observed
 _NOT_EXITED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
-async def observe_live(kube: Kube, catalog: Catalog, served: Served, key: Key, before: Observed) -> Observed:
+async def observe_live(
+    kube: Reader, catalog: Catalog, served: Served, key: Key, before: Observed
+) -> Observed:
     """The Workloads of `before` existed before the owner is read, so if it is not theirs, theirs is gone."""
     obj = await kube.get_served(served.resource, key.namespace, key.name)
     owner = served.kind.read(obj) if obj else None
@@ -44,12 +46,14 @@ async def observe_live(kube: Kube, catalog: Catalog, served: Served, key: Key, b
     return await _with_dependents(kube, served, key, replace(seen, workloads=tuple(workloads)), pods)
 
 
-async def observe_dependents(kube: Kube, served: Served, key: Key, seen: Observed) -> Observed:
+async def observe_dependents(kube: Reader, served: Served, key: Key, seen: Observed) -> Observed:
     """Its pods and child Jobs afresh."""
     return await _with_dependents(kube, served, key, seen, await _pods(kube, served, key, seen))
 
 
-async def _with_dependents(kube: Kube, served: Served, key: Key, seen: Observed, pods: list[Pod]) -> Observed:
+async def _with_dependents(
+    kube: Reader, served: Served, key: Key, seen: Observed, pods: list[Pod]
+) -> Observed:
     if (
         pods and served.kind.declaration.pods is None
     ):  # With no label to go by, only the admission marks them.
@@ -63,7 +67,7 @@ def _belongs(workload: Workload, owner: Owner) -> bool:
     return workload.owner is not None and workload.owner.uid == owner.uid
 
 
-async def _pods(kube: Kube, served: Served, key: Key, seen: Observed) -> list[Pod]:
+async def _pods(kube: Reader, served: Served, key: Key, seen: Observed) -> list[Pod]:
     owner, kind = seen.owner, served.kind
     never_ran = owner is None or (owner.suspended and not owner.edited)
     if never_ran and all(owner and _belongs(each, owner) for each in seen.workloads):
@@ -80,18 +84,18 @@ async def _pods(kube: Kube, served: Served, key: Key, seen: Observed) -> list[Po
         raise
 
 
-async def _children(kube: Kube, served: Served, seen: Observed) -> tuple[Owner, ...]:
+async def _children(kube: Reader, served: Served, seen: Observed) -> tuple[Owner, ...]:
     owner, found_by = seen.owner, served.kind.declaration.child_jobs
     if not (
         found_by and owner and owner.suspended and owner.applied and any(w.may_run for w in seen.workloads)
     ):
         return ()
-    jobs = await kube.items(JOBS, owner.namespace, labels=f"{found_by.owner_label}={owner.name}")
-    children = map(builtin_kinds()[JOBS.name].read, jobs)
+    pages = kube.pages(JOBS, owner.namespace, labels=f"{found_by.owner_label}={owner.name}")
+    children = [builtin_kinds()[JOBS.name].read(job) async for page in pages for job in page["items"]]
     return tuple(child for child in children if child.controller and child.controller.uid == owner.uid)
 
 
-async def _workloads(kube: Kube, served: Served, key: Key, names: Iterable[str]) -> list[Workload]:
+async def _workloads(kube: Reader, served: Served, key: Key, names: Iterable[str]) -> list[Workload]:
     ours = (served.resource.group, served.resource.kind, key.name)
     workloads = []
     for name in dict.fromkeys(names):

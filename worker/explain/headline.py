@@ -1,0 +1,180 @@
+"""The opening sentence, and all of it that a Workload alone can tell. That is Kueue's to say."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from worker.api import keys
+from worker.api.workload import Condition, Workload
+from worker.explain.facts import Facts, has_queue_label
+from worker.explain.merge import Merge
+from worker.lifecycle.status import failed_to_start
+from worker.podset.problems import MissingFlavor, Problem, describe
+
+# What most needs a person comes first.
+State = Literal[
+    "failed",
+    "stuck",
+    "evicted",
+    "deactivated",
+    "waiting-for-checks",
+    "waiting-for-quota",
+    "starting",
+    "running",
+    "finished",
+    "no-workload",
+    "not-queued",
+]
+Tone = Literal["bad", "wait", "good", "plain"]
+
+TONES: dict[State, Tone] = {
+    "failed": "bad",
+    "stuck": "bad",
+    "evicted": "wait",
+    "deactivated": "wait",
+    "waiting-for-checks": "wait",
+    "waiting-for-quota": "wait",
+    "starting": "good",
+    "running": "good",
+    "finished": "plain",
+    "no-workload": "wait",
+    "not-queued": "plain",
+}
+
+
+class Headline(NamedTuple):
+    state: State
+    predicate: str  # A sentence, but for its subject.
+    advice: str = ""  # What only the job and its flavors can show to be lacking. The list leaves it out.
+
+    def then(self, *sentences: str) -> "Headline":
+        return self._replace(predicate=" ".join(filter(None, (self.predicate, *sentences))))
+
+
+def of_workload(facts: Facts, workload: Workload, merge: Merge) -> Headline:
+    if condition := workload.holding("Finished"):
+        if failed_to_start(workload):
+            return unstarted(facts, condition.message, merge.problems)
+        return finished(condition.reason, condition.message)
+    if workload.deleting:
+        return Headline("evicted", "is held while its Workload is being deleted.")
+    if not workload.active:
+        return _deactivated(workload)
+    if evicted := workload.holding("Evicted"):
+        return _evicted(workload, evicted)
+    if workload.admitted:
+        return _admitted(workload, merge)
+    waiting = _reserved(workload) if workload.reserved else _pending(workload)
+    return waiting.then(
+        *(f"Once admitted it would not start: {describe(each)}" for each in merge.problems[:1])
+    )
+
+
+def of_labels(facts: Facts) -> Headline:
+    """With no Workload, and no declaration by which Usher would make one."""
+    return no_workload(facts) if facts.found and has_queue_label(facts.found.obj) else unlabelled(facts)
+
+
+def unlabelled(facts: Facts) -> Headline:
+    label = facts.kind.queue_label if facts.kind else keys.QUEUE_NAME
+    return Headline("not-queued", f"is not queued: it lacks the label {label}, which names a LocalQueue.")
+
+
+def no_workload(facts: Facts) -> Headline:
+    if not facts.saw_all_workloads:
+        return Headline("no-workload", "asks to be queued, but no Workload of it could be read.")
+    if warning := next((event for event in facts.owners_events() if event.warning), None):
+        return Headline("stuck", because("has no Workload", warning.message))
+    resource = facts.found.resource.name if facts.found else ""
+    return Headline(
+        "no-workload",
+        f"has no Workload yet. If that lasts, Usher is not running, or does not manage {resource} "
+        f"in namespace {facts.namespace}: see its --kinds{'' if facts.kind else ' and --kind-file'}.",
+    )
+
+
+def unstarted(facts: Facts, message: str, problems: Sequence[Problem] = ()) -> Headline:
+    """A described problem holds its remedy. Kueue's messages do not, nor does the API server's."""
+    owner = facts.owner
+    recorded = owner and owner.failure == message and owner.fence and owner.fence.reason != "rejected"
+    described = recorded or message in map(describe, problems)
+    remedy = "" if described else " Mend that, then delete the Workload to queue the job again."
+    return Headline("failed", because("failed to start", message), remedy)
+
+
+def finished(reason: str, message: str = "") -> Headline:
+    if reason == "Failed":
+        return Headline("failed", because("failed", message) + " Its pods' logs may say more.")
+    return Headline("finished", because(f"has finished ({reason})", message))
+
+
+def running(workload: Workload) -> Headline:
+    unready = "" if workload.holding("PodsReady") else "; not all its pods are known to be ready"
+    return Headline("running", f"is running on quota from {cluster_queue(workload)}{unready}.")
+
+
+def cluster_queue(workload: Workload) -> str:
+    return f"ClusterQueue {workload.admission.cluster_queue if workload.admission else ''}"
+
+
+def _deactivated(workload: Workload) -> Headline:
+    evicted = workload.holding("Evicted")
+    rejections = [
+        f"check {check.name}: {check.message}" for check in workload.checks if check.state == "Rejected"
+    ]
+    why = "; ".join(filter(None, [evicted.message if evicted else "", *rejections]))
+    remedy = f" Set spec.active to true on Workload {workload.name} to queue it again."
+    return Headline("deactivated", because("is deactivated", why) + remedy)
+
+
+def _evicted(workload: Workload, evicted: Condition) -> Headline:
+    requeued, quota = workload.condition("Requeued"), workload.condition("QuotaReserved")
+    if workload.holds_quota:
+        now = "It keeps its quota until it has stopped."
+    elif requeued and requeued.status == "False":
+        when = "once its queue resumes" if "Stopped" in requeued.reason else "after a pause"
+        now = f"Kueue queues it again {when}."
+    else:
+        now = because(
+            "It is waiting for quota again",
+            quota.message if quota and quota.message != evicted.message else "",
+        )
+    return Headline("evicted", f"{because(f'was evicted ({evicted.reason})', evicted.message)} {now}")
+
+
+def _admitted(workload: Workload, merge: Merge) -> Headline:
+    if merge.problems:
+        state: State = "stuck" if isinstance(merge.problems[0], MissingFlavor) else "failed"
+        claim = "is admitted but cannot start, unless it already has"
+        return Headline(state, because(claim, describe(merge.problems[0])))
+    if merge.started:
+        return running(workload)
+    return Headline("running", f"is admitted by {cluster_queue(workload)}, so it is running or about to.")
+
+
+def _reserved(workload: Workload) -> Headline:
+    waiting = [
+        f"{check.name} ({': '.join(filter(None, (check.state, check.message)))})"
+        for check in workload.checks
+        if check.state != "Ready"
+    ]
+    if not waiting:
+        return Headline(
+            "waiting-for-checks", "has quota and no check left, and is waiting for Kueue to admit it."
+        )
+    checks = "check" if len(waiting) == 1 else "checks"
+    return Headline(
+        "waiting-for-checks", f"has quota and is waiting for admission {checks} {', '.join(waiting)}."
+    )
+
+
+def _pending(workload: Workload) -> Headline:
+    quota = workload.condition("QuotaReserved")
+    if workload.gated_by:
+        why = f"its annotation {keys.ADMISSION_GATED_BY} holds it back for {workload.gated_by}"
+    else:
+        why = (quota.message or quota.reason) if quota else "Kueue has not considered it yet"
+    return Headline("waiting-for-quota", because(f"is waiting for quota in queue {workload.queue}", why))
+
+
+def because(claim: str, cause: str) -> str:
+    return f"{claim}: {cause.rstrip('.')}." if cause else f"{claim}."
