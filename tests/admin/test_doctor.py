@@ -10,7 +10,7 @@ from tests.admin.helpers import (
     versions,
 )
 from tests.pure.kinds.objects import declare
-from tests.support.cluster import eventually
+from tests.support.cluster import eventually_passes
 from tests.support.kueue import JOBS_LEFT_TO_USHER
 from tests.webhook.harness import Webhook, registered_webhook, registration
 from tests.webhook.samples import APACHE, CLUSTERS, GATE, a_pod, an_apache_app
@@ -62,7 +62,7 @@ async def test_a_sound_installation_passes_until_its_worker_goes(
                 "failed",
             ]
 
-        await eventually(only_the_watcher_is_live, every=1)
+        await eventually_passes(only_the_watcher_is_live, every=1)
         status, text, _ = await usher_command(*doctor)
     assert status == 1
     assert "failed   processes     no worker is live\n" in text
@@ -175,7 +175,7 @@ async def test_a_webhook_that_does_not_answer_fails(
         assert finding.status == "failed"
         assert words in finding.message
 
-    await eventually(fails)
+    await eventually_passes(fails)
 
 
 async def test_it_lists_the_very_jobs_that_the_workers_then_stop(
@@ -213,7 +213,7 @@ async def test_it_lists_the_very_jobs_that_the_workers_then_stop(
             keys = {line["key"] for line in usher.logs("step", step="stop")}
             assert keys == {item.partition(":")[0] for item in finding.items}
 
-        await eventually(stopped)
+        await eventually_passes(stopped)
     assert statuses(await findings(plane.kubeconfig, settings(), "handover")) == ["ok"]
 
 

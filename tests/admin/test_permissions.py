@@ -12,7 +12,7 @@ from tests.admin.helpers import (
     rule_for,
     statuses,
 )
-from tests.support.cluster import eventually
+from tests.support.cluster import eventually_passes
 from worker.admin.permissions import ROLES, needs
 from worker.cli.options import KUEUE_CONFIGMAP
 from worker.manifests import read_objects
@@ -32,7 +32,7 @@ def lacks(plane, namespace):
             finding = (await findings(as_itself or plane.kubeconfig, settings, "permissions", [named]))[0]
             assert (finding.status, list(finding.items)) == ("failed" if missing else "ok", missing)
 
-        await eventually(agrees)
+        await eventually_passes(agrees)
 
     return wait
 
@@ -109,7 +109,7 @@ async def test_the_plain_manifest_grants_what_doctor_asks_for(plane, kube, names
         )
         assert statuses(found).count("ok") == len(ROLES), found
 
-    await eventually(granted)
+    await eventually_passes(granted)
 
 
 async def test_scheduling_classes_are_a_warning(plane, namespace, settings, install_shared_crds):

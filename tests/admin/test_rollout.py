@@ -4,7 +4,7 @@ import pytest
 
 from tests.admin.helpers import file_workload, versions
 from tests.support import unique
-from tests.support.cluster import eventually
+from tests.support.cluster import eventually, eventually_passes
 from worker.api import keys
 from worker.kube.resources import EVENTS, NAMESPACES, WORKLOADS
 from worker.sandbox.objects import JOBS, a_job
@@ -48,7 +48,7 @@ async def took_first_steps(usher, namespace, result):
             assert usher.logs("step", key=f"jobs.batch/{namespace}/{name}", step=step, result=result)
         assert await usher.metric("usher_queue_depth") == 0
 
-    await eventually(logged)
+    await eventually_passes(logged)
 
 
 async def test_a_dry_run_logs_and_counts_and_writes_nothing(kube, namespace, fill, start_usher):
@@ -62,7 +62,7 @@ async def test_a_dry_run_logs_and_counts_and_writes_nothing(kube, namespace, fil
                 assert await usher.metric("usher_steps_total", step=step, result="dry_run") == logged
             assert await usher.metric("usher_steps_total") == len(usher.logs("step", result="dry_run"))
 
-        await eventually(counted)
+        await eventually_passes(counted)
         requests = [each for each in await usher.samples() if each.name == "usher_kube_requests_total"]
         assert {each.labels["verb"] for each in requests} <= {"get", "list", "watch"}
         assert await usher.stop() == 0  # It sends any Events that it holds before it exits.

@@ -18,7 +18,7 @@ from tests.chaos.history import recording
 from tests.chaos.judge import judge
 from tests.chaos.traffic import PLOTS, Life
 from tests.faults.sentinel import sentinel_group
-from tests.support.cluster import eventually
+from tests.support.cluster import eventually_passes
 
 SETTLE_SECONDS = 180  # A silent watch takes 35 s to be noticed, and a stuck key waits up to 60.
 QUIET_SECONDS = 3
@@ -76,7 +76,7 @@ async def assert_at_rest(redis, fleet):
         assert all(call.method == "GET" or call.at < time.monotonic() - QUIET_SECONDS for call in calls)
 
     await asyncio.wait_for(fleet.ready(), SETTLE_SECONDS)
-    await eventually(idle_for_a_while, SETTLE_SECONDS, every=0.5)
+    await eventually_passes(idle_for_a_while, SETTLE_SECONDS, every=0.5)
 
 
 def assert_promises_kept(history, head, names):

@@ -12,7 +12,7 @@ from tests.chaos.fleet import fleet_of, leftovers
 from tests.chaos.history import Job, Workload, recording
 from tests.chaos.traffic import Life
 from tests.faults.sentinel import client_of
-from tests.support.cluster import eventually
+from tests.support.cluster import eventually, eventually_passes
 from worker.sandbox.objects import JOBS
 from worker.sandbox.redis_server import redis_server
 
@@ -54,7 +54,7 @@ async def idle(redis, fleet):
         for watcher in fleet.watchers:
             assert await watcher.ready()
 
-    await eventually(empty, 600, every=0.2)
+    await eventually_passes(empty, 600, every=0.2)
 
 
 async def start(life):

@@ -9,7 +9,7 @@ import pytest
 
 from tests.deploy.helm import CHART, DEPLOY, HOME, ROLES, TRAINING, run
 from tests.deploy.node import CONFIGURATIONS, DEPLOYMENTS, SECRETS, Node, secret, template_of
-from tests.support.cluster import eventually
+from tests.support.cluster import eventually, eventually_passes
 from worker.admin.installation import Installation, Settings
 from worker.admin.leftovers import survey
 from worker.admin.policies import BINDINGS, POLICIES, check_default_queue
@@ -57,7 +57,7 @@ async def assert_rights(kube, wanted, namespace=""):
             found = {account: await allowed(kube, account, name, namespace) for account in ACCOUNTS}
             assert {account: verbs for account, verbs in found.items() if verbs} == by_account, name
 
-    await eventually(as_wanted, timeout=30)
+    await eventually_passes(as_wanted, timeout=30)
 
 
 READERS = {"watcher": "list watch", "kueue": "get list watch"}

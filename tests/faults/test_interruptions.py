@@ -52,6 +52,7 @@ async def test_a_half_done_stop_is_finished(usher, proxy, queued, make_flavor, w
     assert "tolerations" not in pod_spec(await story.owner())
 
 
+@pytest.mark.stand_in
 @pytest.mark.parametrize("code", [403, 500])
 async def test_a_refused_event_keeps_the_finalizer_and_not_the_quota(
     usher, proxy, kube, queued, make_flavor, code

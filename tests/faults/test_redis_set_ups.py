@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults.sentinel import client_of, sentinel_group
-from tests.support.cluster import eventually
+from tests.support.cluster import eventually, eventually_passes
 from worker.sandbox.objects import a_job
 from worker.sandbox.process import LOOPBACK
 from worker.sandbox.programs import find_program
@@ -84,7 +84,7 @@ async def test_a_full_redis_loses_nothing(start_usher, submit, queued):
             status, text = await usher.get("/readyz")
             assert (status, "maxmemory" in text) == (503, True)
 
-        await eventually(says_why)
+        await eventually_passes(says_why)
         await client.config_set("maxmemory", 0)
         await admitted.suspended(False)
         await evicted.released()

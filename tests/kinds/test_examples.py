@@ -246,8 +246,9 @@ async def test_every_example_goes_through_the_lifecycle(
 
 @pytest.mark.parametrize("file", REFUSED)
 async def test_the_others_are_refused_with_the_remedy(file, examples, submit):
-    with pytest.raises(ApiError, match=REFUSED[file]):
+    with pytest.raises(ApiError) as refusal:
         await submit(RayJob(), dict(examples[RayJob.resource])[file])
+    assert REFUSED[file] in refusal.value.message
 
 
 async def test_a_job_on_an_existing_cluster_is_left_alone(examples, submit, caught_up):

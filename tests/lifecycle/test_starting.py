@@ -104,6 +104,7 @@ def with_check_message(workload, message):
     }
 
 
+@pytest.mark.stand_in
 async def test_a_conflict_fails_once_and_an_edit_queues_the_job_again(submit, usher, make_flavor):
     conflicts = await usher.metric("usher_conflicts_total", field="nodeSelector")
     job = await submit(a_job(pod={"nodeSelector": {"zone": "b"}}))

@@ -1,6 +1,6 @@
 import psutil
 
-from tests.support.cluster import eventually
+from tests.support.cluster import eventually_passes
 
 
 def _alive(process):
@@ -14,4 +14,4 @@ async def all_gone(processes):
     def check():
         assert [process for process in processes if _alive(process)] == []
 
-    await eventually(check, timeout=20)
+    await eventually_passes(check, timeout=20)

@@ -12,7 +12,7 @@ import pytest
 from rich.console import Console
 
 from tests.sandbox.family import all_gone
-from tests.support.cluster import eventually
+from tests.support.cluster import eventually_passes
 from worker.cli.commands.demo import demo
 from worker.errors import UsherError
 from worker.kube.client import connect
@@ -85,7 +85,7 @@ async def test_keep_leaves_a_cluster_and_a_page_until_ctrl_c(run_demo, scratch):
             async def started():
                 assert not (await kube.get(JOBS, "default", "mine"))["spec"]["suspend"]
 
-            await eventually(started)
+            await eventually_passes(started)
         await interrupt(running, scratch)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cluster import SERVICE_ACCOUNTS, eventually, service_account_token
+from tests.support.cluster import SERVICE_ACCOUNTS, eventually, eventually_passes, service_account_token
 from worker.kube.client import connect
 from worker.kube.errors import ApiError
 from worker.kube.resources import PODS, WORKLOADS
@@ -64,14 +64,19 @@ async def test_an_eviction_erases_the_updates_and_leaves_the_quota(scheduler, wo
         await scheduler.admit(workload, "spot")
 
 
-async def test_eventually_takes_none_for_not_yet(kube, namespace):
-    async def returns_none():
-        return await kube.get(JOBS, namespace, "absent")
+async def test_eventually_wants_a_true_value_and_says_what_it_got():
+    values = iter([None, [], 7])
+    assert await eventually(lambda: next(values)) == 7
+    with pytest.raises(AssertionError, match=r"test_eventually_wants.*still gives None"):
+        await eventually(lambda: None, timeout=0)
 
-    async def only_asserts():
-        assert await returns_none() is None
 
-    await eventually(only_asserts, timeout=0)
-    for check in (returns_none, lambda: returns_none()):
-        with pytest.raises(AssertionError, match="still gives None"):
-            await eventually(check, timeout=0)
+async def test_eventually_passes_retries_assertions_and_raises_the_last():
+    values = iter([1, 2, 3])
+
+    async def second():
+        assert next(values) == 2
+
+    await eventually_passes(second)
+    with pytest.raises(AssertionError, match="assert 3 == 2"):
+        await eventually_passes(second, timeout=0)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.cluster import events_of, eventually, private_plane
+from tests.support.cluster import events_of, eventually, eventually_passes, private_plane
 from worker.kube.resources import Resource
 from worker.kube.transport import Request
 from worker.sandbox.crds import install_crds
@@ -29,7 +29,7 @@ async def readiness(usher, status, words=""):
         assert code == status
         assert words in text
 
-    await eventually(reached)
+    await eventually_passes(reached)
     assert (await usher.get("/healthz"))[0] == 200
 
 

@@ -1,12 +1,9 @@
 """A control plane with Kueue's CRDs, and ways to wait on it."""
 
-import ast
 import asyncio
 import inspect
-import textwrap
 import time
 from contextlib import asynccontextmanager
-from functools import cache
 
 from tests.support import SHARED
 from worker.kube.client import connect
@@ -40,10 +37,9 @@ async def install_shared_crds(kube, *projects):
 
 
 async def eventually(check, timeout=60, every=0.05):
-    """Call `check`, plain or async, until it passes, and return what it returned.
+    """The first true value that `check`, plain or async, gives.
 
-    It must raise no AssertionError, KeyError or IndexError.
-    A lambda, or a function that has a `return`, must also return something true.
+    An AssertionError, KeyError or IndexError also means "not yet". At the timeout, the last one is raised.
     """
     began = time.monotonic()
     while True:
@@ -51,7 +47,7 @@ async def eventually(check, timeout=60, every=0.05):
             value = check()
             if inspect.isawaitable(value):
                 value = await value
-            assert value or (value is None and _only_asserts(check)), f"{check} still gives {value!r}"
+            assert value, f"{check} still gives {value!r}. If it only asserts, use eventually_passes"
             return value
         except (AssertionError, LookupError):
             if time.monotonic() - began > timeout:
@@ -69,18 +65,6 @@ async def eventually_passes(assertions, **patience):
         return True
 
     await eventually(passed, **patience)
-
-
-def _only_asserts(check):
-    """Tells a check that has no result from one whose result is None so far, such as a missing object."""
-    code = getattr(check, "__code__", None)
-    return code is not None and code.co_name != "<lambda>" and _has_no_return(code)
-
-
-@cache
-def _has_no_return(code):
-    nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(code))))
-    return not any(isinstance(node, ast.Return) for node in nodes)
 
 
 async def refreshed(kube, resource, stale):

@@ -11,7 +11,7 @@ from tests.support.kueue import CLUSTER_QUEUES, make_check
 from worker.kube.resources import FLAVORS, LOCAL_QUEUES, WORKLOADS
 from worker.sandbox.objects import a_flavor, a_job, an_object
 from worker.sandbox.scheduler import Scheduler
-from worker.sandbox.status import admitted, condition, is_true
+from worker.sandbox.status import NotSchedulable, admitted, condition, is_true
 
 PLENTY = "1P"
 RESOURCES = ("cpu", "memory", "ephemeral-storage", "nvidia.com/gpu")
@@ -105,6 +105,8 @@ class SteeredKueue(Scheduler):
         async def so():
             current = await refreshed(self._kube, WORKLOADS, workload)
             assert current, "the Workload is gone"
+            if "match node affinity" in condition(current, "QuotaReserved").get("message", ""):
+                raise NotSchedulable("Kueue gives no flavor that a selector conflicts with. Mark it stand_in")
             assert is_true(current, kind), current.get("status")
             return current
 
