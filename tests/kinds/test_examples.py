@@ -213,10 +213,8 @@ async def finish(job, make_room):
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.resource.name)
 async def test_every_example_goes_through_the_lifecycle(
-    operator, examples, submit, make_room, flavors, caught_up, request
+    operator, examples, submit, make_room, flavors, caught_up
 ):
-    if isinstance(operator, Job):
-        request.applymarker(pytest.mark.xfail(reason="a Job's quota goes before its terminating pods"))
     manifests = [obj for file, obj in examples[operator.resource] if file not in (*REFUSED, LEFT_ALONE)]
     assert manifests
     jobs = [await submit(operator, with_slow_pods(sized(each))) for each in manifests]
