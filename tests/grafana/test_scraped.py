@@ -15,7 +15,7 @@ from tests.admin.helpers import a_webhook
 from tests.grafana.boards import ALERTS, BOARDS, FOLDER, PANELS
 from tests.grafana.prometheus import Prometheus
 from tests.support import unique
-from tests.support.cluster import events_of, eventually
+from tests.support.cluster import events_of, eventually, eventually_passes
 from tests.support.driver import QueuedJob
 from tests.webhook.harness import Webhook
 from tests.webhook.samples import a_review
@@ -122,7 +122,7 @@ async def run(servers, jobs):
         for metric, wanted in (("admission_to_start_seconds_count", STARTS), ("conflicts_total", CONFLICTS)):
             assert sum([await worker.metric(f"usher_{metric}") for worker in servers.workers]) == wanted + 2
 
-    await eventually(counted)
+    await eventually_passes(counted)
     logged = [
         len(each.logs("step", result="ok")) - n for each, n in zip(servers.workers, logged, strict=True)
     ]

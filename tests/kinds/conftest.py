@@ -50,7 +50,7 @@ def caught_up(kube, stand_in, namespace):
     """
 
     async def wait():
-        job = a_job(unique("canary"), managedBy="example.com/nobody")
+        job = a_job(unique("canary"), queue="canaries", managedBy="example.com/nobody")
         canary = QueuedJob(kube, stand_in, JOBS, await kube.create(JOBS, namespace, job))
         await canary.start()
         await canary.evict()

@@ -66,6 +66,7 @@ async def test_no_more_pods_are_seated_than_were_admitted(submit_apache, make_fl
     assert [pod["spec"]["nodeSelector"] for pod in await app.ungated(4)] == [{"zone": "a"}] * 4
 
 
+@pytest.mark.stand_in
 @pytest.mark.parametrize("setting", ["node.selector.zone", "executor.node.selector.zone"])
 async def test_a_selector_in_apaches_conf_conflicts_with_the_flavor(setting, submit_apache, make_flavor):
     app = await submit_apache({f"spark.kubernetes.{setting}": "mine"})
@@ -96,6 +97,7 @@ async def test_one_applications_admission_ungates_no_other_pods(submit_apache, m
     assert all(map(is_gated, await waiting.pods()))
 
 
+@pytest.mark.stand_in
 async def test_a_selector_in_kubeflows_conf_conflicts_with_the_flavor(submit, example, make_flavor):
     conf = {"spark.kubernetes.driver.node.selector.zone": "mine"}
     app = await submit(KubeflowSpark(), example("kubeflow-spark/spark-pi.yaml", sparkConf=conf))
