@@ -79,9 +79,8 @@ def test_a_conflict_that_only_pods_have_shows_both_sides_once(explain):
 
 
 def test_a_later_pod_that_conflicts_stays_gated_and_the_rest_run_on(usher, save):
-    given = {
-        role: AppliedPodSet(1, Placement(node_selector={"zone": "a"})) for role in ("driver", "executor")
-    }
+    zone = Placement(node_selector={"zone": "a"})
+    given = {"driver": AppliedPodSet(1, zone), "executor": AppliedPodSet(2, zone)}
     applied = Applied("pi", digest(["", [["a"], ["a"]], None]), given)
     app = APP | {"metadata": APP["metadata"] | {"annotations": {keys.APPLIED: applied.encode()}}}
 
