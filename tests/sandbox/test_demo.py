@@ -16,6 +16,7 @@ from tests.support.cluster import eventually_passes
 from worker.cli.commands.demo import demo
 from worker.errors import UsherError
 from worker.kube.client import connect
+from worker.kube.resources import PODS
 from worker.sandbox.demo.screen import Screen
 from worker.sandbox.objects import JOBS, a_job
 from worker.sandbox.process import Process
@@ -51,6 +52,9 @@ def assert_every_scene(output):
     for shown in (
         "stand-in for Kueue's scheduler",
         "Each Job started with its flavor",
+        "Every pod runs on the node of its flavor",
+        "spot-for-train-2",
+        "The pods of train-1 had ended before those of urgent came",
         "Warning SchedulingFailure",
         "The second run carries nothing of the first",
         "4505Mi",
@@ -83,7 +87,10 @@ async def test_keep_leaves_a_cluster_and_a_page_until_ctrl_c(run_demo, scratch):
             await kube.create(JOBS, "default", a_job("mine"))
 
             async def started():
-                assert not (await kube.get(JOBS, "default", "mine"))["spec"]["suspend"]
+                pods = await kube.items(
+                    PODS, "default", labels="job-name=mine", fields="status.phase=Running"
+                )
+                assert [pod["spec"]["nodeName"] for pod in pods] == ["on-demand-1"]
 
             await eventually_passes(started)
         await interrupt(running, scratch)

@@ -4,50 +4,59 @@ import asyncio
 import signal
 
 from worker.kube.client import Object
-from worker.kube.resources import EVENTS
-from worker.sandbox.demo.stage import NAMESPACE, ON_DEMAND, POOL, SPOT, SPOT_TOLERATION, Stage
-from worker.sandbox.job_controller import report_pods
+from worker.kube.resources import EVENTS, PODS
+from worker.sandbox.demo.stage import JOB_NAME, NAMESPACE, ON_DEMAND, POOL, SPOT, SPOT_TOLERATION, Stage
+from worker.sandbox.kubelets import STOP_AFTER
 from worker.sandbox.objects import JOBS, a_job
-from worker.sandbox.status import condition, is_true
+from worker.sandbox.status import condition
 from worker.sandbox.waiting import until
 
 CHECK = "provisioning"
 REQUEST = "autoscaling.x-k8s.io/consume-provisioning-request"
 BATCH = "example.com/batch"
-TRAINERS = {"train-1": 2, "train-2": 4, "train-3": 1}
+TRAINERS = {"train-1": 2, "train-2": 3, "train-3": 1}
 PREEMPTED = "train-1"
+STOP_SECONDS = 3
 CROWD = 20
 
 
 async def admission(stage: Stage) -> None:
     screen = stage.screen
     await screen.scene("Admission through a provisioning check")
-    jobs = {name: await stage.submit(a_job(name, parallelism=pods)) for name, pods in TRAINERS.items()}
+    jobs = {name: await stage.submit(_trainer(name)) for name in TRAINERS}
     screen.say("you", f"submit the Jobs {', '.join(jobs)}, suspended and with a queue label")
     workloads = [await stage.scheduler.workload_of(job) for job in jobs.values()]
     screen.say("usher", f"files the Workloads {', '.join(each['metadata']['name'] for each in workloads)}")
     for workload in workloads:
         await stage.scheduler.reserve(workload, SPOT, checks=[CHECK])
     screen.say("stand-in", f"reserves quota on the flavor {SPOT}; the check {CHECK} is pending")
-    screen.expect(all([(await stage.read(JOBS, name))["spec"]["suspend"] for name in jobs]), "The Jobs wait.")
+    suspended = [(await stage.read(JOBS, name))["spec"]["suspend"] for name in jobs]
+    screen.expect(all(suspended) and not await stage.kube.items(PODS), "The Jobs wait, and have no pods.")
 
     for name, job in jobs.items():
+        await stage.add_node(f"{SPOT}-for-{name}", SPOT, {BATCH: name})
         await stage.scheduler.admit(job, checks=_provisioned(name))
-    screen.say("stand-in", "marks the check ready, with its podSetUpdates, and admits them")
+    screen.say("stand-in", "adds a node for each, marks the check ready with its podSetUpdates, and admits")
     started = {name: await stage.started(name) for name in jobs}
     screen.say("usher", "merges the flavor and the check into each pod template, and starts the Job")
-    _show_placements(stage, "Job", started)
+    rows = [(name, *placement(pod_spec(job))) for name, job in started.items()]
+    screen.table(("Job", "nodeSelector", "Tolerates"), rows)
     screen.expect(
         all(
-            _pod(job)["nodeSelector"] == {POOL: SPOT, BATCH: name}
-            and _pod(job)["tolerations"] == [SPOT_TOLERATION]
+            pod_spec(job)["nodeSelector"] == {POOL: SPOT, BATCH: name}
+            and pod_spec(job)["tolerations"] == [SPOT_TOLERATION]
             and job["spec"]["template"]["metadata"]["annotations"][REQUEST] == name
             for name, job in started.items()
         ),
         "Each Job started with its flavor and its own provisioning request.",
     )
-    for name, job in started.items():
-        await report_pods(stage.kube, job, TRAINERS[name])
+    pods = [pod for name, count in TRAINERS.items() for pod in await stage.running(name, count)]
+    screen.say("kubernetes", "makes the pods and places them")
+    await stage.show_pods(pods)
+    screen.expect(
+        all(pod["spec"]["nodeName"] == f"{SPOT}-for-{pod['metadata']['labels'][JOB_NAME]}" for pod in pods),
+        "Every pod runs on the node of its flavor that was added for its Job.",
+    )
 
 
 async def conflict(stage: Stage) -> None:
@@ -72,32 +81,6 @@ async def conflict(stage: Stage) -> None:
     )
 
 
-async def preemption(stage: Stage) -> None:
-    screen = stage.screen
-    await screen.scene("A preemption, and the way back")
-    before = await stage.read(JOBS, PREEMPTED)
-    await stage.scheduler.evict(before, "Preempted")
-    screen.say("stand-in", f"preempts {PREEMPTED}")
-    stopped = await stage.wait_for(JOBS, PREEMPTED, "to stop", lambda job: "nodeSelector" not in _pod(job))
-    screen.say("usher", "suspends it, and takes out all that the admission put in")
-    screen.expect(
-        stopped["spec"]["suspend"] and is_true(await stage.scheduler.workload_of(before), "QuotaReserved"),
-        f"The quota is still held, as {stopped['status']['active']} pods are active.",
-    )
-    await report_pods(stage.kube, stopped, 0)
-    screen.say("stand-in", "reports that the pods are gone")
-    await stage.workload_once(before, "to release its quota", lambda w: not is_true(w, "QuotaReserved"))
-    screen.say("usher", "gives the quota back")
-    await stage.scheduler.admit(before, ON_DEMAND)
-    screen.say("stand-in", f"admits it again, on the flavor {ON_DEMAND}")
-    after = await stage.started(PREEMPTED)
-    _show_placements(stage, PREEMPTED, {"first run": before, "stopped": stopped, "second run": after})
-    screen.expect(
-        _pod(after)["nodeSelector"] == {POOL: ON_DEMAND} and "tolerations" not in _pod(after),
-        "The second run carries nothing of the first.",
-    )
-
-
 async def killed_worker(stage: Stage) -> None:
     screen, (victim, survivor) = stage.screen, stage.workers
     await screen.scene("A worker is killed")
@@ -114,19 +97,26 @@ async def killed_worker(stage: Stage) -> None:
     screen.say("you", f"kill -9 {victim.pid}")
     with screen.busy("Waiting for the other worker"):
         started = [await stage.started(job["metadata"]["name"]) for job in jobs]
+        pods = [pod for job in jobs for pod in await stage.running(job["metadata"]["name"], 1)]
     claimed = await survivor.metric("usher_claimed_total")
     screen.say("usher", f"goes on with the worker {survivor.pid}. Entries taken over: {claimed:g}")
     screen.expect(
-        {job["metadata"]["generation"] for job in started} == {2},
-        f"All {len(started)} Jobs started, each with a single write.",
+        {job["metadata"]["generation"] for job in started} == {2}
+        and {await stage.flavor_under(pod) for pod in pods} == {ON_DEMAND},
+        f"All {len(started)} Jobs started, each with a single write, and their pods run on {ON_DEMAND}.",
     )
+
+
+def _trainer(name: str) -> Object:
+    slow_to_stop = {"annotations": {STOP_AFTER: str(STOP_SECONDS)}}
+    return a_job(name, parallelism=TRAINERS[name], grace=30, pod_metadata=slow_to_stop)
 
 
 def _provisioned(name: str) -> dict[str, list[Object]]:
     return {CHECK: [{"name": "main", "annotations": {REQUEST: name}, "nodeSelector": {BATCH: name}}]}
 
 
-def _pod(job: Object) -> Object:
+def pod_spec(job: Object) -> Object:
     spec: Object = job["spec"]["template"]["spec"]
     return spec
 
@@ -135,8 +125,3 @@ def placement(pod: Object) -> tuple[str, str]:
     """The node selector and the tolerated taints, as table cells."""
     selector = "\n".join(f"{key}={value}" for key, value in pod.get("nodeSelector", {}).items())
     return selector or "-", "\n".join(each["key"] for each in pod.get("tolerations", ())) or "-"
-
-
-def _show_placements(stage: Stage, heading: str, jobs: dict[str, Object]) -> None:
-    rows = [(label, *placement(_pod(job))) for label, job in jobs.items()]
-    stage.screen.table((heading, "nodeSelector", "Tolerates"), rows)

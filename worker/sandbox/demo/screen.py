@@ -14,7 +14,7 @@ from worker.errors import UsherError
 
 READING_SECONDS = 1.5
 WIDEST = 110
-_COLOURS = {"usher": "green", "stand-in": "magenta", "you": "cyan"}
+_COLOURS = {"usher": "green", "stand-in": "magenta", "you": "cyan", "kubernetes": "blue"}
 
 
 class Unexpected(UsherError):

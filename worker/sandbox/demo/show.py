@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from worker.kube.resources import WORKLOADS
-from worker.sandbox.demo import jobs, numbers, spark
+from worker.sandbox.demo import jobs, numbers, preemption, spark
 from worker.sandbox.demo.screen import Screen
 from worker.sandbox.demo.stage import ON_DEMAND, Stage, set_stage
 from worker.sandbox.objects import QUEUE, QUEUE_LABEL
@@ -14,14 +14,22 @@ from worker.sandbox.programs import find_program
 from worker.sandbox.status import NotSchedulable, is_true
 from worker.sandbox.usher import usher_process
 
-SCENES = (jobs.admission, jobs.conflict, jobs.preemption, spark.spark, jobs.killed_worker, numbers.metrics)
+SCENES = (
+    jobs.admission,
+    jobs.conflict,
+    preemption.preemption,
+    spark.spark,
+    jobs.killed_worker,
+    numbers.metrics,
+)
 
 
 async def show(screen: Screen, *, keep: bool) -> None:
-    screen.heading("Usher, on a real API server")
+    screen.heading("Usher, on a real control plane")
     screen.note(
         "Kueue is not running here. Admissions come from a stand-in for Kueue's scheduler, on minimal CRDs. "
-        "There are no nodes, so the stand-in also reports the Jobs' pods. All else is real."
+        "Kubernetes' own controllers and scheduler make and place the pods. The kubelets are a stand-in too, "
+        "so no container runs."
     )
     kubectl = await find_program("kubectl") if keep else None
     async with set_stage(screen) as stage:
@@ -42,7 +50,7 @@ async def _stay_up(stage: Stage, kubectl: Path) -> None:
         screen.copyable(ui.link())
         screen.note("Point kubectl at the cluster, in another terminal:")
         screen.copyable(f"export KUBECONFIG={shlex.quote(str(kubeconfig))}")
-        screen.copyable(f"{shlex.quote(str(kubectl))} get jobs,sparkapplications,workloads")
+        screen.copyable(f"{shlex.quote(str(kubectl))} get jobs,sparkapplications,workloads,pods -o wide")
         screen.note(
             f"The stand-in admits any job that you label {QUEUE_LABEL}={QUEUE}, on the flavor {ON_DEMAND}."
         )

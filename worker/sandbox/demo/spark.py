@@ -49,7 +49,7 @@ async def spark(stage: Stage) -> None:
             and pods[role].get("tolerations") == [SPOT_TOLERATION]
             for role in ROLES
         ),
-        "It started, and the flavor reached both roles.",
+        "It is unsuspended, with the flavor in both roles. No Spark operator is here to make its pods.",
     )
 
 

@@ -1,16 +1,18 @@
 """The servers behind the demo, and the few moves that its scenes make on them."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 
 from prometheus_client.samples import Sample
 
 from worker.kube.client import Kube, Object, connect
-from worker.kube.resources import FLAVORS, WORKLOADS, Resource
+from worker.kube.resources import FLAVORS, PODS, WORKLOADS, Resource
+from worker.sandbox.controllers import controllers
 from worker.sandbox.crds import SPARK_APPLICATIONS, install_crds, minimal_crd, minimal_kueue_crds
 from worker.sandbox.demo.screen import Screen
-from worker.sandbox.objects import JOBS, a_flavor
+from worker.sandbox.kubelets import add_node
+from worker.sandbox.objects import JOBS, NODES, a_flavor
 from worker.sandbox.plane import ApiServer, ControlPlane, Etcd, control_plane
 from worker.sandbox.process import START_SECONDS
 from worker.sandbox.programs import find_program
@@ -24,7 +26,9 @@ KINDS = ("--kinds", f"{JOBS.name},{SPARK_APPLICATIONS.name}")
 CLAIM_AFTER_SECONDS = 2
 POOL = "example.com/pool"
 SPOT, ON_DEMAND = "spot", "on-demand"
-SPOT_TOLERATION = {"key": "example.com/spot", "operator": "Exists", "effect": "NoSchedule"}
+SPOT_TAINT = {"key": "example.com/spot", "effect": "NoSchedule"}
+SPOT_TOLERATION = {**SPOT_TAINT, "operator": "Exists"}
+JOB_NAME = "batch.kubernetes.io/job-name"
 
 
 @dataclass
@@ -60,6 +64,30 @@ class Stage:
     async def submit(self, body: Object, resource: Resource = JOBS) -> Object:
         return await self.kube.create(resource, NAMESPACE, body)
 
+    async def add_node(self, name: str, flavor: str, labels: Mapping[str, str] = {}) -> None:
+        await add_node(self.kube, name, {POOL: flavor, **labels}, [SPOT_TAINT] if flavor == SPOT else [])
+
+    async def running(self, job: str, count: int) -> list[Object]:
+        async def once_they_run() -> list[Object] | None:
+            pods = await self.kube.items(
+                PODS, NAMESPACE, labels=f"{JOB_NAME}={job}", fields="status.phase=Running"
+            )
+            return pods if len(pods) == count else None
+
+        result: list[Object] = await until(once_they_run, f"the pods of {job} to run")
+        return result
+
+    async def flavor_under(self, pod: Object) -> str:
+        node = await self.kube.get(NODES, "", pod["spec"]["nodeName"])
+        assert node
+        return str(node["metadata"]["labels"][POOL])
+
+    async def show_pods(self, pods: Iterable[Object]) -> None:
+        rows = [
+            (pod["metadata"]["name"], pod["spec"]["nodeName"], await self.flavor_under(pod)) for pod in pods
+        ]
+        self.screen.table(("Pod", "Node", "The node's pool"), rows)
+
     async def samples(self) -> list[Sample]:
         living = [worker for worker in self.workers if worker.returncode is None]
         return [*self.samples_of_the_dead, *[each for worker in living for each in await worker.samples()]]
@@ -76,6 +104,8 @@ async def set_stage(screen: Screen) -> AsyncIterator[Stage]:
             plane = await stack.enter_async_context(control_plane())
             kube = await stack.enter_async_context(connect(str(plane.kubeconfig)))
             await _furnish(kube)
+        with screen.busy("Starting kube-controller-manager and kube-scheduler"):
+            await stack.enter_async_context(controllers(plane))
         with screen.busy("Starting a watcher and two workers"):
             shared = (*KINDS, "--redis-url", redis.url)
             work = ("work", *shared, "--claim-after", str(CLAIM_AFTER_SECONDS))
@@ -92,7 +122,10 @@ async def set_stage(screen: Screen) -> AsyncIterator[Stage]:
             *ushers,
         )
         screen.table(("Server", "Process", "Address"), [(each.name, each.pid, each.url) for each in servers])
-        yield Stage(screen, plane, kube, Scheduler(kube), ushers[1:])
+        stage = Stage(screen, plane, kube, Scheduler(kube), ushers[1:])
+        for flavor in (SPOT, ON_DEMAND):
+            await stage.add_node(f"{flavor}-1", flavor)
+        yield stage
 
 
 async def _furnish(kube: Kube) -> None:
