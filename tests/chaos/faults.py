@@ -5,8 +5,8 @@ import signal
 from contextlib import ExitStack
 
 from tests.faults.proxy import refusal
-from worker.kube.resources import WORKLOADS
-from worker.sandbox.objects import JOBS
+from worker.kube.resources import PODS, WORKLOADS
+from worker.sandbox.objects import DEPLOYMENTS, JOBS
 
 CLAIM_AFTER = 1
 
@@ -99,7 +99,7 @@ class Faults:
         await self._meddle(delay)
 
     async def silence_a_watch(self):
-        resource = self._chance.choice([JOBS, WORKLOADS])
+        resource = self._chance.choice([JOBS, DEPLOYMENTS, PODS, WORKLOADS])
         proxy = self._fleet.proxies[self._chance.choice(self._fleet.watchers)]
         await proxy.silence(resource)
 

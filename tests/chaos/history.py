@@ -13,16 +13,25 @@ from typing import NamedTuple
 import aiohttp
 import msgspec
 
+from tests.support.judge import Change
+from worker.kube.resources import PODS, WORKLOADS
+from worker.sandbox.kubelets import has_ended
 from worker.sandbox.status import condition, is_true
 from worker.sandbox.waiting import until
 
 API_SERVER_FLAGS = ("--storage-media-type=application/json", "--etcd-compaction-interval=0")
 FLAVOR_LABEL = "flavor"  # Each flavor gives this node label its own name.
+OWNER_LABEL = "app"  # On every pod, with the name of its job.
 
 _EVERY_KEY = {"key": "AA==", "range_end": "AA=="}
+_PREFIXES = tuple(
+    f"/registry/{name}/" for name in ("jobs", "deployments", "pods", "kueue.x-k8s.io/workloads", "events")
+)
 
 
 class Job(NamedTuple):
+    """A batch Job, or a gate-held Deployment, which counts as suspended while it has no pod past the gate."""
+
     job: str
     suspended: bool = True
     active: bool = False
@@ -30,6 +39,8 @@ class Job(NamedTuple):
     flavor: str = ""  # In its node selector.
     merged: bool = False
     gone: bool = False
+    running: bool = False  # A pod of it.
+    gated: bool = False
 
 
 class Workload(NamedTuple):
@@ -64,7 +75,10 @@ class History:
         self.writes = []
         self.jobs, self.workloads = {}, {}  # The latest states, by the Job's name.
         self.objects = {}  # Each unfinished Workload in full, for a scheduler to write to.
-        self._states = {}
+        self.pods = defaultdict(dict)  # Each job's pods in full, by uid.
+        self.changes = defaultdict(list)  # Each job's writes to pods and Workloads, in full.
+        self._stored = {}
+        self._owners = {}  # As each says itself, whatever its pods do.
         self._session = session
         self._news = defaultdict(asyncio.Event)
 
@@ -95,20 +109,38 @@ class History:
     def _record(self, event):
         stored, state = event["kv"], None
         key, revision = base64.b64decode(stored["key"]).decode(), int(stored["mod_revision"])
-        read = next((read for prefix, read in _READERS.items() if key.startswith(prefix)), None)
-        if read and "value" in stored:
-            obj = msgspec.json.decode(base64.b64decode(stored["value"]))
-            obj["metadata"]["resourceVersion"] = str(revision)
-            state = self._states[key] = read(obj)
-            if isinstance(state, Workload):
-                self.objects[state.job] = None if state.finished else obj
-        elif isinstance(last := self._states.pop(key, None), Job | Workload):
-            state = last._replace(gone=True)
+        if key.startswith(_PREFIXES):
+            gone = "value" not in stored
+            obj = self._stored.pop(key) if gone else _decode(stored["value"], revision)
+            if not gone:
+                self._stored[key] = obj
+            state = self._take(Change(revision, obj["kind"], obj, gone))
         if isinstance(state, Job | Workload):
             (self.jobs if isinstance(state, Job) else self.workloads)[state.job] = state
             if state.job in self._news:
                 self._news.pop(state.job).set()
         self.writes.append(Write(revision, state, asyncio.get_running_loop().time()))
+
+    def _take(self, change):
+        _, kind, obj, gone = change
+        match kind:
+            case "Event":
+                return None if gone else _event(obj)
+            case WORKLOADS.kind:
+                state = _workload(obj)._replace(gone=gone)
+                self.objects[state.job] = None if state.finished else obj
+                self.changes[state.job].append(change)
+                return state
+            case PODS.kind:
+                name = obj["metadata"]["labels"][OWNER_LABEL]
+                self.changes[name].append(change)
+                self.pods[name][obj["metadata"]["uid"]] = obj
+                if gone:
+                    del self.pods[name][obj["metadata"]["uid"]]
+            case _:
+                name = obj["metadata"]["name"]
+                self._owners[name] = _owner(obj)._replace(gone=gone)
+        return _with_pods(self._owners[name], self.pods[name].values())
 
     async def _ask(self, path, body):
         async with self._session.post(path, json=body) as response:
@@ -127,16 +159,36 @@ async def recording(plane):
         recorder.cancel()
 
 
-def _job(obj):
-    template = obj["spec"]["template"]
+def _decode(value, revision):
+    obj = msgspec.json.decode(base64.b64decode(value))
+    obj["metadata"].pop("managedFields", None)  # Most of its size.
+    obj["metadata"]["resourceVersion"] = str(revision)
+    return obj
+
+
+def _owner(obj):
+    template, gated = obj["spec"]["template"], obj["kind"] == "Deployment"
     return Job(
         obj["metadata"]["name"],
-        suspended=obj["spec"]["suspend"],
+        suspended=gated or obj["spec"]["suspend"],
         active=obj["status"].get("active", 0) > 0,
         finished=is_true(obj, "Complete"),
-        flavor=template["spec"].get("nodeSelector", {}).get(FLAVOR_LABEL, ""),
+        flavor=_flavor(template),
         merged="kueue.x-k8s.io/workload" in template["metadata"].get("annotations", {}),
+        gated=gated,
     )
+
+
+def _with_pods(job, pods):
+    live = [pod for pod in pods if not (has_ended(pod) or "deletionTimestamp" in pod["metadata"])]
+    ungated = [pod for pod in live if not pod["spec"].get("schedulingGates")]
+    if job.gated and ungated:
+        job = job._replace(suspended=False, flavor=_flavor(ungated[0]))
+    return job._replace(running=any(pod["status"]["phase"] == "Running" for pod in live))
+
+
+def _flavor(pod):
+    return pod["spec"].get("nodeSelector", {}).get(FLAVOR_LABEL, "")
 
 
 def _workload(obj):
@@ -154,10 +206,3 @@ def _workload(obj):
 
 def _event(obj):
     return Failure(obj["involvedObject"]["name"]) if obj.get("reason") == "SchedulingFailure" else None
-
-
-_READERS = {
-    "/registry/jobs/": _job,
-    "/registry/kueue.x-k8s.io/workloads/": _workload,
-    "/registry/events/": _event,
-}

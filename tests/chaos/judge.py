@@ -70,6 +70,8 @@ class _Life:
         elif workload.holds_quota:
             if workload.evicted or job.suspended:
                 yield "never released" if workload.evicted else "never started"
+            elif not job.running:
+                yield "no pod runs"
         elif job.merged or job.flavor != self._pinned:
             yield "never restored"
         if self._conflicted and not self._events:
@@ -82,7 +84,7 @@ class _Life:
         if job.suspended or (before and not before.suspended):
             return
         self._starts += 1
-        self._tally["starts"] += 1
+        self._tally["ungatings" if job.gated else "starts"] += 1
         if not (self._workload and self._workload.holds_quota):
             yield "started without quota"
         elif self._conflicted or job.flavor != self._workload.flavor:

@@ -1,4 +1,4 @@
-"""Two watchers and three workers, on real servers, with Jobs flowing through one fault after another.
+"""Two watchers and three workers, on real servers, with jobs flowing through one fault after another.
 
 `CHAOS_SEED` repeats a run's faults and plots, though not the timing of its processes.
 """
@@ -8,17 +8,22 @@ import os
 import random
 import secrets
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
+import yaml
 
 from tests.chaos.faults import CLAIM_AFTER, Faults
 from tests.chaos.fleet import fleet_of, leftovers
 from tests.chaos.history import recording
 from tests.chaos.judge import judge
+from tests.chaos.pods import judge_pods, late_pods
 from tests.chaos.traffic import PLOTS, Life
 from tests.faults.sentinel import sentinel_group
 from tests.support.cluster import eventually_passes
+from tests.support.samples import GATED_DEPLOYMENTS
+from worker.sandbox.controllers import controllers
+from worker.sandbox.objects import DEPLOYMENTS, JOBS
 
 SETTLE_SECONDS = 180  # A silent watch takes 35 s to be noticed, and a stuck key waits up to 60.
 QUIET_SECONDS = 3
@@ -31,7 +36,7 @@ class Run:
         self._lives = set()
 
     async def play(self, schedule, jobs_per_fault):
-        """Each fault strikes amid a new wave of Jobs, and a wave waits until few earlier ones are left."""
+        """Each fault strikes amid a new wave of jobs, and a wave waits until few earlier ones are left."""
         async with asyncio.TaskGroup() as tasks:
             for fault in schedule:
                 await self._ebb(2 * jobs_per_fault)
@@ -39,7 +44,7 @@ class Run:
                 await asyncio.wait(wave, timeout=0.3)
                 await fault()
                 self.faults[fault.__name__] += 1
-                print(f"fault {self.faults.total()}: {fault.__name__}, {len(self._lives)} Jobs under way")
+                print(f"fault {self.faults.total()}: {fault.__name__}, {len(self._lives)} jobs under way")
             await self._ebb(0)
 
     def _begin_life(self, tasks):
@@ -52,7 +57,8 @@ class Run:
 
     async def _live(self, name, chance):
         await asyncio.sleep(chance.uniform(0, 1))
-        await chance.choice(PLOTS)(Life(self._kube, self._history, name, chance))
+        resource, plot = chance.choice(PLOTS)
+        await plot(Life(self._kube, self._history, name, chance, resource))
 
     async def _ebb(self, most):
         while len(self._lives) > most:
@@ -81,12 +87,20 @@ async def assert_at_rest(redis, fleet):
 
 def assert_promises_kept(history, head, names):
     violations, tally = judge(history.writes, head, names)
-    for culprit in list(dict.fromkeys(violation.job for violation in violations))[:5]:
-        for revision, state, _ in history.writes:
-            if state and state.job == culprit:
-                print(revision, state)
+    culprits, writes = [violation.job for violation in violations], defaultdict(list)
+    for write in history.writes:
+        if write.state:
+            writes[write.state.job].append(write)
+    for name in names:
+        tally["late pods"] += len(late_pods(writes[name], history.changes[name]))
+        if by_pods := judge_pods(writes[name], history.changes[name]):
+            violations += by_pods
+            culprits.append(name)
+    for culprit in list(dict.fromkeys(culprits))[:5]:
+        for revision, state, _ in writes[culprit]:
+            print(revision, state)
     assert not violations
-    assert all(tally[what] for what in ("admissions", "starts", "evictions", "conflicts"))
+    assert all(tally[what] for what in ("admissions", "starts", "ungatings", "evictions", "conflicts"))
     return tally
 
 
@@ -94,16 +108,19 @@ def assert_promises_kept(history, head, names):
     ("faults", "jobs_per_fault"),
     [
         pytest.param(14, 8, id="short", marks=pytest.mark.timeout(600)),
-        pytest.param(200, 25, id="long", marks=[pytest.mark.long, pytest.mark.timeout(7200)]),
+        pytest.param(200, 10, id="long", marks=[pytest.mark.long, pytest.mark.timeout(7200)]),
     ],
 )
-async def test_the_promises_hold_through_chaos(plane, kube, faults, jobs_per_fault):
+async def test_the_promises_hold_through_chaos(plane, kube, tmp_path, faults, jobs_per_fault):
     seed = os.environ.get("CHAOS_SEED") or secrets.token_hex(4)
     print(f"\nCHAOS_SEED={seed}")
+    (tmp_path / "kinds.yaml").write_text(yaml.safe_dump(GATED_DEPLOYMENTS))
+    kinds = ("--kinds", f"{JOBS.name},{DEPLOYMENTS.name}", "--kind-file", tmp_path / "kinds.yaml")
     async with (
+        controllers(plane),
         sentinel_group() as redis,
         recording(plane) as history,
-        fleet_of(plane, "--redis-url", redis.url, "--claim-after", str(CLAIM_AFTER)) as fleet,
+        fleet_of(plane, *kinds, "--redis-url", redis.url, "--claim-after", str(CLAIM_AFTER)) as fleet,
         asyncio.TaskGroup() as tasks,
     ):
         kubelet, began = tasks.create_task(fleet.keep_alive()), time.monotonic()
@@ -118,5 +135,5 @@ async def test_the_promises_hold_through_chaos(plane, kube, faults, jobs_per_fau
         assert not fleet.crashes()
         kubelet.cancel()
         seconds = time.monotonic() - began
-    print(f"{len(run.names)} Jobs, {len(history.writes)} writes, {seconds:.0f} s: {dict(tally)}")
+    print(f"{len(run.names)} jobs, {len(history.writes)} writes, {seconds:.0f} s: {dict(tally)}")
     print(f"{run.faults.total()} faults: {dict(run.faults)}")

@@ -7,7 +7,7 @@ from tests.chaos.judge import judge
 
 HELD = Job("job")
 STARTED = HELD._replace(suspended=False, flavor="red", merged=True)
-RUNNING = STARTED._replace(active=True)
+RUNNING = STARTED._replace(active=True, running=True)
 STOPPING = HELD._replace(active=True)
 DONE = STARTED._replace(finished=True)
 PINNED = HELD._replace(flavor="blue")
@@ -39,18 +39,18 @@ def kinds(writes, head):
 SOUND = {
     "waits": [HELD, None, QUEUED],
     "runs": RUNS,
-    "returns": [*RUNS, EVICTED, STOPPING, HELD, RELEASED, ADMITTED, STARTED],
+    "returns": [*RUNS, EVICTED, STOPPING, HELD, RELEASED, ADMITTED, STARTED, RUNNING],
     "starts on quota that is still its own": [HELD, QUEUED, ADMITTED, EVICTED, STARTED, HELD, RELEASED],
     "completes": [*RUNS, DONE, SUCCEEDED, let_go(SUCCEEDED)],
     "is deleted": [*RUNS, RUNNING._replace(gone=True), SUCCEEDED, let_go(SUCCEEDED)],
     "conflicts": [*CONFLICTS, EVENT, let_go(FAILED)],
 }
 DOCTORED = [
-    ("started without quota", [HELD, QUEUED, STARTED, ADMITTED]),
+    ("started without quota", [HELD, QUEUED, RUNNING, ADMITTED]),
     ("started without quota", [*RUNS, EVICTED, HELD, RELEASED, STARTED, HELD]),
-    ("started twice for one admission", [*RUNS, HELD, STARTED]),
+    ("started twice for one admission", [*RUNS, HELD, RUNNING]),
     ("started twice for one admission", [*RUNS, EVICTED, HELD, STARTED, HELD, RELEASED]),
-    ("started on the wrong flavor", [HELD, QUEUED, ADMITTED._replace(flavor="green"), STARTED]),
+    ("started on the wrong flavor", [HELD, QUEUED, ADMITTED._replace(flavor="green"), RUNNING]),
     ("started on the wrong flavor", [*CONFLICTS[:3], STARTED, PINNED, FAILED, EVENT, let_go(FAILED)]),
     ("quota freed while running", [*RUNS, EVICTED, STOPPING, RELEASED, HELD]),
     ("quota freed while running", [*RUNS[:-1], EVICTED, RELEASED, HELD]),
@@ -63,6 +63,7 @@ DOCTORED = [
     ("no Workload", [HELD]),
     ("no Workload", [HELD, QUEUED, QUEUED._replace(gone=True)]),
     ("never started", [HELD, QUEUED, ADMITTED]),
+    ("no pod runs", [HELD, QUEUED, ADMITTED, STARTED]),
     ("never released", [*RUNS, EVICTED, HELD]),
     ("never restored", [*RUNS, EVICTED, STARTED._replace(suspended=True), RELEASED]),
     ("never finished", [*RUNS, DONE]),

@@ -1,36 +1,44 @@
-"""Users, Kueue's scheduler and the Job controller, for many Jobs at once. They go by the recorded history."""
+"""Users and Kueue's scheduler, for many Jobs at once. They go by the recorded history."""
 
 import asyncio
 
-from tests.chaos.history import FLAVOR_LABEL
+from tests.chaos.history import FLAVOR_LABEL, OWNER_LABEL
+from tests.support.samples import a_deployment
 from worker.kube.errors import KubeError
-from worker.kube.resources import FLAVORS, WORKLOADS
+from worker.kube.resources import FLAVORS, PODS, WORKLOADS
 from worker.sandbox import status
-from worker.sandbox.objects import JOBS, a_flavor, a_job
+from worker.sandbox.kubelets import OUTCOME, STOP_AFTER, add_node
+from worker.sandbox.objects import DEPLOYMENTS, JOBS, a_flavor, a_job
 
 NAMESPACE = "default"
 FLAVOR_NAMES = ("red", "green", "blue")
+GRACE = 3600  # Outlasts any fault, so only the end of its pods frees a job's quota.
 
 
 async def create_flavors(kube):
     for name in FLAVOR_NAMES:
         await kube.create(FLAVORS, "", a_flavor(name, {FLAVOR_LABEL: name}))
+        await add_node(kube, name, {FLAVOR_LABEL: name})
 
 
 class Life:
-    """One Job. Each verb lasts through an outage of the API server, and ends once its write is recorded."""
+    """One job. Each verb lasts through an outage of the API server, and ends once its write is recorded."""
 
-    def __init__(self, kube, history, name, chance):
-        self.name = name
+    def __init__(self, kube, history, name, chance, resource=JOBS):
+        self.name, self._resource = name, resource
         self._kube, self._history, self._chance = kube, history, chance
 
     async def until(self, test):
         await self._history.wait(self.name, test)
 
     async def submit(self, **fields):
+        body = (a_job if self._resource is JOBS else a_deployment)(self.name, grace=GRACE, **fields)
+        # The pods linger, so that quota given back too early would show.
+        lingering = {STOP_AFTER: f"{self._chance.uniform(0, 1):.2f}"}
+        body["spec"]["template"]["metadata"] = {"labels": {OWNER_LABEL: self.name}, "annotations": lingering}
         while self.name not in self._history.jobs:
             try:
-                await self._kube.create(JOBS, NAMESPACE, a_job(self.name, **fields))
+                await self._kube.create(self._resource, NAMESPACE, body)
                 break
             except KubeError as error:
                 await _bear(error)
@@ -52,31 +60,21 @@ class Life:
 
     async def run(self):
         await self.admit()
-        await self.until(lambda job, workload: not job.suspended)
-        pods = {"active": 1, "ready": 1, "startTime": status.now()}
-        await self._ensure(lambda job, workload: job.active, lambda: self._report(pods))
+        await self.until(lambda job, workload: job.running and not job.suspended)
 
-    async def vacate(self):
-        """The pods linger, so that quota given back too early would show."""
-        await self.until(lambda job, workload: job.suspended)
-        await asyncio.sleep(self._chance.uniform(0, 1))
-        await self._ensure(
-            lambda job, workload: not job.active, lambda: self._report({"active": 0, "ready": 0})
-        )
+    async def released(self):
         await self.until(lambda job, workload: not workload.reserved)
 
     async def complete(self):
-        conditions = [{"type": name, "status": "True"} for name in ("SuccessCriteriaMet", "Complete")]
-        done = {"active": 0, "ready": 0, "conditions": conditions, "completionTime": status.now()}
-        await self._ensure(lambda job, workload: job.finished, lambda: self._report(done))
+        await self._ensure(lambda job, workload: job.finished, self._end_pods)
 
     async def delete(self):
         await self._ensure(
-            lambda job, workload: job.gone, lambda: self._kube.delete(JOBS, NAMESPACE, self.name)
+            lambda job, workload: job.gone, lambda: self._kube.delete(self._resource, NAMESPACE, self.name)
         )
 
     async def let_go(self):
-        await self.until(lambda job, workload: not workload.finalizer)
+        await self.until(lambda job, workload: workload.gone or not workload.finalizer)
 
     async def _ensure(self, done, write):
         while not done(self._history.jobs[self.name], self._history.workloads[self.name]):
@@ -95,10 +93,10 @@ class Life:
             WORKLOADS, NAMESPACE, metadata["name"], patch, subresource="status", metadata_only=True
         )
 
-    async def _report(self, job_status):
-        await self._kube.patch(
-            JOBS, NAMESPACE, self.name, {"status": job_status}, subresource="status", metadata_only=True
-        )
+    async def _end_pods(self):
+        patch = {"metadata": {"annotations": {OUTCOME: "Succeeded"}}}
+        for pod in list(self._history.pods[self.name].values()):
+            await self._kube.patch(PODS, NAMESPACE, pod["metadata"]["name"], patch, metadata_only=True)
 
 
 async def _bear(error):
@@ -128,7 +126,7 @@ async def is_deleted(life):
 async def is_evicted_and_waits(life):
     await keeps_running(life)
     await life.evict()
-    await life.vacate()
+    await life.released()
 
 
 async def is_evicted_and_returns(life):
@@ -140,7 +138,7 @@ async def is_evicted_as_it_starts(life):
     await life.submit()
     await life.admit()
     await life.evict()
-    await life.until(lambda job, workload: not workload.reserved)
+    await life.released()
 
 
 async def conflicts(life):
@@ -149,12 +147,15 @@ async def conflicts(life):
     await life.let_go()
 
 
-PLOTS = (
-    *[keeps_running] * 3,
-    completes,
+_FOR_BOTH_HOLDS = (
+    *[keeps_running] * 2,
     is_deleted,
     is_evicted_and_waits,
-    is_evicted_and_returns,
+    *[is_evicted_and_returns] * 2,
     is_evicted_as_it_starts,
     *[conflicts] * 2,
+)
+PLOTS = (
+    *[(JOBS, plot) for plot in (*_FOR_BOTH_HOLDS, completes, completes)],
+    *[(DEPLOYMENTS, plot) for plot in _FOR_BOTH_HOLDS],
 )
