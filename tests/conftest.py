@@ -22,6 +22,7 @@
 | `kube` | file | its admin client. The webhook of `charted_usher` does not trust it |
 | `submit` | test | creates a manifest of any kind, and gives its driver: see `tests/support/driver.py` |
 | `scheduler` | file | `stand_in`, which plays Kueue's scheduler, or a real Kueue behind the same verbs |
+| `caught_up` | test | `await caught_up()` before asserting that Usher, which must manage Jobs, did nothing |
 | `history` | test | what became of the namespace's pods and Workloads, in a file marked `pods` |
 | `charted_usher` | file | starts `usher run`, and the webhook if asked, with just the chart's rights |
 | `start_usher` | file | starts any role as admin. Both see only this file's namespaces |
@@ -172,6 +173,25 @@ def submit(request, plane, kube, namespace, scheduler, stand_in, history):
         return driver(kube, scheduler, resource, created, **options)
 
     return submit
+
+
+@pytest.fixture
+def caught_up(kube, stand_in, namespace):
+    """Takes a Job that gets no pods from its creation to its release.
+
+    By then Usher has acted on what came before.
+    """
+    from tests.support.driver import QueuedJob
+    from worker.sandbox.objects import JOBS, a_job
+
+    async def wait():
+        job = a_job(unique("canary"), queue="canaries", managedBy="example.com/nobody")
+        canary = QueuedJob(kube, stand_in, JOBS, await kube.create(JOBS, namespace, job))
+        await canary.start()
+        await canary.evict()
+        await canary.released()
+
+    return wait
 
 
 @pytest.fixture(scope="module")

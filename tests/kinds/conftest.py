@@ -6,10 +6,9 @@ import pytest
 from tests.kinds.operators import OPERATORS
 from tests.kinds.played import Played
 from tests.support import unique
-from tests.support.driver import QueuedJob
 from worker.api import keys
 from worker.kube.discovery import discover
-from worker.sandbox.objects import JOBS, QUEUE, a_job
+from worker.sandbox.objects import QUEUE
 
 
 @pytest.fixture(scope="module")
@@ -40,20 +39,3 @@ def submit(submit, usher):
         return job
 
     return as_a_user
-
-
-@pytest.fixture
-def caught_up(kube, stand_in, namespace):
-    """Takes a Job that gets no pods from its creation to its release.
-
-    By then Usher has acted on what came before.
-    """
-
-    async def wait():
-        job = a_job(unique("canary"), queue="canaries", managedBy="example.com/nobody")
-        canary = QueuedJob(kube, stand_in, JOBS, await kube.create(JOBS, namespace, job))
-        await canary.start()
-        await canary.evict()
-        await canary.released()
-
-    return wait

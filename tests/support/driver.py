@@ -105,9 +105,9 @@ class QueuedJob:
     async def edit(self, patch, subresource=""):
         return await self.kube.patch(self.resource, self.namespace, self.name, patch, subresource=subresource)
 
-    async def apply(self, manifest=None, *, server_side=False):
+    async def apply(self, manifest=None, *, server_side=False, force=False):
         """`kubectl apply`, by default of what was submitted. Gives what `kubectl` gives."""
-        command = "apply --server-side" if server_side else "apply"
+        command = f"apply --server-side --force-conflicts={force}" if server_side else "apply"
         return await kubectl(self._kubeconfig, self.namespace, command, manifest or self.manifest)
 
     async def delete(self, **options):

@@ -5,7 +5,7 @@ Annotations, from the pod's template or patched on later, say the rest:
 
     sandbox/outcome: Succeeded    # or Failed. It ends so, even within its grace period
     sandbox/seconds: "2.5"        # but not before it has run for this long
-    sandbox/stop-after: "0.5"     # once deleted, it takes only this much of its grace period
+    sandbox/stop-after: "0.5"     # once deleted, it takes this long, whatever its grace period
     sandbox/ready: "false"        # it is not ready
 """
 
@@ -124,9 +124,7 @@ async def _act(kube: Kube, state: _Bound) -> float:
             )
         return math.inf
 
-    endings: list[tuple[float, int]] = [
-        (state.deleted + min(grace, float(annotations.get(STOP_AFTER, grace))), _KILLED)
-    ]
+    endings: list[tuple[float, int]] = [(state.deleted + float(annotations.get(STOP_AFTER, grace)), _KILLED)]
     if annotations.get(OUTCOME) in _EXIT_CODES:
         endings.append(
             (state.started + float(annotations.get(SECONDS, 0)), _EXIT_CODES[annotations[OUTCOME]])
