@@ -20,6 +20,20 @@ NAMESPACE = "usher-system"
 
 # Kueue's names for each kind: in externalFrameworks, and for its own integration if it has one.
 IN_KUEUE = {
+    "pods": ("Pod.v1", "pod"),
+    "deployments.apps": ("Deployment.v1", "deployment"),
+    "statefulsets.apps": ("StatefulSet.v1", "statefulset"),
+    "leaderworkersets.leaderworkerset.x-k8s.io": (
+        "LeaderWorkerSet.v1",
+        "leaderworkerset.x-k8s.io/leaderworkerset",
+    ),
+    "workflows.argoproj.io": ("Workflow.v1alpha1", ""),
+    "pipelineruns.tekton.dev": ("PipelineRun.v1", ""),
+    "notebooks.kubeflow.org": ("Notebook.v1", ""),
+    "inferenceservices.serving.kserve.io": ("InferenceService.v1beta1", ""),
+    "virtualmachines.kubevirt.io": ("VirtualMachine.v1", ""),
+    "daskclusters.kubernetes.dask.org": ("DaskCluster.v1", ""),
+    "daskjobs.kubernetes.dask.org": ("DaskJob.v1", ""),
     "jobs.batch": ("Job.v1", "batch/job"),
     "jobsets.jobset.x-k8s.io": ("JobSet.v1alpha2", "jobset.x-k8s.io/jobset"),
     "pytorchjobs.kubeflow.org": ("PyTorchJob.v1", "kubeflow.org/pytorchjob"),
@@ -44,9 +58,10 @@ OWN_SECRETS = "redis.existingSecret=usher-redis,webhook.existingSecret=usher-web
 def kind_facts() -> str:
     built_in = {
         resource: {
-            "externalFramework": f"{IN_KUEUE[resource][0]}.{resource.partition('.')[2]}",
+            "externalFramework": f"{IN_KUEUE[resource][0]}.{resource.partition('.')[2]}".removesuffix("."),
             "framework": IN_KUEUE[resource][1],
             "gated": kind.hold.writes_pods,
+            "through": list(kind.declaration.pods.through if kind.declaration.pods else ()),
             "childJobs": kind.declaration.child_jobs is not None,
             "writesStatus": kind.adapter.staged_stop,
         }

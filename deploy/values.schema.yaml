@@ -10,7 +10,7 @@ definitions:
   nameOrNone: &nameOrNone {type: string, pattern: '^([a-z0-9]([a-z0-9.-]*[a-z0-9])?)?$'}
   namespace: &namespace {type: string, pattern: '^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$'}
   namespaces: &namespaces {type: array, uniqueItems: true, items: *namespace}
-  resource: &resource {type: string, pattern: '^[a-z][a-z0-9-]*(\.[a-z0-9][a-z0-9-]*)+$'}
+  resource: &resource {type: string, pattern: '^(pods|[a-z][a-z0-9-]*(\.[a-z0-9][a-z0-9-]*)+)$'}
   labelKey: &labelKey
     type: string
     pattern: '^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$'

@@ -114,7 +114,9 @@ async def test_provisioning_parameters_follow_the_job(submit):
     job = await submit(a_job(annotations={kept: "60", dropped: "x"}))
     await job.workload()
     await job.edit({"metadata": {"annotations": {kept: "90", dropped: None}}})
-    await job.workload(lambda workload: annotations(workload) == {kept: "90"})
+    await job.workload(
+        lambda workload: {k: v for k, v in annotations(workload).items() if "provreq" in k} == {kept: "90"}
+    )
 
 
 async def test_what_only_a_pod_may_repeat_is_queued(submit):

@@ -232,7 +232,7 @@ async def test_a_failing_expression_blocks_no_release_and_pods_with_no_label_sti
     await job.report({"ready": "many"})
     await job.events("UnreadableJob")
     await job.evict()
-    await job.restored()
+    await job.suspended()
     await caught_up()
     assert is_true(await job.workload(), "QuotaReserved")
     await job.finish_pods([pod])

@@ -76,7 +76,7 @@ class QueuedJob:
         self.created, self.manifest = created, manifest
         self.namespace, self.name = created["metadata"]["namespace"], created["metadata"]["name"]
         self._kubeconfig, self._history, self.pod_selector = kubeconfig, history, pods
-        self._descends = {uid(created): True}
+        self._descends = {created["metadata"].get("uid"): True}
 
     # The owner
 

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import UTC, datetime
 
+import msgspec
+
 from worker.admin.findings import Finding
 from worker.admin.installation import Installation
 from worker.api.names import Key
-from worker.api.workload import Workload, workload_of
+from worker.api.workload import Metadata, Workload, workload_of
 from worker.kube.ancestry import has_queued_ancestor, with_own_pods
 from worker.kube.catalog import Served
 from worker.kube.resources import PODS
@@ -71,10 +73,14 @@ async def _observed(
 ) -> AsyncIterator[Observed]:
     kind, resource = served
     pods: dict[tuple[str, str], list[Pod]] = defaultdict(list)
-    if kind.hold.writes_pods and kind.declaration.pods:
-        label = kind.declaration.pods.owner_label
-        async for pod in installation.objects(PODS, label):
-            pods[pod["metadata"]["namespace"], pod["metadata"]["labels"][label]].append(kind.read_pod(pod))
+    if kind.by_pod:  # Only pods that the webhook has gated are its units.
+        return
+    if kind.hold.writes_pods and kind.finder:
+        async for pod in installation.objects(PODS, kind.finder.selector() or ""):
+            name = kind.finder.owner_name(
+                msgspec.convert(pod["metadata"], Metadata), resource.group, resource.kind
+            )
+            pods[pod["metadata"]["namespace"], name].append(kind.read_pod(pod))
     async for obj in installation.objects(resource):
         metadata = obj["metadata"]
         if metadata["uid"] in workloads or kind.queue_label in (metadata.get("labels") or {}):

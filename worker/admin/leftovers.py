@@ -207,15 +207,19 @@ async def _suspended(installation: Installation, served: Served, found: Leftover
 
 async def _gates(installation: Installation, served: Served, found: Leftovers) -> None:
     kind, resource = served
-    assert kind.declaration.pods
-    label, gate = kind.declaration.pods.owner_label, kind.declaration.hold.gate
-    with_pods = set()
-    async for pod in installation.objects(PODS, label):
+    gate, with_pods = kind.declaration.hold.gate, set()
+    async for pod in installation.objects(
+        PODS, kind.finder.selector() or "" if kind.finder else kind.queue_label
+    ):
         metadata = pod["metadata"]
-        with_pods.add(Key(kind.resource, metadata["namespace"], metadata["labels"][label]))
+        if kind.finder:
+            name = kind.finder.owner_name(msgspec.convert(metadata, Metadata), resource.group, resource.kind)
+            with_pods.add(Key(kind.resource, metadata["namespace"], name))
         if (ops := list(ungating(pod))) and "deletionTimestamp" not in metadata:
             found.removals.append(Removal.of("pod-gate", PODS, pod, ops))
             found.warn(UNGATED)
+    if kind.declaration.hold.gate is False:  # No template has a gate.
+        return
     async for obj in installation.objects(resource):
         owner, ops = kind.read(obj), list(ungating(obj))
         # A finished owner's spec is left alone: to some operators, any edit means "run again".

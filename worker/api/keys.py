@@ -32,6 +32,15 @@ CLUSTER_QUEUE = KUEUE + "cluster-queue-name"
 MULTIKUEUE_WORKER_POD = KUEUE + "multikueue-worker-workload-pod"
 TOPOLOGY_GATE = KUEUE + "topology"
 
+# Groups of plain pods.
+POD_GROUP = KUEUE + "pod-group-name"
+POD_GROUP_TOTAL = KUEUE + "pod-group-total-count"
+POD_GROUP_FAST_ADMISSION = KUEUE + "pod-group-fast-admission"
+POD_GROUP_SERVING = KUEUE + "pod-group-serving"
+RETRIABLE_IN_GROUP = KUEUE + "retriable-in-group"
+ROLE_HASH = KUEUE + "role-hash"
+IS_GROUP_WORKLOAD = KUEUE + "is-group-workload"
+
 USHER = "usher/"
 
 FENCE = USHER + "fence"
@@ -41,5 +50,12 @@ APPLIED = USHER + "applied"
 RESIZED_IN = USHER + "resized-in-generation"
 ADMISSION_GATE = USHER + "admission"
 GATED_QUEUE_NAME = USHER + "queue-name"
+MANAGED_BY = USHER + "managed-by"
+
+# The stamp: labels that the webhook puts on templates and pods, to say whose they are.
+STAMP_KIND = USHER + "kind"
+STAMP_OWNER = USHER + "owner"
+STAMP_POD_SET = USHER + "pod-set"
+STAMP_GROUP = USHER + "group"
 
 SCHEDULING_CLASS = "scheduler.cozystack.io/scheduling-class"

@@ -11,6 +11,12 @@ def pointer(steps: Steps) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 
+def steps_of(path: str) -> Steps:
+    """A step of digits is taken for a list's index."""
+    steps = (step.replace("~1", "/").replace("~0", "~") for step in path.split("/")[1:])
+    return [int(step) if step.isdecimal() else step for step in steps]
+
+
 def dig(value: Any, *steps: str | int) -> Any:
     """The value at a path, or None if any of it is missing."""
     for step in steps:

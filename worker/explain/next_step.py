@@ -69,6 +69,8 @@ def next_step_of(step: Step) -> NextStep:  # noqa: C901  It is a table, which my
             does = f"delete Workload {step.workload.name}"
         case steps.RemoveFinalizer():
             does = f"take the finalizer off Workload {step.workload.name}"
+        case steps.AwaitPods():
+            does = "tell Kueue whether some of its pods need replacing"
         case steps.Release():
             does = "give its quota back"
         case steps.Finish():

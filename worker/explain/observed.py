@@ -15,9 +15,9 @@ from worker.kinds.kind import Kind
 from worker.kube.ancestry import Unreadable, has_queued_ancestor
 from worker.kube.catalog import Served
 from worker.kube.errors import ApiError
-from worker.kube.observing import observe_dependents
 from worker.kube.resources import PODS, PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, Resource
 from worker.manifests import Object
+from worker.sources.owners import OwnerReader
 from worker.unit.unit import Observed, PodPriority, References
 
 
@@ -38,7 +38,7 @@ async def observe(
         for resource, _ in reversed(await source.types())
         if resource.name in kinds
     }
-    if not (ours := served.get((reference.group, reference.kind))):
+    if not (ours := served.get((reference.group, reference.kind))) or ours.kind.by_pod:
         return None
     seen = Observed(
         source=ours.kind,
@@ -69,7 +69,8 @@ def _is_kueues(facts: Facts) -> bool:
 async def _with_dependents(
     reader: "_Reader", served: Served, facts: Facts, seen: Observed, name: str
 ) -> Observed:
-    seen = await observe_dependents(reader, served, Key(served.kind.resource, facts.namespace, name), seen)
+    key = Key(served.kind.resource, facts.namespace, name)
+    seen = await OwnerReader(reader, {}, served, key).observe_dependents(seen)
     owner = seen.owner
     if not facts.saw_pods and owner and (owner.seats or owner.applied) and not owner.outcome:
         facts.note("None of its pods is in sight, so nothing is said of those that it may have.")

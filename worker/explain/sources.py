@@ -1,5 +1,6 @@
 """Where facts come from: the API server, or files."""
 
+import re
 from collections import defaultdict
 from typing import NamedTuple, Protocol
 
@@ -50,7 +51,7 @@ class Source(Protocol):
         """At least the metadata, of at least those selected. The server has to look at every one."""
 
     async def select(self, resource: Resource, namespace: str, labels: str, fields: str) -> list[Object]:
-        """`labels` is `KEY=VALUE` or `KEY in (VALUES)`. `fields` only saves work, and may be ignored."""
+        """`labels` is a label selector. `fields` only saves work, and may be ignored."""
 
     async def events(self, namespace: str, uid: str) -> list[Object]: ...
 
@@ -137,12 +138,23 @@ class FileSource:
         return self._alike[WORKLOADS.group, WORKLOADS.kind, namespace]
 
     async def select(self, resource: Resource, namespace: str, labels: str, fields: str) -> list[Object]:
-        key, _, values = labels.replace(" in ", "=").partition("=")
-        alike, wanted = self._alike[resource.group, resource.kind, namespace], values.strip("()").split(",")
-        return [obj for obj in alike if dig(obj, "metadata", "labels", key) in wanted]
+        alike, terms = (
+            self._alike[resource.group, resource.kind, namespace],
+            re.findall(r"(?:[^,(]|\(.*?\))+", labels),
+        )
+        return [
+            obj for obj in alike if all(_meets(dig(obj, "metadata", "labels") or {}, term) for term in terms)
+        ]
 
     async def events(self, namespace: str, uid: str) -> list[Object]:
         return self._events.get(uid, [])
+
+
+def _meets(labels: dict[str, str], term: str) -> bool:
+    key, equals, values = term.replace(" in ", "=").partition("=")
+    if equals:
+        return labels.get(key) in values.strip("()").split(",")
+    return (key.removeprefix("!") in labels) != key.startswith("!")
 
 
 def _plural(kind: str) -> str:

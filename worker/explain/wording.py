@@ -92,6 +92,7 @@ class Wording:
                 | (
                     steps.PodsReady()
                     | steps.Reclaim()
+                    | steps.AwaitPods()
                     | steps.Finish()
                     | steps.RemoveFinalizer()
                     | steps.Report()

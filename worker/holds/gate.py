@@ -45,8 +45,10 @@ class Gate:
         pass
 
     def read(self, owner: Owner) -> Owner:
-        refusal = owner.refusal or _too_many(owner) or missing_gate(owner)
-        return replace(owner, held=True, capped=True, refusal=refusal)
+        owner = replace(owner, held=True, capped=True, refusal=owner.refusal or too_many(owner))
+        if owner.refusal or not (missing := _missing_gate(owner)):
+            return owner
+        return replace(owner, refusal=missing, unprepared=True)
 
     def started(self, unit: Unit) -> bool:
         return bool(seated(unit))
@@ -150,7 +152,7 @@ class Gate:
         return f"its pods would stay gated for ever. Keep the label {self.queue_label}, or create it again"
 
 
-def missing_gate(owner: Owner) -> str:
+def _missing_gate(owner: Owner) -> str:
     for pod_set in owner.pod_sets:
         if pod_set.count and pod_set.name not in owner.gated_sets:
             return (
@@ -161,7 +163,7 @@ def missing_gate(owner: Owner) -> str:
     return ""
 
 
-def _too_many(owner: Owner) -> str:
+def too_many(owner: Owner) -> str:
     total = sum(pod_set.count for pod_set in owner.pod_sets)
     if total <= MOST_SEATS:
         return ""

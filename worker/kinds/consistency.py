@@ -1,5 +1,7 @@
 """What a declaration's fields ask of each other. Each fault is a ValueError that begins with the field."""
 
+import msgspec
+
 from worker.holds import HOLDS
 from worker.kinds.adapters import ADAPTERS
 from worker.kinds.declaration import Declaration
@@ -7,10 +9,12 @@ from worker.unit.unit import Hold
 
 
 def hold_of(declaration: Declaration) -> Hold:
-    given = [HOLDS[name](value) for name in HOLDS if (value := getattr(declaration.hold, name))]
-    if len(given) != 1:
-        raise ValueError(f"hold: give one of {' and '.join(HOLDS)}")
-    return given[0]
+    given = msgspec.to_builtins(declaration.hold)
+    holds = [make(given[name]) for name, make in HOLDS.items() if given.get(name, False) is not False]
+    if len(holds) != 1:
+        *others, last = HOLDS
+        raise ValueError(f"hold: give one of {', '.join(others)} and {last}")
+    return holds[0]
 
 
 def check_consistency(declaration: Declaration, hold: Hold) -> None:
@@ -32,7 +36,7 @@ def _check_pod_sets(declaration: Declaration) -> None:
             raise ValueError(
                 f"podSets: the adapter {declaration.adapter} takes {wanted}, with no forEach and no when"
             )
-    elif not rules:
+    elif not (rules or (declaration.hold.pod_gate and declaration.hold.pod_gate.workload == "each")):
         raise ValueError("podSets: give at least one")
     names = [rule.name.lower() for rule in rules if rule.name and rule.when is True]
     if len(set(names)) < len(names):
@@ -40,15 +44,24 @@ def _check_pod_sets(declaration: Declaration) -> None:
 
 
 def _check_pods(declaration: Declaration, hold: Hold) -> None:
-    pods = declaration.pods
+    pods, pod_gate = declaration.pods, declaration.hold.pod_gate
+    if (declaration.resource == "pods") != declaration.hold.own_gate:
+        raise ValueError("hold.ownGate: it is the hold of the resource pods, and of no other")
     if pods is None:
-        if hold.writes_pods:
+        if hold.writes_pods and not declaration.hold.own_gate:
             raise ValueError("pods: a kind that is held by a gate must say how its pods are found")
         if declaration.active is None or declaration.ready is None:
             missing = "active" if declaration.active is None else "ready"
             raise ValueError(f"{missing}: give an expression, or `pods` so that the pods can tell")
         return
-    if not (pods.pod_set_label or has_one_pod_set(declaration)) and (
-        hold.writes_pods or declaration.ready is None
-    ):
+    if not (pods.owner_label or pods.stamp or pods.labels):
+        raise ValueError("pods: give ownerLabel, stamp, or labels that its pods have")
+    if pods.stamp is True and not (declaration.pod_sets or declaration.adapter):
+        raise ValueError("pods.stamp: with no podSets, give the paths of the labels to stamp")
+    if pod_gate and (pod_gate.workload == "group") != (pod_gate.group_from is not None):
+        raise ValueError("hold.podGate.groupFrom: give it for the workload group, and for no other")
+    if pod_gate and pod_gate.workload == "each":
+        return
+    told = pods.pod_set_label or pods.pod_set_from or pods.stamp is True or has_one_pod_set(declaration)
+    if not told and (hold.writes_pods or declaration.ready is None):
         raise ValueError("pods.podSetLabel: it is needed to tell which pod set a pod is in")

@@ -8,7 +8,7 @@ Cel = str | int | bool  # YAML reads a bare `1` or `false` as what it is.
 
 _PATH = r"^(?!self\.)[\w/-]+(\.[\w/-]+)*\Z"
 _LABEL = r"^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?\Z"
-_RESOURCE = r"^[a-z][a-z0-9-]*(\.[a-z0-9][a-z0-9-]*)+\Z"
+_RESOURCE = r"^(pods|[a-z][a-z0-9-]*(\.[a-z0-9][a-z0-9-]*)+)\Z"
 PATTERNS_IN_WORDS = {
     _PATH: "field names with dots between them, such as spec.template (no `self.`, no index)",
     _LABEL: "a label's key, such as example.com/job-name",
@@ -17,6 +17,7 @@ PATTERNS_IN_WORDS = {
 
 Path = Annotated[str, Meta(pattern=_PATH)]
 Label = Annotated[str, Meta(pattern=_LABEL)]
+ResourceName = Annotated[str, Meta(pattern=_RESOURCE)]
 Text = Annotated[str, Meta(min_length=1)]
 
 
@@ -59,15 +60,31 @@ class Gate(_Form):
     frozen: bool = False  # The operator reads the templates once, so later edits never reach pods.
 
 
+class PodGate(_Form):
+    """The webhook gates each pod as it is created."""
+
+    workload: Literal["whole", "each", "group"] = "whole"  # One for the job, for each pod or for each group.
+    group_from: Cel | None = None  # Over a new pod: the name of its group, within the job.
+    groups: Cel | None = None  # How many groups there are. `podSets` are those of one.
+
+
 class Hold(_Form):
     suspend: Path | None = None
     gate: Gate | bool = False
+    pod_gate: PodGate | None = None
+    own_gate: bool = False  # The object is itself a pod.
 
 
 class Pods(_Form):
-    owner_label: Label
+    """With neither `ownerLabel` nor `stamp`, a pod's owner reference says whose it is."""
+
+    owner_label: Label | None = None
     pod_set_label: Label | None = None
     owner_uid_label: Label | None = None
+    labels: dict[Label, str | None] = {}  # That all its pods have. None is any value.
+    stamp: bool | tuple[Path, ...] = False  # The webhook labels every template, or these maps of labels.
+    pod_set_from: Cel | None = None  # Over the pod, where no label holds its pod set's name.
+    through: tuple[ResourceName, ...] = ()  # The kinds between a pod and its owner, which Usher must read.
 
 
 class ChildJobs(_Form):
@@ -84,10 +101,11 @@ class Rule(_Form):
 class Declaration(_Form):
     api_version: Literal["usher/v1"]
     kind: Literal["JobKind"]
-    resource: Annotated[str, Meta(pattern=_RESOURCE)]
+    resource: ResourceName
     hold: Hold
     pod_sets: tuple[PodSetRule, ...] = ()
     adapter: str | None = None
+    queue_label: Literal["kueue.x-k8s.io/queue-name", "usher/queue-name"] | None = None
     pods: Pods | None = None
     child_jobs: ChildJobs | None = None
     priority_class: Cel | None = None

@@ -19,6 +19,7 @@ from worker.kinds.consistency import check_consistency, has_one_pod_set, hold_of
 from worker.kinds.declaration import Declaration, Rule
 from worker.kinds.draft import Draft, Refusal
 from worker.kinds.expression import Expression, ExpressionError, Scope
+from worker.kinds.finder import PodFinder
 from worker.kinds.podsets import PodSetReader
 from worker.podset.resolve import DNS_LABEL
 from worker.unit.annotations import decode_applied, decode_fence, decode_seats
@@ -27,8 +28,6 @@ from worker.unit.pod import Pod, pod_of
 
 Object = dict[str, Any]
 T = TypeVar("T")
-
-LONGEST_LABEL_VALUE = 63
 
 # What code that walks a custom resource trips over when the object has another shape than declared.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError)
@@ -45,7 +44,11 @@ class Kind:
         self.source = source
         self.resource = declaration.resource
         self.adapter = ADAPTERS[declaration.adapter] if declaration.adapter else Adapter()
-        self.queue_label = self.hold.queue_label
+        self.queue_label = declaration.queue_label or self.hold.queue_label
+        self.finder = PodFinder(declaration, declaration.pods) if declaration.pods else None
+        pod_gate = declaration.hold.pod_gate
+        # Its units are its pods, alone or in groups, and the object itself gets no Workload.
+        self.by_pod = pod_gate is not None and pod_gate.workload != "whole"
 
         def optional(field: str, source: str | int | None, gives: type, *variables: str) -> Expression | None:
             return None if source is None else Expression(field, source, (gives,), *variables)
@@ -58,6 +61,7 @@ class Kind:
         self._failed = optional("failed", declaration.failed, bool)
         self._message = optional("message", declaration.message, str)
         self._priority_class = optional("priorityClass", declaration.priority_class, str)
+        self._groups = optional("hold.podGate.groups", pod_gate.groups if pod_gate else None, int)
         self._refuse = _rules("refuse", declaration.refuse)
         self._warn = _rules("warn", declaration.warn)
 
@@ -94,6 +98,8 @@ class Kind:
         except MALFORMED as error:
             faults += [] if owner.refusal or ignored else [error]
         owner = self.hold.read(replace(owner, fault=self._fault(faults[0])) if faults else owner)
+        if self.finder and not (owner.refusal or self.by_pod):
+            owner = self.finder.checked(owner)
         return replace(owner, refusal="") if ignored else owner
 
     def drafts(self, obj: Object) -> list[Draft]:
@@ -105,20 +111,23 @@ class Kind:
         scope = {"self": obj}
         return [because for when, because in self._warn if when(scope)]
 
+    def groups(self, obj: Object) -> int:
+        """How many times over it has its pod sets. Raises `ExpressionError`."""
+        return int(self._groups({"self": obj})) if self._groups else 1
+
     def pod_selector(self, name: str, pod_sets: Sequence[str]) -> str | None:
         """Selects at least the pods of the owner of that name, or is None if it can have none."""
-        if found_by := self.declaration.pods:
-            return f"{found_by.owner_label}={name}" if len(name) <= LONGEST_LABEL_VALUE else None
-        names = sorted(filter(DNS_LABEL.fullmatch, set(pod_sets)))
+        if self.finder:
+            return self.finder.selector(name)
+        names = [] if self.hold.writes_pods else sorted(filter(DNS_LABEL.fullmatch, set(pod_sets)))
         return f"{keys.POD_SET} in ({','.join(names)})" if names else None
 
     def read_pod(self, obj: Object) -> Pod:
-        found_by, labels = self.declaration.pods, dig(obj, "metadata", "labels") or {}
-        if found_by and found_by.pod_set_label:
-            pod_set = labels.get(found_by.pod_set_label, "").lower()
-        else:
-            pod_set = None if has_one_pod_set(self.declaration) else labels.get(keys.POD_SET, "")
-        return pod_of(obj, pod_set, found_by.owner_uid_label if found_by else None)
+        if self.finder and (pod_set := self.finder.pod_set(obj)) is not None:
+            return pod_of(obj, pod_set, self.finder.uid_label)
+        started_as = dig(obj, "metadata", "labels", keys.POD_SET) or ""
+        pod_set = None if has_one_pod_set(self.declaration) else started_as
+        return pod_of(obj, pod_set, self.finder.uid_label if self.finder else None)
 
     def follows(self, pod: Pod) -> bool:
         """Whether its changes can call for a step. Where the status tells the rest, only its end can."""
@@ -170,7 +179,7 @@ class Kind:
     def _sized(self, obj: Object, owner: Owner) -> Owner:
         drafts = self.drafts(obj)
         try:
-            limits.check_pod_sets(drafts)
+            limits.check_pod_sets(drafts, least=0 if self.by_pod else 1)
             entries, refusal = [draft.entry() for draft in drafts], ""
         except Refusal as error:
             # No entries, so no Workload. But it may be running, and a restore goes by its pod sets.

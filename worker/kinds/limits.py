@@ -19,8 +19,8 @@ def unsupported_feature(labels: dict[str, str], annotations: dict[str, str]) -> 
     return ""
 
 
-def check_pod_sets(drafts: Sequence[Draft]) -> None:
-    if not 1 <= len(drafts) <= MOST_POD_SETS:
+def check_pod_sets(drafts: Sequence[Draft], least: int = 1) -> None:
+    if not least <= len(drafts) <= MOST_POD_SETS:
         raise Refusal(f"it has {len(drafts)} pod sets, and a Workload takes 1 to {MOST_POD_SETS}")
     for name, times in Counter(draft.name for draft in drafts).items():
         if not DNS_LABEL.fullmatch(name):

@@ -59,3 +59,10 @@ def choose_kinds(known: dict[str, Kind], names: Sequence[str]) -> list[Kind]:
                 f"unknown kind {name!r}. Choose from {', '.join(known)}, or declare it with --kind-file."
             )
     return [known[name] for name in names]
+
+
+@cache
+def member_kind() -> Kind:
+    """Reads a pod that has a Workload of its own, as a part of another kind."""
+    plain = builtin_kinds()["pods"].declaration
+    return Kind(msgspec.structs.replace(plain, queue_label="usher/queue-name", ignore=False), BUILT_IN)

@@ -8,7 +8,6 @@ from msgspec import Struct
 from worker.api.placement import placement_of
 from worker.api.pointer import dig
 from worker.api.requests import requests_of
-from worker.holds.gate import missing_gate
 from worker.kinds.expression import ExpressionError
 from worker.kinds.kind import Kind
 from worker.unit.owner import Outcome, Owner
@@ -73,16 +72,15 @@ def check(kinds: Sequence[Kind], others: Sequence[Kind], objects: Sequence[Objec
         group = kind.resource.partition(".")[2]
         near = [obj for obj in objects if str(obj.get("apiVersion")).rpartition("/")[0] == group]
         own = [obj for obj in near if _spelt_like(kind, obj)] or [
-            obj for obj in near if not any(_spelt_like(other, obj) for other in (*kinds, *others))
+            obj for obj in near if group and not any(_spelt_like(other, obj) for other in (*kinds, *others))
         ]
         yield from (_report(kind, _without_nulls(obj)) for obj in own)
 
 
 def _spelt_like(kind: Kind, obj: Object) -> bool:
     name, group = str(obj.get("kind")).lower(), str(obj.get("apiVersion")).rpartition("/")[0]
-    return kind.resource in (
-        f"{plural}.{group}" for plural in (name, f"{name}s", f"{name}es", f"{name[:-1]}ies")
-    )
+    plurals = (name, f"{name}s", f"{name}es", f"{name[:-1]}ies")
+    return kind.resource in (f"{plural}.{group}".removesuffix(".") for plural in plurals)
 
 
 def _without_nulls(value: Any) -> Any:
@@ -114,7 +112,6 @@ def _report(kind: Kind, obj: Object) -> ObjectReport:
 
 def _describe(report: ObjectReport, kind: Kind, obj: Object, owner: Owner) -> None:
     assert owner.details
-    report.pod_sets = [_pod_set(entry, owner.needed[entry["name"]]) for entry in owner.details.entries]
     report.tests = Tests(
         suspended=owner.suspended if kind.declaration.hold.suspend else None,
         active=None if kind.declaration.active is None else owner.active,
@@ -122,16 +119,20 @@ def _describe(report: ObjectReport, kind: Kind, obj: Object, owner: Owner) -> No
         outcome=owner.outcome,
         message=owner.details.message,
     )
-    # A file has not been through the webhook, which adds the gate.
-    if owner.refusal and not (owner.pod_sets and owner.refusal == missing_gate(owner)):
+    # A file has not been through the webhook, which adds gates and stamps.
+    if owner.refusal and not owner.unprepared:
         report.verdict, report.reason = "refused", owner.refusal
     try:
+        times = kind.groups(obj)
+        report.pod_sets = [
+            _pod_set(each, owner.needed[each["name"]], times) for each in owner.details.entries
+        ]
         report.warnings = kind.warnings(obj)
     except ExpressionError as error:
         report.verdict, report.reason = "unreadable", str(error)
 
 
-def _pod_set(entry: Object, needed: int) -> PodSetReport:
+def _pod_set(entry: Object, needed: int, times: int) -> PodSetReport:
     containers = [
         ContainerReport(
             str(container.get("name", "")),
@@ -142,4 +143,4 @@ def _pod_set(entry: Object, needed: int) -> PodSetReport:
         for container in entry["template"]["spec"].get(field) or ()
     ]
     selector = placement_of(entry["template"]).node_selector
-    return PodSetReport(entry["name"], entry["count"], needed, containers, selector)
+    return PodSetReport(entry["name"], entry["count"] * times, needed * times, containers, selector)

@@ -1,6 +1,7 @@
 """Following owner references up: from a job to a queued ancestor, and from a pod to its owner."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from worker.api import keys
 from worker.api.names import OBJECT_NAME, workload_name
 from worker.api.workload import Metadata, OwnerReference
-from worker.kube.catalog import Served
+from worker.kube.catalog import ByGroupKind
 from worker.kube.client import Reader
 from worker.kube.errors import ApiError
 from worker.kube.resources import WORKLOADS
@@ -33,13 +34,18 @@ _KUEUES_KINDS = {
 }
 
 
+class Ancestor(NamedTuple):
+    reference: OwnerReference
+    metadata: Metadata
+
+
 class Unreadable(Exception):
     pass
 
 
 async def has_queued_ancestor(
     kube: Reader,
-    by_group_kind: Mapping[tuple[str, str], Served],
+    by_group_kind: ByGroupKind,
     namespace: str,
     controller: OwnerReference | None,
 ) -> bool:
@@ -51,7 +57,8 @@ async def has_queued_ancestor(
             obj = await kube.get_served(served.resource, namespace, controller.name)
             parent = obj and msgspec.convert(obj["metadata"], Metadata)
             # A child whose parent is gone is about to be collected, or orphaned and looked at again.
-            if not parent or (parent.labels or {}).get(served.kind.queue_label):
+            # One whose pods have their own Workloads holds no quota for a child.
+            if not served.kind.by_pod and (not parent or (parent.labels or {}).get(served.kind.queue_label)):
                 return True
         else:
             if await kube.get(WORKLOADS, namespace, workload_name(controller)):
@@ -65,6 +72,18 @@ async def has_queued_ancestor(
                 return True
         controller = parent.controller if parent else None
     return False
+
+
+async def owners_above(kube: Reader, namespace: str, pod: Metadata) -> tuple[list[Ancestor], bool]:
+    """Nearest first, and whether that is all of them, or only as far as Usher may read."""
+    line: list[Ancestor] = []
+    if reference := _next_up(pod):
+        try:
+            async for ancestor in _upwards(kube, namespace, reference):
+                line += [ancestor]
+        except Unreadable:
+            return line, False
+    return line, True
 
 
 async def with_own_pods(kube: Reader, namespace: str, seen: Observed, pods: Sequence[Pod]) -> Observed:
@@ -90,7 +109,7 @@ async def _line(kube: Reader, namespace: str, first: OwnerReference, ends: set[s
     """Up to the object that refers to one of `ends`, or as far as it goes. None if some may not be read."""
     line = []
     try:
-        async for metadata in _upwards(kube, namespace, first):
+        async for _, metadata in _upwards(kube, namespace, first):
             line.append(metadata)
             if ends & _referred(metadata):
                 break
@@ -99,15 +118,18 @@ async def _line(kube: Reader, namespace: str, first: OwnerReference, ends: set[s
     return line
 
 
-async def _upwards(kube: Reader, namespace: str, reference: OwnerReference) -> AsyncIterator[Metadata]:
+async def _upwards(kube: Reader, namespace: str, first: OwnerReference) -> AsyncIterator[Ancestor]:
+    reference: OwnerReference | None = first
     for _ in range(DEEPEST):
-        if (metadata := await _metadata(kube, namespace, reference)) is None:
+        if reference is None or (metadata := await _metadata(kube, namespace, reference)) is None:
             return
-        yield metadata
-        # Some operators mark no reference as the controller.
-        if not (references := metadata.owner_references):
-            return
-        reference = metadata.controller or references[0]
+        yield Ancestor(reference, metadata)
+        reference = _next_up(metadata)
+
+
+def _next_up(metadata: Metadata) -> OwnerReference | None:
+    """Some operators mark no reference as the controller."""
+    return metadata.controller or next(iter(metadata.owner_references or ()), None)
 
 
 async def _metadata(kube: Reader, namespace: str, reference: OwnerReference) -> Metadata | None:

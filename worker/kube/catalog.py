@@ -5,7 +5,7 @@ to each a kind that Kueue claims is like one that Usher was never given.
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, NoReturn
 
@@ -27,6 +27,9 @@ POLL_SECONDS = 2
 class Served(NamedTuple):
     kind: Kind
     resource: Resource
+
+
+ByGroupKind = Mapping[tuple[str, str], Served]
 
 
 class Catalog:

@@ -13,7 +13,7 @@ from worker.kube.catalog import Catalog
 from worker.kube.client import Object
 from worker.kube.scope import NamespaceScope
 
-ANNOTATION = keys.USHER + "managed-by"
+ANNOTATION = keys.MANAGED_BY
 
 
 class ManagedBy(Struct, frozen=True):
@@ -53,7 +53,9 @@ def adoption(workload: Object, catalog: Catalog, scope: NamespaceScope) -> Objec
             return None
         finalizers += (keys.FINALIZER,)
     selectors = (*(recorded.selectors if recorded else ()), scope.selector)
-    return ManagedBy(served.kind.resource, selectors).written_on({"metadata": {"finalizers": finalizers}})
+    return ManagedBy(recorded.kind if recorded else served.kind.resource, selectors).written_on(
+        {"metadata": {"finalizers": finalizers}}
+    )
 
 
 def left_behind(workload: Object, catalog: Catalog, scope: NamespaceScope) -> ManagedBy | None:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from worker.api import keys
 from worker.api.names import workload_name
 from worker.api.pointer import dig
@@ -30,41 +32,35 @@ class DerivedName:
     def create(self, unit: Unit) -> Step:
         if not isinstance(fields := priority.fields(unit), dict):
             return fields
-        owner, reference = unit.owner, unit.reference
+        owner, identity = unit.owner, self.identity(unit)
         spec = {
             "queueName": owner.queue,
             **_sizes(owner),
             "active": owner.fence.active if owner.fence else True,
         }
-        name = workload_name(reference)
         own = dig(owner.obj, "metadata", "labels") or {}
-        labels = {key: own[key] for key in unit.seen.copied_labels if key in own} | {keys.JOB_UID: owner.uid}
+        copied = {key: own[key] for key in unit.seen.copied_labels if key in own}
         gated_by = {keys.ADMISSION_GATED_BY: owner.gated_by} if owner.gated_by else {}
+        metadata = identity | {
+            "namespace": owner.namespace,
+            "labels": copied | identity.get("labels", {}),
+            "annotations": _provisioning(owner) | gated_by | identity.get("annotations", {}),
+            "finalizers": [keys.FINALIZER],
+        }
         body = {
             "apiVersion": "kueue.x-k8s.io/v1beta2",
             "kind": "Workload",
-            "metadata": {
-                "name": name,
-                "namespace": owner.namespace,
-                "labels": labels,
-                "annotations": _provisioning(owner) | gated_by,
-                "finalizers": [keys.FINALIZER],
-                "ownerReferences": [
-                    {
-                        "apiVersion": reference.api_version,
-                        "kind": reference.kind,
-                        "name": reference.name,
-                        "uid": reference.uid,
-                        "controller": True,
-                        "blockOwnerDeletion": True,
-                    }
-                ],
-            },
+            "metadata": metadata,
             "spec": {key: value for key, value in (spec | fields).items() if value is not None},
         }
-        return Create(
-            body, notices=(Notice("CreatedWorkload", f"Created Workload: {owner.namespace}/{name}"),)
-        )
+        notice = Notice("CreatedWorkload", f"Created Workload: {owner.namespace}/{identity['name']}")
+        return Create(body, notices=(notice,))
+
+    def identity(self, unit: Unit) -> dict[str, Any]:
+        """The metadata by which a new Workload is known for the unit's."""
+        reference = msgspec.to_builtins(unit.reference) | {"controller": True, "blockOwnerDeletion": True}
+        labels = {keys.JOB_UID: unit.owner.uid}
+        return {"name": workload_name(unit.reference), "labels": labels, "ownerReferences": [reference]}
 
     def mismatch(self, unit: Unit, workload: Workload) -> str:
         owner = unit.owner

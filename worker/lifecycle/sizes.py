@@ -95,7 +95,7 @@ def _fits_while_running(unit: Unit, workload: Workload) -> bool:
     owner = unit.owner
     for pod_set in owner.pod_sets:
         index = unit.position(workload, pod_set.name)
-        if index is None or pod_set.size != workload.pod_sets[index].size:
+        if index is None or not _same_or_shrunk(owner, pod_set, workload.pod_sets[index]):
             return False
         count = _to_run(owner, pod_set)
         if count > (workload.pod_sets[index].count if owner.capped else workload.granted(index)):
@@ -122,6 +122,12 @@ def _fits_before_a_start(owner: Owner, workload: Workload) -> bool:
         if count > workload.granted(index) and not (site.count_pointers or owner.capped):
             return False
     return True
+
+
+def _same_or_shrunk(owner: Owner, pod_set: PodSet, asked: PodSet) -> bool:
+    """A pod can be resized in place, and must not be killed for taking less."""
+    within = all(amount <= asked.requests.get(name, 0) for name, amount in pod_set.requests.items())
+    return pod_set.size == asked.size or (bool(owner.pods) and within)
 
 
 def _to_run(owner: Owner, pod_set: PodSet) -> int:

@@ -73,6 +73,7 @@ def _trimmed_owner(owner: Owner) -> Owner:
         failure=owner.failure and "failed",
         pod_sets=_digested(owner.pod_sets),
         sites=sites,
+        pods=tuple(replace(pod, placement=pod.placement.digested()) for pod in owner.pods),
         applied=owner.applied and _trimmed_record(owner.applied),
     )
 

@@ -9,7 +9,7 @@ from worker.api.pointer import put, remove
 from worker.api.workload import Condition, Workload
 from worker.lifecycle import sizes
 from worker.text import cut
-from worker.unit.steps import Fail, Finish, PatchWorkload, PodsReady, Reclaim, Release
+from worker.unit.steps import AwaitPods, Fail, Finish, PatchWorkload, PodsReady, Reclaim, Release
 from worker.unit.unit import Unit
 
 W = TypeVar("W", bound=PatchWorkload)
@@ -17,6 +17,7 @@ W = TypeVar("W", bound=PatchWorkload)
 MESSAGE_BYTES = 32768
 FAILED_TO_START = "FailedToStart"
 
+_AWAITING = "WaitingForReplacementPods"
 _REQUEUED_AT_ONCE = ("Preempted", "NodeFailures")
 _NOT_READY = "Not all pods are ready or succeeded"
 _READY = "All pods reached readiness and the workload is running"
@@ -84,6 +85,16 @@ def owes_spare_quota(unit: Unit, workload: Workload) -> bool:
 def reclaimable(workload: Workload, counts: dict[str, int], now: datetime) -> Reclaim:
     entries = [{"name": name, "count": count} for name, count in counts.items() if count]
     return _write(Reclaim, workload, now, [], {"reclaimablePods": entries})
+
+
+def awaiting_replacements(workload: Workload, now: datetime, *, waiting: bool) -> AwaitPods | None:
+    """While it is true, Kueue does not admit a group again."""
+    if waiting == bool(workload.holding(_AWAITING)):
+        return None
+    reason, message = (
+        ("PodsFailed", "Some pods need replacing") if waiting else ("PodsReady", "No pod needs replacing")
+    )
+    return _write(AwaitPods, workload, now, [Condition(_AWAITING, str(waiting), reason, message)])
 
 
 def _ready(unit: Unit) -> bool:

@@ -174,7 +174,7 @@ def _safe_on_snapshots(step: Step, seen: Observed) -> bool:
                 | steps.Restore()
             )
             | (steps.WriteFence() | steps.Release() | steps.Fail() | steps.Report() | Tidy())
-            | (steps.Create() | steps.Update() | steps.Reclaim())
+            | (steps.Create() | steps.Update() | steps.Reclaim() | steps.AwaitPods())
             | (steps.Finish() | steps.Delete() | steps.RemoveFinalizer())
         ):
             return False

@@ -9,6 +9,7 @@ from worker.api.podset import PodSet
 from worker.api.pointer import Op, pointer, put
 from worker.api.workload import OwnerReference
 from worker.unit.annotations import ANNOTATIONS, Applied, Fence
+from worker.unit.pod import Pod
 from worker.unit.site import Site, with_parents
 
 Outcome = Literal["Succeeded", "Failed"]
@@ -35,6 +36,7 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
 
     ignored: bool = False
     refusal: str = ""  # Why it can get no Workload.
+    unprepared: bool = False  # The refusal is for want of what the webhook adds.
     fault: str = ""  # What could not be read. The rest is read all the same, since a stop needs little.
 
     suspended: bool = False
@@ -67,6 +69,7 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     seats: tuple[str, ...] = ()
     applied: Applied | None = None
 
+    pods: tuple[Pod, ...] = ()  # Itself, if it is one.
     details: Details | None = None
 
     # A snapshot has no object. A step built without it is one that only a live read may decide.

@@ -177,6 +177,10 @@ class PodsReady(PatchWorkload, frozen=True):
     name = "pods_ready"
 
 
+class AwaitPods(PatchWorkload, frozen=True):
+    name = "await_pods"
+
+
 class Report(Write, frozen=True):
     """Create the SchedulingFailure Event, and only then take the finalizer off."""
 
@@ -189,6 +193,6 @@ class Report(Write, frozen=True):
 Step = (
     (Wait | Stuck | ReadLive | ReadReferences | ReadSchedulingClass)
     | (Start | Seat | Record | Reapply | PrepareStop | Stop | ClearStartTime | Restore | WriteFence | Tidy)
-    | (RestoreChildren | Ungate | DeletePods)
+    | (RestoreChildren | Ungate | DeletePods | AwaitPods)
     | (Create | Delete | Update | RemoveFinalizer | Release | Finish | Fail | Reclaim | PodsReady | Report)
 )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -79,14 +79,10 @@ class Hold(Protocol):
 
 
 class Source(Protocol):
-    """Which objects make a unit, and what it asks for."""
+    """What a unit was read by. `worker/sources` says which objects make one."""
 
     @property
     def hold(self) -> Hold: ...
-
-    def read(self, obj: dict[str, Any]) -> Owner: ...
-
-    def read_pod(self, obj: dict[str, Any]) -> Pod: ...
 
     def before_deleting(self, owner: Owner, pods: Sequence[Pod]) -> list[Op]:
         """What the owner must hold before a stop deletes these. Nothing, once it does."""
@@ -173,7 +169,9 @@ class Unit:
         seen, uid = self.seen, self.owner.uid
         self.hold = seen.source.hold
         self.workloads = [each for each in seen.workloads if each.owner and each.owner.uid == uid]
-        self.pods = [pod for pod in seen.pods if pod.owner == uid and pod.is_active(seen.now)]
+        self.pods = [
+            pod for pod in seen.pods or self.owner.pods if pod.owner == uid and pod.is_active(seen.now)
+        ]
 
     @property
     def reference(self) -> OwnerReference:

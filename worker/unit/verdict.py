@@ -19,7 +19,11 @@ class Verdict(Struct, frozen=True):
 
     def __add__(self, other: "Verdict") -> "Verdict":
         # Both may make the same absent parent, and making it twice would empty it.
-        patch = [*self.patch, *(op for op in other.patch if op not in self.patch)]
+        made = {op["path"] for op in self.patch}
+        again = [
+            op for op in other.patch if op in self.patch or (op.get("value") == {} and op["path"] in made)
+        ]
+        patch = [*self.patch, *(op for op in other.patch if op not in again)]
         return Verdict(patch, [*self.refusals, *other.refusals], [*self.warnings, *other.warnings])
 
     @property

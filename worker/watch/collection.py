@@ -4,23 +4,22 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+import msgspec
 import structlog
 
 from worker.api.names import OBJECT_NAME, Key
-from worker.api.workload import Workload, workload_of
-from worker.kinds.kind import Kind
+from worker.api.workload import Metadata, Workload, workload_of
 from worker.kube.catalog import Catalog
 from worker.kube.client import Object
-from worker.kube.managed_by import adoption, left_behind
-from worker.kube.resources import PODS, WORKLOADS, Resource
+from worker.kube.managed_by import ManagedBy, adoption, left_behind
+from worker.kube.resources import WORKLOADS, Resource
 from worker.kube.scope import NamespaceScope
-from worker.stream.keyspace import WORKLOAD_COLLECTION, pod_collection
-from worker.stream.store import Change, finalizer_id, owner_id, pod_id, workload_id
+from worker.sources import units_of
+from worker.sources.protocols import Units
+from worker.stream.keyspace import WORKLOAD_COLLECTION
+from worker.stream.store import Change, finalizer_id, workload_id
 
 log = structlog.get_logger()
-
-# Each start comes back as a change to its owner, and several read together cost little more than one.
-OWNER_PACE_SECONDS = 0.02
 
 Translate = Callable[[Object, str, bool], Change | None]
 
@@ -58,47 +57,33 @@ class Collection(NamedTuple):
 
 
 def collections_of(catalog: Catalog, scope: NamespaceScope) -> list[Collection]:
-    resources = {pair: served.kind.resource for pair, served in catalog.by_group_kind.items()}
+    kinds = {name: units_of(served) for name, served in catalog.served.items()}
 
     def finalizer_due(workload: Object) -> object:
         return adoption(workload, catalog, scope) or left_behind(workload, catalog, scope)
 
-    workload = partial(_workload, resources)
-    collections = [
-        Collection(WORKLOAD_COLLECTION, WORKLOADS, "", workload, scope, finalizer_due=finalizer_due)
+    workload = partial(_workload, kinds)
+    return [
+        Collection(WORKLOAD_COLLECTION, WORKLOADS, "", workload, scope, finalizer_due=finalizer_due),
+        *(
+            Collection(each.name, each.resource, each.labels, each.translate, scope, each.pace)
+            for units in kinds.values()
+            for each in units.watched()
+        ),
     ]
-    for kind, resource in catalog.served.values():
-        owner = partial(_owner, kind)
-        collections.append(
-            Collection(kind.resource, resource, kind.queue_label, owner, scope, OWNER_PACE_SECONDS)
-        )
-        if pods := kind.declaration.pods:
-            pod = partial(_pod, kind, pods.owner_label)
-            collections.append(Collection(pod_collection(kind.resource), PODS, pods.owner_label, pod, scope))
-    return collections
 
 
-def _owner(kind: Kind, obj: Object, stamp: str, gone: bool) -> Change:
-    key = Key(kind.resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
-    if gone:
-        return Change(owner_id(key), stamp)
-    return Change.storing(owner_id(key), stamp, key, kind.read(obj))
-
-
-def _workload(resources: dict[tuple[str, str], str], obj: Object, stamp: str, gone: bool) -> Change | None:
-    metadata = obj["metadata"]
-    snapshot_id = workload_id(metadata["namespace"], metadata["name"])
-    owner = next((each for each in metadata.get("ownerReferences") or () if each.get("controller")), None)
-    if owner is None:  # It may have had one until now.
-        return Change(snapshot_id, stamp)
-    resource = resources.get((owner["apiVersion"].rpartition("/")[0], owner["kind"]))
-    if resource is None or not OBJECT_NAME.fullmatch(owner["name"]):
-        return None
-    if gone:
-        return Change(snapshot_id, stamp)
-    return Change.storing(
-        snapshot_id, stamp, Key(resource, metadata["namespace"], owner["name"]), workload_of(obj)
-    )
+def _workload(kinds: dict[str, Units], obj: Object, stamp: str, gone: bool) -> Change | None:
+    metadata, recorded = msgspec.convert(obj["metadata"], Metadata), ManagedBy.of(obj)
+    namespace = metadata.namespace or ""
+    snapshot_id = workload_id(namespace, metadata.name)
+    for resource, units in kinds.items():
+        name = units.name_of(metadata, recorded.kind if recorded else None)
+        if name and OBJECT_NAME.fullmatch(name.rpartition(":")[2]):
+            if gone:
+                return Change(snapshot_id, stamp)
+            return Change.storing(snapshot_id, stamp, Key(resource, namespace, name), workload_of(obj))
+    return None if metadata.controller else Change(snapshot_id, stamp)  # It may have had one until now.
 
 
 def _for_its_own_key(workload: Object, stamp: str) -> Change:
@@ -107,12 +92,3 @@ def _for_its_own_key(workload: Object, stamp: str) -> Change:
     key = Key(WORKLOADS.name, metadata["namespace"], metadata["name"])
     bare = Workload(key.namespace, key.name, metadata["uid"], metadata["resourceVersion"], ())
     return Change.storing(finalizer_id(key.namespace, key.name), stamp, key, bare)
-
-
-def _pod(kind: Kind, owner_label: str, obj: Object, stamp: str, gone: bool) -> Change:
-    metadata = obj["metadata"]
-    snapshot_id = pod_id(kind.resource, metadata["namespace"], metadata["name"])
-    owner = (metadata.get("labels") or {}).get(owner_label, "")
-    if gone or not OBJECT_NAME.fullmatch(owner) or not kind.follows(pod := kind.read_pod(obj)):
-        return Change(snapshot_id, stamp)
-    return Change.storing(snapshot_id, stamp, Key(kind.resource, metadata["namespace"], owner), pod)

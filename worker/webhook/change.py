@@ -36,7 +36,7 @@ class Version:
     def sizing(self) -> Sizing:
         try:
             drafts = self.kind.drafts(self.obj)
-            check_pod_sets(drafts)
+            check_pod_sets(drafts, least=0 if self.kind.by_pod else 1)
             for draft in drafts:
                 pod_set_of(draft.entry())
         except Refusal as error:

@@ -10,15 +10,17 @@ from typing import NoReturn
 import structlog
 
 from worker.api import keys
+from worker.api.names import OBJECT_NAME
 from worker.api.pointer import dig
-from worker.api.workload import OwnerReference
-from worker.kube.ancestry import has_queued_ancestor
-from worker.kube.catalog import Catalog
+from worker.api.workload import Metadata, OwnerReference
+from worker.kube.ancestry import has_queued_ancestor, owners_above
+from worker.kube.catalog import Catalog, Served
 from worker.kube.client import Kube
 from worker.kube.errors import KubeError
 from worker.kube.resources import LOCAL_QUEUES, NAMESPACES, SCHEDULING_CLASSES
 from worker.kube.scope import NamespaceScope
 from worker.webhook.hold import DEFAULT_QUEUE
+from worker.webhook.review import metadata_of
 
 log = structlog.get_logger()
 
@@ -74,6 +76,45 @@ class Cluster:
             return False
         await self._discover(controller.group)
         return await has_queued_ancestor(self._kube, self.catalog.by_group_kind, namespace, controller)
+
+    async def gating_owner(self, namespace: str, pod: Metadata) -> tuple[Served, Metadata] | None:
+        """The queued owner of a new pod, if its kind is held at the pod."""
+        kinds = [
+            kind
+            for kind in self.catalog.kinds.values()
+            if kind.declaration.hold.pod_gate and kind.finder and kind.finder.may_own(pod.labels or {})
+        ]
+        found = [
+            self.catalog.served.get(kind.resource) or await self.catalog.rediscover(kind.resource)
+            for kind in kinds
+        ]
+        if not (candidates := {(each.resource.group, each.resource.kind): each for each in found if each}):
+            return None
+        line, whole = await owners_above(self._kube, namespace, pod)
+        owners = [(served, each) for (ref, each) in line if (served := candidates.get((ref.group, ref.kind)))]
+        # Where no reference can tell, the label must: a pod that is not gated now never can be.
+        for served in candidates.values():
+            assert served.kind.finder
+            unreferred = not (pod.owner_references or served.kind.by_pod)
+            name = served.kind.finder.named_at_birth(pod.labels or {})
+            if not owners and (unreferred or not whole) and OBJECT_NAME.fullmatch(name):
+                obj = await self._kube.get_metadata(served.resource, namespace, name)
+                owners += [(served, metadata_of(obj))] if obj else []
+        for served, owner in owners:
+            if await self._is_queued(namespace, served, owner):
+                return served, owner
+        return None
+
+    async def _is_queued(self, namespace: str, served: Served, owner: Metadata) -> bool:
+        kind = served.kind
+        if not (owner.labels or {}).get(kind.queue_label) or await self.has_queued_ancestor(
+            namespace, owner.controller
+        ):
+            return False
+        if kind.declaration.ignore is False:
+            return True
+        obj = await self._kube.get(served.resource, namespace, owner.name)
+        return obj is not None and not kind.read(obj).ignored
 
     async def scheduling_class(self, namespace: str) -> str | None:
         """The class that a namespace names, if that class can be read."""

@@ -1,11 +1,14 @@
 """Put an owner in its queue and keep its pods from starting."""
 
+import secrets
+
 from worker.api import keys
-from worker.api.pointer import Op, assign
+from worker.api.pointer import Op, assign, dig, put
 from worker.unit.verdict import Verdict
 from worker.webhook.change import Change
 
 DEFAULT_QUEUE = "default"
+_NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
 
 def takes_default_queue(change: Change) -> bool:
@@ -20,7 +23,7 @@ def hold(change: Change, *, default_queue: bool = False) -> Verdict:
         verdict += Verdict(assign(new.obj, ["metadata", "labels"], {change.kind.queue_label: DEFAULT_QUEUE}))
     elif not new.queued:
         return verdict
-    verdict += Verdict(_without_copied_records(change)) + _held(change)
+    verdict += Verdict(_without_copied_records(change)) + _held(change) + _stamped(change)
     return verdict + change.kind.adapter.when_queued(new.obj)
 
 
@@ -30,6 +33,18 @@ def _held(change: Change) -> Verdict:
     if (change.old and not old) or change.moves_the_hold:
         return Verdict()
     return change.kind.hold.amend(old.owner if old else None, change.new.owner)
+
+
+def _stamped(change: Change) -> Verdict:
+    finder, new = change.kind.finder, change.new
+    if finder is None:
+        return Verdict()
+    if new.metadata.name or not finder.stamps_the_name:
+        return finder.stamping(new.owner, new.metadata.name)
+    # The API server would make the name only after this review.
+    prefix = str(dig(new.obj, "metadata", "generateName") or "")[:58]
+    name = prefix + "".join(secrets.choice(_NAME_LETTERS) for _ in range(5))
+    return Verdict([put("/metadata/name", name)]) + finder.stamping(new.owner, name) if prefix else Verdict()
 
 
 def _without_copied_records(change: Change) -> list[Op]:

@@ -3,6 +3,7 @@
 from worker.api import keys
 from worker.api.edits import assign_if_maps
 from worker.api.pointer import assign, dig
+from worker.holds.own_gate import GATE_IS_USHERS
 from worker.unit.verdict import Verdict
 from worker.webhook.review import Object
 
@@ -21,12 +22,7 @@ def apply_class(pod: Object, name: str) -> Verdict:
 def guard_gate(new: Object, old: Object) -> Verdict:
     if _gated(new) or not _gated(old):
         return Verdict()
-    return Verdict(
-        refusals=[
-            f"only Usher may remove the scheduling gate {keys.ADMISSION_GATE}, once Kueue admits the job. "
-            "`usher explain` says what the job waits for"
-        ]
-    )
+    return Verdict(refusals=[GATE_IS_USHERS])
 
 
 def _gated(pod: Object) -> bool:

@@ -10,6 +10,7 @@ from worker.unit.verdict import Verdict
 from worker.webhook.change import Change
 from worker.webhook.cluster import Cluster
 from worker.webhook.hold import hold, takes_default_queue
+from worker.webhook.members import gate_member
 from worker.webhook.pods import apply_class, guard_gate
 from worker.webhook.review import Request, metadata_of
 from worker.webhook.validate import validate
@@ -23,6 +24,8 @@ class Reviewer:
         self._trusted_users = frozenset(trusted_users)
 
     async def mutate_owner(self, request: Request) -> Verdict:
+        if member := await self._gate_member(request):
+            return member
         if (change := await self._change(request)) is None:
             return Verdict()
         verdict = change.kind.adapter.normalize(change.new.obj, request.old)
@@ -32,8 +35,8 @@ class Reviewer:
         return verdict
 
     async def validate_owner(self, request: Request) -> Verdict:
-        if request.written == PODS.name:
-            return await self._validate_pod(request)
+        if request.written == PODS.name and (refused := await self._validate_pod(request)):
+            return refused
         if (change := await self._change(request)) is None:
             return Verdict()
         old, new = change.queued_before, change.new
@@ -53,7 +56,14 @@ class Reviewer:
         if request.written != PODS.name or request.operation != "CREATE" or pod.get("kind", "Pod") != "Pod":
             return Verdict()
         name = await self._cluster.manages(namespace) and await self._cluster.scheduling_class(namespace)
-        return apply_class(pod, name) if name else Verdict()
+        return await self.mutate_owner(request) + (apply_class(pod, name) if name else Verdict())
+
+    async def _gate_member(self, request: Request) -> Verdict:
+        if request.written != PODS.name or request.operation != "CREATE" or await self._is_exempt(request):
+            return Verdict()
+        pod = request.new or {}
+        found = await self._cluster.gating_owner(request.namespace, metadata_of(pod))
+        return gate_member(pod, *found, self._cluster.catalog.copied_labels) if found else Verdict()
 
     async def _validate_pod(self, request: Request) -> Verdict:
         if self._trusts(request) or await self._is_exempt(request):

@@ -14,12 +14,12 @@ from msgspec.structs import replace
 from worker import metrics
 from worker.api.names import Key
 from worker.api.pointer import Op
-from worker.api.workload import Workload, workload_of
+from worker.api.workload import Workload
 from worker.errors import UsherError
-from worker.kube.catalog import Served
 from worker.kube.client import Kube, Object
 from worker.kube.managed_by import ManagedBy
 from worker.kube.resources import JOBS, PODS, WORKLOADS
+from worker.sources.protocols import UnitReader
 from worker.unit.pod import Pod
 from worker.unit.steps import (
     Create,
@@ -67,8 +67,8 @@ def failure_event_name(workload: Workload) -> str:
 
 
 class Actor:
-    def __init__(self, kube: Kube, served: Served, key: Key, selector: str) -> None:
-        self._kube, self._served, self._key = kube, served, key
+    def __init__(self, kube: Kube, reader: UnitReader, key: Key, selector: str) -> None:
+        self._kube, self._reader, self._key = kube, reader, key
         self._managed_by = ManagedBy(key.resource, (selector,))
 
     async def act(self, step: Write, seen: Observed) -> Observed | None:
@@ -79,14 +79,15 @@ class Actor:
                 return await self._patch_owner(step, seen)
             case Create():
                 body = self._managed_by.written_on(step.body)
-                return _with_workload(seen, None, await kube.create(WORKLOADS, namespace, body))
+                reply = await kube.create(WORKLOADS, namespace, body)
+                return self._reader.with_workload(seen, body["metadata"]["name"], reply)
             case PatchWorkload():
                 return await self._patch_workload(step, seen)
             case Delete(workload=workload):
                 reply = await kube.delete(
                     WORKLOADS, namespace, workload.name, preconditions=preconditions(workload)
                 )
-                return _with_workload(seen, workload, reply if workload.finalizers else None)
+                return self._reader.with_workload(seen, workload.name, reply if workload.finalizers else None)
             case Report():
                 await self._report(step, seen)
                 return await self._patch_workload(step.then, seen)
@@ -103,10 +104,11 @@ class Actor:
 
     async def _patch_owner(self, step: PatchOwner, seen: Observed) -> Observed:
         owner, starting = step.owner, isinstance(step, Start)
+        resource, name = self._reader.anchor()
         reply = await self._kube.patch(
-            self._served.resource,
+            resource,
             owner.namespace,
-            owner.name,
+            name,
             conditional(step.ops, owner.version),
             subresource=step.subresource,
             metadata_only=starting,
@@ -115,9 +117,9 @@ class Actor:
         version = reply["metadata"]["resourceVersion"]
         if version == owner.version:
             raise NoEffect(step)
-        return replace(
-            seen, owner=replace(owner, version=version) if starting else self._served.kind.read(reply)
-        )
+        if starting:
+            return replace(seen, owner=replace(owner, version=version))
+        return self._reader.with_anchor(seen, step, reply)
 
     async def _patch_workload(self, step: PatchWorkload, seen: Observed) -> Observed:
         workload = step.workload
@@ -127,10 +129,10 @@ class Actor:
         )
         # The write that takes the last finalizer off is not stored, and its reply can still show it.
         if workload.deleting and isinstance(step, RemoveFinalizer) and len(workload.finalizers) == 1:
-            return _with_workload(seen, workload, None)
+            return self._reader.with_workload(seen, workload.name, None)
         if reply["metadata"]["resourceVersion"] == workload.version:
             raise NoEffect(step)
-        return _with_workload(seen, workload, reply)
+        return self._reader.with_workload(seen, workload.name, reply)
 
     async def _report(self, step: Report, seen: Observed) -> None:
         workload = step.then.workload
@@ -155,11 +157,6 @@ class Actor:
 
     async def _delete_pod(self, pod: Pod) -> None:
         await self._kube.delete(PODS, self._key.namespace, pod.name, preconditions=preconditions(pod))
-
-
-def _with_workload(seen: Observed, old: Workload | None, reply: Object | None) -> Observed:
-    new = [workload_of(reply)] if reply else []
-    return replace(seen, workloads=(*(each for each in seen.workloads if each is not old), *new))
 
 
 async def _for_each(items: Iterable[T], write: Callable[[T], Awaitable[None]]) -> None:

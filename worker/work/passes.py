@@ -15,8 +15,8 @@ from worker.api.workload import OwnerReference
 from worker.errors import UsherError
 from worker.kube.catalog import Served
 from worker.kube.errors import ApiError, KubeError
-from worker.kube.observing import observe_dependents, observe_live
 from worker.lifecycle.table import decide
+from worker.sources import units_of
 from worker.stream.passes import Backoff, PassResult, View
 from worker.unit.steps import (
     Notice,
@@ -66,13 +66,14 @@ async def run_pass(context: Context, key: Key, view: View) -> PassResult:
 
 class _Pass:
     def __init__(self, context: Context, served: Served, key: Key, view: View) -> None:
-        self._context, self._served, self._key, self._view = context, served, key, view
+        self._context, self._key, self._view = context, key, view
+        self._reader = reader = units_of(served).reader(context.kube, context.catalog.by_group_kind, key)
         self._clock = asyncio.get_running_loop().time
         self._began = self._clock()
         self._seen = Observed(
-            source=served.kind,
-            api_version=served.resource.api_version,
-            kind_name=served.resource.kind,
+            source=reader.source,
+            api_version=reader.resource.api_version,
+            kind_name=reader.resource.kind,
             now=context.settings.now(),
             live=False,
             owner=view.owner,
@@ -95,14 +96,14 @@ class _Pass:
             )
 
     async def _converge(self) -> PassResult:
-        if self._view.due or self._has_doubtful_pods():
+        if self._view.due or not self._reader.has_snapshots or self._has_doubtful_pods():
             await self._read_live()
         elif self._view.outdated:
             return PassResult(backoffs.recheck(self._view, "outdated"))
         elif await self._parent_has_snapshot():
             self._seen = replace(self._seen, is_child=True)
         for _ in range(MOST_STEPS):
-            if result := await self._take(decide(self._seen)):
+            if result := await self._take(decide(self._seen, self._reader.binding)):
                 return result
         return self._stuck("Contended", "Something else keeps changing the job or its Workload.")
 
@@ -129,7 +130,7 @@ class _Pass:
             self._record(step, "dry_run", began)
             return PassResult()
         try:
-            actor = Actor(self._context.kube, self._served, self._key, self._context.scope.selector)
+            actor = Actor(self._context.kube, self._reader, self._key, self._context.scope.selector)
             after = await actor.act(step, before)
         except UsherError as error:
             self._record(
@@ -147,7 +148,7 @@ class _Pass:
             await self._read_live()
             return None
         if isinstance(step, Stop):  # Its operator made pods until a moment ago.
-            after = await observe_dependents(self._context.kube, self._served, self._key, after)
+            after = await self._reader.observe_dependents(after)
         self._seen = replace(after, references=replace(after.references, confirmed=False))
         return self._started(step) if isinstance(step, Start | Ungate) else None
 
@@ -225,7 +226,7 @@ class _Pass:
 
     async def _read_live(self) -> None:
         context = self._context
-        seen = await observe_live(context.kube, context.catalog, self._served, self._key, self._seen)
+        seen = await self._reader.observe(self._seen)
         self._seen = replace(
             seen, now=context.settings.now(), references=replace(seen.references, confirmed=False)
         )

@@ -6,7 +6,7 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{/* Takes the root, a subresource and verbs. */}}
 {{- define "usher.kindRules" -}}
 {{- range include "usher.kinds" (first .) | fromYaml }}
-- {apiGroups: [{{ .group }}], resources: [{{ .plural }}{{ index $ 1 }}], verbs: [{{ last $ }}]}
+- {apiGroups: [{{ quote .group }}], resources: [{{ .plural }}{{ index $ 1 }}], verbs: [{{ last $ }}]}
 {{- end }}
 {{- end -}}
 
@@ -25,6 +25,7 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- define "usher.controllerRules" }}
 # The kinds, and what controller references lead through: from a pod to its owner, from a job to a queued ancestor.
 {{- $common := (.Files.Get "files/kinds.yaml" | fromYaml).controllers }}
+{{- range include "usher.kinds" . | fromYaml }}{{ $common = concat $common (.through | default list) }}{{ end }}
 {{- include "usher.resourceRules" (list (concat (include "usher.kinds" . | fromYaml | keys) $common (.Values.intermediateKinds | default list)) "get") }}
 {{- end -}}
 
@@ -82,7 +83,7 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- include "usher.kindRules" (list . "/finalizers" "update") }}
 {{- range include "usher.kinds" . | fromYaml }}
 {{- if .writesStatus }}
-- {apiGroups: [{{ .group }}], resources: [{{ .plural }}/status], verbs: [patch]}
+- {apiGroups: [{{ quote .group }}], resources: [{{ .plural }}/status], verbs: [patch]}
 {{- end }}
 {{- end }}
 # A finished job may leave pods running.
@@ -98,8 +99,10 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- if include "usher.selectorText" . }}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 {{- end }}
-{{- if .Values.cozystack.podWebhook }}
+{{- if or .Values.cozystack.podWebhook (include "usher.anyKind" (list . "gated")) }}
 - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+{{- end }}
+{{- if .Values.cozystack.podWebhook }}
 - {apiGroups: [cozystack.io], resources: [schedulingclasses], verbs: [get]}
 {{- end }}
 {{- end -}}

@@ -15,6 +15,7 @@
     "externalFramework" .externalFramework
     "framework" (dig "builtIn" $resource "framework" "" $facts)
     "gated" (not .declaration.hold.suspend)
+    "through" (dig "pods" "through" list .declaration)
     "childJobs" (hasKey .declaration "childJobs")
     "writesStatus" (has .declaration.adapter $facts.adaptersThatWriteStatus)) -}}
 {{- end -}}
@@ -25,7 +26,7 @@
     {{- fail (printf "unknown kind %s. Choose from %s, or declare it in customKinds" . (keys $facts.builtIn | sortAlpha | join ", ")) -}}
   {{- end -}}
   {{- $name := splitn "." 2 . -}}
-  {{- $_ := set $kinds . (merge (dict "plural" $name._0 "group" $name._1) $kind) -}}
+  {{- $_ := set $kinds . (merge (dict "plural" $name._0 "group" ($name._1 | default "")) $kind) -}}
 {{- end -}}
 {{- if not $kinds -}}
   {{- fail "there is no kind to manage. Give kinds or customKinds" -}}

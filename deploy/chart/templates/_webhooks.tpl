@@ -30,7 +30,7 @@ namespaceSelector:
   {{- include "usher.webhookNamespaces" (list .) | nindent 2 }}
 rules:
   {{- range include "usher.kinds" . | fromYaml }}
-  - {operations: [CREATE, UPDATE], apiGroups: [{{ .group }}], apiVersions: ["*"], resources: [{{ .plural }}]}
+  - {operations: [CREATE, UPDATE], apiGroups: [{{ quote .group }}], apiVersions: ["*"], resources: [{{ .plural }}]}
   {{- end }}
 {{- end -}}
 

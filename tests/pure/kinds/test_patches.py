@@ -122,8 +122,11 @@ def merged(placement, added):
     return merge_into(placement, TEMPLATE, PodSetInfo.of("set", 1, added, Origin("flavor", "f")))[0].placement
 
 
-def test_every_built_in_kind_is_covered():
-    assert {*SUSPENDED, *GATED} == set(objects.KINDS.values())
+def test_every_built_in_kind_whose_templates_get_the_hold_is_covered():
+    at_the_pod = {
+        kind for kind in objects.KINDS.values() if kind.declaration.hold.pod_gate or kind.resource == "pods"
+    }
+    assert {*SUSPENDED, *GATED} == set(objects.KINDS.values()) - at_the_pod
 
 
 @pytest.mark.parametrize("kind", SUSPENDED, ids=lambda kind: kind.resource)

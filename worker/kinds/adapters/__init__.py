@@ -4,9 +4,11 @@ from worker.kinds.adapters.apache_spark import ApacheApplicationAdapter, ApacheC
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.adapters.job import JobAdapter
 from worker.kinds.adapters.kubeflow_spark import KubeflowSparkAdapter
+from worker.kinds.adapters.pod import PodAdapter
 
 ADAPTERS: dict[str, Adapter] = {
     "job": JobAdapter(),
+    "pod": PodAdapter(),
     "kubeflow-spark": KubeflowSparkAdapter(),
     "apache-spark-application": ApacheApplicationAdapter(),
     "apache-spark-cluster": ApacheClusterAdapter(),

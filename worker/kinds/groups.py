@@ -1,0 +1,246 @@
+"""A group of pods as one unit. It has no owner to carry seats and a fence, so its Workload does.
+
+A seating and a release are then conditional writes to the same object, and cannot both land on one version.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from worker.api import keys
+from worker.api.podset import pod_set_of
+from worker.api.pointer import Op, dig, put
+from worker.api.workload import Metadata, OwnerReference, Workload, workload_of
+from worker.holds.pod_gate import PodGate
+from worker.kinds import limits
+from worker.kinds.adapters.pod import total_of
+from worker.kinds.kind import Kind
+from worker.podset.resolve import DNS_LABEL
+from worker.text import digest
+from worker.unit.annotations import decode_applied, decode_fence, decode_seats
+from worker.unit.owner import Details, Owner
+from worker.unit.pod import Pod
+from worker.unit.site import Site
+
+Object = dict[str, Any]
+
+
+class Member(NamedTuple):
+    obj: Object
+    alone: Owner  # As if it were in no group.
+    pod: Pod
+
+    @property
+    def succeeded(self) -> bool:
+        return self.alone.outcome == "Succeeded"
+
+    @property
+    def counts(self) -> bool:
+        """Whether it fills one of the group's places."""
+        return self.succeeded or not (self.pod.exited or self.pod.deleting)
+
+    def says(self, annotation: str) -> str | None:
+        text: str | None = dig(self.obj, "metadata", "annotations", annotation)
+        return text
+
+
+class Sizing(NamedTuple):
+    entries: list[Object] = []  # noqa: RUF012  The Workload's pod sets, once they are known.
+    lacking: str = ""  # Why they are not yet.
+    refusal: str = ""
+
+
+class Group(NamedTuple):
+    owner: Owner | None
+    workloads: tuple[Workload, ...]
+    pods: tuple[Pod, ...]
+    lacking: str = ""
+    short: bool = False  # Some of its pods need replacing.
+
+
+class GroupSource:
+    """`lone` reads each pod. `parent` is the kind that sizes the groups, where their pods do not."""
+
+    hold = PodGate({})
+
+    def __init__(self, lone: Kind, parent: Kind | None = None) -> None:
+        self._lone, self._parent = lone, parent
+
+    def before_deleting(self, owner: Owner, pods: Sequence[Pod]) -> list[Op]:
+        return []
+
+    def compose(
+        self, pods: Sequence[Object], workload_obj: Object | None, parent: Object | None = None
+    ) -> Group:
+        members = sorted(map(self._member, pods), key=_oldest_first)
+        workload, refusal = _group_workload(workload_obj)
+        owners = {each["uid"] for each in dig(workload_obj, "metadata", "ownerReferences") or ()}
+        shared = [each for each in members if each.pod.uid in owners]
+        if not members or (workload and workload.finished and not shared):
+            # Its pods are gone, and any that have the group's name are another group.
+            earlier = (workload,) if workload else ()
+            return (
+                self._of(members, None, None, parent, refusal)._replace(workloads=earlier)
+                if members
+                else Group(None, earlier, ())
+            )
+        return self._of(members, workload, workload_obj if workload else None, parent, refusal)
+
+    def _member(self, obj: Object) -> Member:
+        alone = self._lone.read(obj)
+        if self._parent:
+            return Member(obj, alone, self._parent.read_pod(obj))
+        # A start changes the fields that the role is made of, so from then on its label says.
+        named = (
+            dig(obj, "metadata", "labels", keys.POD_SET),
+            dig(obj, "metadata", "annotations", keys.ROLE_HASH),
+        )
+        role = next((name for name in named if name and DNS_LABEL.fullmatch(name)), None)
+        return Member(obj, alone, replace(alone.pods[0], pod_set=role or _role(alone)))
+
+    def _of(
+        self,
+        members: list[Member],
+        workload: Workload | None,
+        obj: Object | None,
+        parent: Object | None,
+        refusal: str,
+    ) -> Group:
+        first = next((each for each in members if each.counts), members[0])
+        sizing = Sizing()
+        if not (workload and workload.holds_quota):
+            sizing = self._sized_by_parent(parent) if self._parent else _sized_by_pods(members)
+        entries = sizing.entries or (obj["spec"]["podSets"] if obj else [])
+        pod_sets = tuple(map(pod_set_of, entries))
+        unheld = next((each.alone.refusal for each in members if each.counts and each.alone.refusal), "")
+        owner = replace(
+            first.alone,
+            deleting=False,
+            outcome=None,
+            ready=None,
+            refusal="" if workload else refusal or sizing.refusal or unheld,
+            pod_sets=pod_sets,
+            sites=tuple(Site("") for _ in pod_sets),
+            pods=(),
+            details=Details(first.obj, entries),
+        )
+        owner = self._progress(_anchored(owner, workload, obj, members), members, workload)
+        pods = tuple(replace(each.pod, owner=owner.uid) for each in members)
+        reference = OwnerReference("v1", "Pod", owner.name, owner.uid)
+        filled = Counter(each.pod.pod_set for each in members if each.counts)
+        short = not self._parent and any(
+            filled[each.name] < owner.remaining.get(each.name, each.count) + _done(members)[each.name]
+            for each in pod_sets
+        )
+        workloads = (replace(workload, owner=reference),) if workload else ()
+        return Group(self.hold.read(owner), workloads, pods, sizing.lacking, short)
+
+    def _sized_by_parent(self, parent: Object | None) -> Sizing:
+        assert self._parent
+        if parent is None:
+            return Sizing(lacking=f"its {self._parent.resource} is gone")
+        owner = self._parent.read(parent)
+        return Sizing(owner.details.entries if owner.details else [], refusal=owner.refusal or owner.fault)
+
+    def _progress(self, owner: Owner, members: list[Member], workload: Workload | None) -> Owner:
+        counts = {pod_set.name: pod_set.count for pod_set in owner.pod_sets}
+        if self._parent or any(each.says(keys.POD_GROUP_SERVING) == "true" for each in members):
+            return replace(owner, needed=counts)
+        # The Workload remembers the successes of pods that have been deleted since.
+        done = _done(members) | Counter(workload.reclaimable if workload else {})
+        remaining = {name: max(count - done[name], 0) for name, count in counts.items()}
+        given_up = all(each.pod.exited for each in members) and any(
+            each.says(keys.RETRIABLE_IN_GROUP) == "false" for each in members
+        )
+        finished = workload.holding("Finished") if workload else None
+        ended = (
+            given_up
+            or (counts and not any(remaining.values()))
+            or (finished and finished.reason == "Succeeded")
+        )
+        return replace(owner, needed=remaining, remaining=remaining, outcome="Succeeded" if ended else None)
+
+
+def _group_workload(obj: Object | None) -> tuple[Workload | None, str]:
+    if obj is None:
+        return None, ""
+    if dig(obj, "metadata", "annotations", keys.IS_GROUP_WORKLOAD) != "true":
+        return None, "another Workload has its group's name. Rename the group"
+    metadata = msgspec.convert(obj["metadata"], Metadata)
+    nobody = OwnerReference("v1", "Pod", metadata.name, metadata.uid)
+    return replace(workload_of(obj), owner=next(iter(metadata.owner_references or ()), nobody)), ""
+
+
+def _anchored(owner: Owner, workload: Workload | None, obj: Object | None, members: list[Member]) -> Owner:
+    """With the Workload's version and records in place of the pod's."""
+    annotations = dig(obj, "metadata", "annotations") or {}
+    owner = replace(
+        owner,
+        fence=decode_fence(annotations.get(keys.FENCE)),
+        failure=annotations.get(keys.SCHEDULING_FAILURE),
+        seats=decode_seats(annotations.get(keys.SEATS)),
+        applied=decode_applied(annotations.get(keys.APPLIED)),
+    )
+    if not (workload and obj and owner.details):
+        return owner
+    # The collector deletes the Workload once all its owners are gone, so a pod must be one before it runs.
+    references = obj["metadata"].get("ownerReferences") or []
+    joining = {each.pod.uid for each in members if each.counts} - {each["uid"] for each in references}
+    joins = joining and not (workload.finished or workload.deleting)
+    return replace(
+        owner,
+        version=workload.version,
+        annotated=True,
+        provisioning=workload.provisioning,
+        due=(put("/metadata/ownerReferences", references_to([each.pod for each in members])),)
+        if joins
+        else (),
+        details=replace(owner.details, obj=obj),
+    )
+
+
+def references_to(pods: Sequence[Pod]) -> list[Object]:
+    return [{"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid} for pod in pods]
+
+
+def _sized_by_pods(members: list[Member]) -> Sizing:
+    counted = [each for each in members if each.counts]
+    totals, queues = {total_of(each.obj) for each in counted}, {each.alone.queue for each in counted}
+    if not counted:
+        return Sizing(lacking="none of its pods can run")
+    if len(queues) > 1 or len(totals) > 1 or (total := totals.pop()) is None:
+        return Sizing(refusal=f"the pods of its group must agree on one queue and one {keys.POD_GROUP_TOTAL}")
+    if counted[0].says(keys.POD_GROUP_FAST_ADMISSION) == "true":
+        counted = counted[:1] * total
+    if len(counted) < total:
+        return Sizing(lacking=f"its group has {len(counted)} of {total} pods")
+    # The templates come from pods that have no admission in them, where there are any.
+    samples = {each.pod.pod_set: each for each in sorted(counted[:total], key=lambda each: each.pod.gated)}
+    counts = Counter(each.pod.pod_set for each in counted[:total])
+    if len(counts) > limits.MOST_POD_SETS:
+        return Sizing(
+            refusal=f"its group has pods of {len(counts)} shapes, and a Workload takes {limits.MOST_POD_SETS}"
+        )
+    entries = [
+        entry | {"name": role, "count": counts[role]}
+        for role in sorted(samples, key=str)
+        if (details := samples[role].alone.details)
+        for entry in details.entries
+    ]
+    return Sizing(entries)
+
+
+def _role(alone: Owner) -> str:
+    shapes = [(each.size, each.affinity, each.topology, each.placement) for each in alone.pod_sets]
+    return digest([shapes, alone.pod_priority_class])[:8]
+
+
+def _done(members: list[Member]) -> Counter[str]:
+    return Counter(each.pod.pod_set or "" for each in members if each.succeeded)
+
+
+def _oldest_first(member: Member) -> tuple[str, int, str]:
+    return member.obj["metadata"].get("creationTimestamp", ""), len(member.pod.name), member.pod.name

@@ -1,0 +1,177 @@
+"""Units that are one object with its own Workload, and the pods that come of it."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec.structs import replace
+
+from worker.api.names import OBJECT_NAME, Key, workload_name
+from worker.api.workload import Metadata, Workload, workload_of
+from worker.kinds.finder import PodFinder
+from worker.kinds.loader import builtin_kinds
+from worker.kube.ancestry import has_queued_ancestor, with_own_pods
+from worker.kube.catalog import ByGroupKind, Served
+from worker.kube.client import Object, Reader
+from worker.kube.errors import ApiError
+from worker.kube.managed_by import ManagedBy
+from worker.kube.resources import JOBS, PODS, WORKLOADS, Resource
+from worker.lifecycle.derived import DerivedName
+from worker.sources.protocols import Watched
+from worker.stream.keyspace import pod_collection
+from worker.stream.store import Change, owner_id, pod_id
+from worker.unit.owner import Owner
+from worker.unit.pod import Pod
+from worker.unit.steps import PatchOwner
+from worker.unit.unit import Observed
+
+# Each start comes back as a change to its owner, and several read together cost little more than one.
+OWNER_PACE_SECONDS = 0.02
+
+_NOT_EXITED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+class Owners:
+    def __init__(self, served: Served) -> None:
+        self._served = served
+
+    def watched(self) -> list[Watched]:
+        kind, resource = self._served
+        watched = [Watched(kind.resource, resource, kind.queue_label, self._owner, OWNER_PACE_SECONDS)]
+        if kind.finder:
+            watched.append(
+                Watched(pod_collection(kind.resource), PODS, kind.finder.selector() or "", self._pod)
+            )
+        return watched
+
+    def name_of(self, workload: Metadata, recorded: str | None) -> str | None:
+        owner, resource = workload.controller, self._served.resource
+        return owner.name if owner and (owner.group, owner.kind) == (resource.group, resource.kind) else None
+
+    def reader(self, kube: Reader, kinds: ByGroupKind, key: Key) -> "OwnerReader":
+        return OwnerReader(kube, kinds, self._served, key)
+
+    def _owner(self, obj: Object, stamp: str, gone: bool) -> Change:
+        kind = self._served.kind
+        key = Key(kind.resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
+        return (
+            Change(owner_id(key), stamp)
+            if gone
+            else Change.storing(owner_id(key), stamp, key, kind.read(obj))
+        )
+
+    def _pod(self, obj: Object, stamp: str, gone: bool) -> Change:
+        (kind, resource), namespace = self._served, obj["metadata"]["namespace"]
+        snapshot_id = pod_id(kind.resource, namespace, obj["metadata"]["name"])
+        if gone:
+            return Change(snapshot_id, stamp)
+        assert isinstance(kind.finder, PodFinder)
+        owner = kind.finder.owner_name(
+            msgspec.convert(obj["metadata"], Metadata), resource.group, resource.kind
+        )
+        if not (OBJECT_NAME.fullmatch(owner) and kind.follows(pod := kind.read_pod(obj))):
+            return Change(snapshot_id, stamp)
+        return Change.storing(snapshot_id, stamp, Key(kind.resource, namespace, owner), pod)
+
+
+class OwnerReader:
+    binding = DerivedName()
+    has_snapshots = True
+
+    def __init__(self, kube: Reader, kinds: ByGroupKind, served: Served, key: Key) -> None:
+        self.source, self.resource = served
+        self._kube, self._kinds, self._key = kube, kinds, key
+
+    async def observe(self, before: Observed) -> Observed:
+        """The Workloads of `before` are older than this read: if the owner is not theirs, theirs is gone."""
+        obj = await self._kube.get_served(self.resource, self._key.namespace, self._key.name)
+        owner = self.source.read(obj) if obj else None
+        seen = replace(before, live=True, owner=owner, is_child=False)
+        pods = await self._pods(seen)
+        names = [workload.name for workload in before.workloads]
+        if owner:
+            seen = replace(seen, is_child=await self._is_child(owner))
+            names += [
+                workload_name(seen.reference_to(owner)),
+                *(each.placement.workload for each in owner.pod_sets),
+            ]
+        workloads = await self._workloads(names)
+        if owner:  # One that a template names may be another job's, of this name and an earlier or later uid.
+            indexed = {workload.uid for workload in before.workloads}
+            workloads = [each for each in workloads if each.uid in indexed or _belongs(each, owner)]
+        return await self._with_dependents(replace(seen, workloads=tuple(workloads)), pods)
+
+    async def observe_dependents(self, seen: Observed) -> Observed:
+        return await self._with_dependents(seen, await self._pods(seen))
+
+    def anchor(self) -> tuple[Resource, str]:
+        return self.resource, self._key.name
+
+    def with_anchor(self, seen: Observed, step: PatchOwner, reply: Object) -> Observed:
+        return replace(seen, owner=self.source.read(reply))
+
+    def with_workload(self, seen: Observed, name: str, reply: Object | None) -> Observed:
+        others = [each for each in seen.workloads if each.name != name]
+        return replace(seen, workloads=(*others, *([workload_of(reply)] if reply else [])))
+
+    async def _is_child(self, owner: Owner) -> bool:
+        return await has_queued_ancestor(self._kube, self._kinds, owner.namespace, owner.controller)
+
+    async def _with_dependents(self, seen: Observed, pods: list[Pod]) -> Observed:
+        if pods and self.source.finder is None:  # With no label to go by, only the admission marks them.
+            marks = seen.claimants.by_workload
+            pods = [pod for pod in pods if pod.workload in marks]
+        elif pods and self.source.finder and not self.source.finder.names_the_owner:
+            pods = [pod for pod in pods if pod.controller or pod.referred]
+        seen = await with_own_pods(self._kube, self._key.namespace, seen, pods)
+        return replace(seen, children=await self._children(seen))
+
+    async def _pods(self, seen: Observed) -> list[Pod]:
+        owner, kind = seen.owner, self.source
+        never_ran = owner is None or (owner.suspended and not owner.edited)
+        if never_ran and all(owner and _belongs(each, owner) for each in seen.workloads):
+            return []
+        pod_sets = [each.name for side in (owner, *seen.workloads) if side for each in side.pod_sets]
+        if (labels := kind.pod_selector(self._key.name, pod_sets)) is None:
+            return []
+        pages = self._kube.pages(PODS, self._key.namespace, labels=labels, fields=_NOT_EXITED)
+        try:
+            return [kind.read_pod(pod) async for page in pages for pod in page["items"]]
+        except ApiError as error:
+            if error.code == 403 and kind.finder is None:
+                return []  # Its declaration leaves the word to its status.
+            raise
+
+    async def _children(self, seen: Observed) -> tuple[Owner, ...]:
+        owner, found_by = seen.owner, self.source.declaration.child_jobs
+        restarting = (
+            owner and owner.suspended and owner.applied and any(each.may_run for each in seen.workloads)
+        )
+        if not (found_by and owner and restarting):
+            return ()
+        jobs = await listed(self._kube, JOBS, owner.namespace, f"{found_by.owner_label}={owner.name}")
+        children = map(builtin_kinds()[JOBS.name].read, jobs)
+        return tuple(child for child in children if child.controller and child.controller.uid == owner.uid)
+
+    async def _workloads(self, names: Iterable[str]) -> list[Workload]:
+        ours, workloads = (self.resource.group, self.resource.kind, self._key.name), []
+        for name in filter(OBJECT_NAME.fullmatch, dict.fromkeys(names)):
+            if obj := await self._kube.get_served(WORKLOADS, self._key.namespace, name):
+                workload, recorded = workload_of(obj), ManagedBy.of(obj)
+                named = (
+                    workload.owner
+                    and (workload.owner.group, workload.owner.kind, workload.owner.name) == ours
+                )
+                # Several kinds have Workloads that a pod owns.
+                if named and (
+                    self.resource != PODS or recorded is None or recorded.kind == self._key.resource
+                ):
+                    workloads.append(workload)
+        return workloads
+
+
+async def listed(kube: Reader, resource: Resource, namespace: str, labels: str) -> list[Object]:
+    return [obj async for page in kube.pages(resource, namespace, labels=labels) for obj in page["items"]]
+
+
+def _belongs(workload: Workload, owner: Owner) -> bool:
+    return workload.owner is not None and workload.owner.uid == owner.uid

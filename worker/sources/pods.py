@@ -1,0 +1,131 @@
+"""Units that are pods, alone or in groups: plain ones, and those of a kind that has a Workload for each."""
+
+from msgspec.structs import replace
+
+from worker.api import keys
+from worker.api.names import OBJECT_NAME, Key
+from worker.api.pointer import dig
+from worker.api.workload import Metadata
+from worker.kinds.groups import Group, GroupSource
+from worker.kinds.loader import member_kind
+from worker.kube.ancestry import has_queued_ancestor
+from worker.kube.catalog import ByGroupKind, Served
+from worker.kube.client import Object, Reader
+from worker.kube.resources import PODS, WORKLOADS, Resource
+from worker.lifecycle.grouped import GroupName
+from worker.sources.owners import OWNER_PACE_SECONDS, OwnerReader, listed
+from worker.sources.protocols import UnitReader, Watched
+from worker.stream.store import Change, owner_id
+from worker.unit.owner import Owner
+from worker.unit.steps import PatchOwner, WriteFence
+from worker.unit.unit import Observed
+
+GROUP = "group:"  # Before a group's name in its key. No pod can be named so.
+
+
+class Pods:
+    def __init__(self, served: Served) -> None:
+        kind = served.kind
+        self.parent = served if kind.finder else None
+        self._resource = kind.resource
+        if kind.finder:
+            self.lone, self.group_label = member_kind(), keys.STAMP_GROUP
+            self.selector = f"{kind.finder.selector()},{keys.GATED_QUEUE_NAME}"
+        else:
+            self.lone, self.group_label = kind, keys.POD_GROUP
+            self.selector = f"{kind.queue_label},!{keys.STAMP_KIND}"
+
+    def watched(self) -> list[Watched]:
+        return [Watched(self._resource, PODS, self.selector, self._pod, OWNER_PACE_SECONDS)]
+
+    def name_of(self, workload: Metadata, recorded: str | None) -> str | None:
+        if (recorded or PODS.name) != self._resource:
+            return None
+        if (workload.annotations or {}).get(keys.IS_GROUP_WORKLOAD) == "true":
+            return GROUP + workload.name if recorded else None
+        owner = workload.controller
+        return owner.name if owner and (owner.group, owner.kind) == (PODS.group, PODS.kind) else None
+
+    def unit_of(self, pod: Object) -> str:
+        group = dig(pod, "metadata", "labels", self.group_label) or ""
+        return GROUP + group if OBJECT_NAME.fullmatch(group) else str(pod["metadata"]["name"])
+
+    def reader(self, kube: Reader, kinds: ByGroupKind, key: Key) -> UnitReader:
+        if key.name.startswith(GROUP):
+            return GroupReader(kube, kinds, self, key)
+        return LoneReader(kube, kinds, self, key)
+
+    def _pod(self, obj: Object, stamp: str, gone: bool) -> Change:
+        own = Key(self._resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
+        if gone:
+            return Change(owner_id(own), stamp)
+        return Change.storing(owner_id(own), stamp, own._replace(name=self.unit_of(obj)), self.lone.read(obj))
+
+
+class LoneReader(OwnerReader):
+    def __init__(self, kube: Reader, kinds: ByGroupKind, pods: Pods, key: Key) -> None:
+        super().__init__(kube, kinds, Served(pods.lone, PODS), key)
+        self._units = pods
+
+    async def _is_child(self, owner: Owner) -> bool:
+        """A pod in a group is part of that. One of another kind was judged by the webhook."""
+        if self._units.unit_of(owner.obj) != owner.name:
+            return True
+        return self._units.parent is None and await super()._is_child(owner)
+
+
+class GroupReader:
+    """No one snapshot tells of a group, so each pass reads it."""
+
+    resource = PODS
+    has_snapshots = False
+
+    def __init__(self, kube: Reader, kinds: ByGroupKind, pods: Pods, key: Key) -> None:
+        self.source = GroupSource(pods.lone, pods.parent.kind if pods.parent else None)
+        self._kube, self._kinds, self._units, self._namespace = kube, kinds, pods, key.namespace
+        self._name = key.name.removeprefix(GROUP)
+        self._pods: list[Object] = []
+        self._parent: Object | None = None
+        self._workload: Object | None = None
+        self.binding = GroupName(self._name, Group(None, (), ()))
+
+    async def observe(self, before: Observed) -> Observed:
+        self._workload = await self._kube.get_served(WORKLOADS, self._namespace, self._name)
+        seen = await self.observe_dependents(replace(before, live=True, is_child=False))
+        if seen.owner is None or self._units.parent:
+            return seen
+        kinds, controller = self._kinds, seen.owner.controller
+        return replace(
+            seen, is_child=await has_queued_ancestor(self._kube, kinds, self._namespace, controller)
+        )
+
+    async def observe_dependents(self, seen: Observed) -> Observed:
+        units = self._units
+        labels = f"{units.selector},{units.group_label}={self._name}"
+        self._pods = await listed(self._kube, PODS, self._namespace, labels)
+        if units.parent and self._pods:
+            name = self._pods[0]["metadata"]["labels"].get(keys.STAMP_OWNER, "")
+            self._parent = (
+                await self._kube.get(units.parent.resource, self._namespace, name) if name else None
+            )
+        return self._composed(seen)
+
+    def anchor(self) -> tuple[Resource, str]:
+        return WORKLOADS, self._name
+
+    def with_anchor(self, seen: Observed, step: PatchOwner, reply: Object) -> Observed:
+        seen = self.with_workload(seen, self._name, reply)
+        if not (isinstance(step, WriteFence) and (owner := seen.owner) and owner.fence):
+            return seen
+        # Writing the fence has moved the version that it names. Only this pass can know it for current.
+        fence = replace(owner.fence, resource_version=owner.version)
+        return replace(seen, owner=replace(owner, fence=fence))
+
+    def with_workload(self, seen: Observed, name: str, reply: Object | None) -> Observed:
+        self._workload = reply
+        return self._composed(seen)
+
+    def _composed(self, seen: Observed) -> Observed:
+        group = self.source.compose(self._pods, self._workload, self._parent)
+        self.binding = GroupName(self._name, group)
+        return replace(seen, owner=group.owner, workloads=group.workloads, pods=group.pods)

@@ -1,0 +1,49 @@
+"""Gating a new pod whose owner's kind is held at the pod."""
+
+import re
+
+from worker.api import keys
+from worker.api.pointer import assign, dig
+from worker.api.workload import Metadata
+from worker.holds.own_gate import gating
+from worker.kinds.expression import ExpressionError
+from worker.kinds.finder import LONGEST_LABEL_VALUE
+from worker.kinds.loader import member_kind
+from worker.kube.catalog import Served
+from worker.text import digest
+from worker.unit.verdict import Verdict
+from worker.webhook.review import Object
+
+# What a Workload is made from, which a pod that has its own must therefore carry.
+_LABELS = (keys.PRIORITY_CLASS, keys.MAX_EXEC_SECONDS)
+_ANNOTATIONS = (keys.PROVISIONING_PREFIX, keys.ADMISSION_GATED_BY)
+
+
+def gate_member(pod: Object, served: Served, owner: Metadata, copied: tuple[str, ...]) -> Verdict:
+    """`copied` are the labels that Kueue's configuration wants on a Workload."""
+    (kind, resource), own, theirs = served, dig(pod, "metadata", "labels") or {}, owner.labels or {}
+    assert kind.finder
+    labels = kind.finder.mark | (
+        {keys.STAMP_OWNER: owner.name} if len(owner.name) <= LONGEST_LABEL_VALUE else {}
+    )
+    annotations = {}
+    if kind.by_pod:
+        labels |= {key: theirs[key] for key in (*_LABELS, *copied) if key in theirs and key not in own}
+        labels[keys.GATED_QUEUE_NAME] = theirs[kind.queue_label]
+        annotations = {
+            key: text for key, text in (owner.annotations or {}).items() if key.startswith(_ANNOTATIONS)
+        }
+    try:
+        group = kind.finder.group(pod)
+    except ExpressionError as error:
+        return Verdict(
+            refusals=[f"the declaration of {kind.resource} cannot tell this pod's group ({error})"]
+        )
+    if group is not None:
+        readable = re.sub(r"[^a-z0-9]+", "-", f"{resource.kind}-{owner.name}-{group}".lower())
+        labels[keys.STAMP_GROUP] = f"{readable[:46].rstrip('-')}-{digest([owner.uid, group])}"
+    return (
+        gating(member_kind().read(pod))
+        + Verdict(assign(pod, ["metadata", "labels"], labels))
+        + Verdict(assign(pod, ["metadata", "annotations"], annotations))
+    )
