@@ -95,7 +95,7 @@ class Apache(Operator):
 
 
 class Kubeflow(Operator):
-    """With its pod webhook off. Any change of the spec but `suspend` ends the run, and begins another."""
+    """With its pod webhook off. Any change of the spec deletes the driver, and nothing deletes executors."""
 
     label = "sparkoperator.k8s.io/app-name"
 
@@ -108,8 +108,6 @@ class Kubeflow(Operator):
         assert not ("nodeSelector" in spec and any("nodeSelector" in spec[role] for role in ROLES))
         driver = await self.pod(name)
         if driver is None:
-            # An executor exits once its driver has gone.
-            await self.job.finish_pods(outcome="Failed")
             if not spec["suspend"]:
                 await self.make_pod(
                     name, "driver", template_of(spec, "driver"), [self.the_app(controller=True)]
