@@ -111,14 +111,8 @@ class Suspend:
             return self._suspend(unit, applied, why)
         if applied or (owner.stopping and restorable):
             return self._restore(unit, applied)
-        # Nobody else removes these, such as a Spark executor whose driver has gone.
         present = {pod.uid for pod in unit.pods}
-        strays = [
-            pod
-            for pod in unit.pods
-            if pod.controller and pod.controller.kind == "Pod" and pod.controller.uid not in present
-            if not pod.deleting
-        ]
+        strays = [pod for pod in unit.pods if not pod.deleting and _is_stray(pod, owner, present)]
         return DeletePods(strays) if strays else None
 
     def is_replaced(self, pod: Pod) -> bool:
@@ -193,6 +187,14 @@ class Suspend:
 
     def _setting(self, owner: Owner, suspended: bool) -> list[Op]:
         return assign_if_maps(owner.obj, self._path[:-1], {self._path[-1]: suspended})
+
+
+def _is_stray(pod: Pod, owner: Owner, present: set[str]) -> bool:
+    """Nobody else removes such a pod, as a Spark executor whose driver has gone."""
+    if pod.controller is None:
+        # The collector spares a pod that has another owner, and takes off the reference to the one that went.
+        return owner.uid in pod.referred
+    return pod.controller.kind == "Pod" and pod.controller.uid not in present
 
 
 def _clear_start_time(owner: Owner) -> ClearStartTime:
