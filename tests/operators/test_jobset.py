@@ -26,6 +26,10 @@ def selectors(pods):
     return [pod["spec"]["nodeSelector"] for pod in pods]
 
 
+def of_job(pods, name):
+    return [pod for pod in pods if pod["metadata"]["labels"]["batch.kubernetes.io/job-name"] == name]
+
+
 async def test_it_waits_runs_and_finishes(submit, make_flavor):
     jobset = await submit(a_jobset({"leader": 1, "workers": 2}, parallelism=2))
     pod_sets = (await jobset.workload())["spec"]["podSets"]
@@ -57,12 +61,56 @@ async def test_it_is_preempted_and_returns_on_another_flavor(submit, make_flavor
     assert (await jobset.finished())["reason"] == "Succeeded"
 
 
+async def test_its_jobs_keep_nothing_of_the_first_flavor(submit, make_flavor):
+    toleration = {"key": "spot", "operator": "Exists"}
+    jobset = await submit(a_jobset({"workers": 2}, pod={"nodeSelector": {"disk": "ssd"}}))
+    await jobset.run(await make_flavor({"disk": "ssd", "spot": "true"}, [toleration]))
+    await jobset.evict()
+    await jobset.released()
+    second = {"disk": "ssd", "reserved": "true"}
+    pods = await jobset.run(await make_flavor(second))
+    assert selectors(pods) == [second] * 2
+    assert not any(toleration in pod["spec"]["tolerations"] for pod in pods)
+
+
+async def test_jobs_that_finish_give_their_quota_back_and_the_rest_move(submit, make_flavor):
+    jobset = await submit(a_jobset({"workers": 3}, parallelism=2))
+    pods = await jobset.run(await make_flavor({"spot": "true"}))
+    for done in (1, 2):
+        await jobset.finish_pods(of_job(pods, f"set-workers-{done - 1}"))
+        reclaimable = [{"name": "workers", "count": 2 * done}]
+        await jobset.workload(lambda w, wanted=reclaimable: w["status"]["reclaimablePods"] == wanted)
+
+    await jobset.evict()
+    await jobset.released()
+    pods = await jobset.run(await make_flavor({"reserved": "true"}), pods=2)
+    assert selectors(of_job(pods, "set-workers-2")) == [{"reserved": "true"}] * 2
+    await jobset.finish_pods()
+    assert (await jobset.finished())["reason"] == "Succeeded"
+
+
+async def test_its_quota_is_held_while_its_pods_take_their_grace_period(submit, make_flavor):
+    jobset = await submit(a_jobset({"leader": 1, "workers": 1}, grace=600))
+    await jobset.run(await make_flavor({"zone": "a"}))
+    await jobset.evict()
+    first, last = await jobset.terminating(2)
+    await jobset.owner(lambda owner: not any(each["active"] for each in _statuses(owner)))
+    await jobset.finish_pods([first])
+    await jobset.terminating(1)
+    assert "admission" in (await jobset.workload())["status"]
+    await jobset.finish_pods([last])
+    await jobset.released()
+
+
 @pytest.mark.parametrize("server_side", [False, True], ids=["client-side", "server-side"])
 async def test_applying_its_unchanged_manifest_leaves_its_pods(submit, make_flavor, server_side):
     manifest = a_jobset({"workers": 2})
+    # JobSet sets this only on creation, and itself refuses an apply that would take it out.
+    manifest["spec"]["replicatedJobs"][0]["template"]["spec"]["completionMode"] = "Indexed"
     jobset = await submit(manifest, by="apply --server-side" if server_side else "apply")
     pods = await jobset.run(await make_flavor({"zone": "a"}))
-    await jobset.apply(server_side=server_side)
+    applied, said = await jobset.apply(server_side=server_side)
+    assert applied or (server_side and "conflict" in said), said
     await jobset.finish_pods(pods)
     assert (await jobset.finished())["reason"] == "Succeeded"
     assert uids(await jobset.pods()) == uids(pods)

@@ -1,0 +1,186 @@
+"""RayClusters and RayJobs under KubeRay's real operator."""
+
+import pytest
+
+from tests.support.driver import kubectl, uids
+from tests.support.judge import KILLED
+from tests.support.kueue import plane_with_pods
+from tests.support.operators import (
+    KUBERAY_BIN,
+    RAY_CLUSTERS,
+    RAY_JOBS,
+    a_ray_cluster,
+    a_ray_job,
+    kuberay_operator,
+)
+from worker.kube.resources import WORKLOADS
+from worker.sandbox.objects import JOBS
+
+pytestmark = [pytest.mark.pods, pytest.mark.skipif(not KUBERAY_BIN, reason="KUBERAY_BIN is not set")]
+
+APPLIES = ["apply", "apply --server-side", "apply --server-side --force-conflicts"]
+REPLICAS = "/spec/workerGroupSpecs/0/replicas"
+
+
+@pytest.fixture(scope="module")
+async def plane(shared):
+    async with plane_with_pods(crds=["kuberay"]) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="module", autouse=True)
+async def ray_statuses(plane):
+    async with kuberay_operator(plane) as statuses:
+        yield statuses
+
+
+@pytest.fixture(scope="class")
+async def usher(request, charted_usher):
+    kinds = [RAY_CLUSTERS.name, RAY_JOBS.name, JOBS.name]
+    async with charted_usher(kinds=kinds, webhook=request.cls.webhook) as usher:
+        yield usher
+
+
+def selectors(pods):
+    return [pod["spec"].get("nodeSelector") for pod in pods]
+
+
+def in_role(pods, role):
+    return [pod for pod in pods if pod["metadata"]["labels"].get("ray.io/node-type") == role]
+
+
+async def lose_a_worker(cluster, pods):
+    """The pods that run once KubeRay has made another."""
+    lost = in_role(pods, "worker")[0]
+    await cluster.finish_pods([lost], "Failed")
+    await cluster.pods(lambda now: len(uids(now) - uids(pods)) == 1)
+    now = await cluster.running(len(pods))
+    assert uids(pods) - uids(now) == uids([lost])
+    return now
+
+
+@pytest.mark.usefixtures("usher")
+class Edits:
+    """What holds with the webhook and without."""
+
+    @pytest.mark.parametrize("by", APPLIES)
+    async def test_applying_its_unchanged_manifest_neither_moves_nor_kills_pods(
+        self, submit, make_flavor, plane, by
+    ):
+        manifest = a_ray_cluster()
+        del manifest["spec"]["suspend"]
+        # Without the webhook it must be born suspended.
+        cluster = await (submit(manifest, by=by) if self.webhook else submit(a_ray_cluster()))
+        pods = await cluster.run(await make_flavor({"zone": "a"}))
+        applied, said = await kubectl(plane.kubeconfig, cluster.namespace, by, manifest)
+        # The list of worker groups is atomic, and Usher has written to it.
+        assert applied or (by == "apply --server-side" and "conflict" in said), said
+        await cluster.owner(
+            lambda owner: selectors([owner["spec"]["workerGroupSpecs"][0]["template"]]) == [{"zone": "a"}]
+        )
+        assert selectors(await lose_a_worker(cluster, pods)) == [{"zone": "a"}] * 3
+
+    async def test_fewer_replicas_keep_the_rest_running_and_give_quota_back(
+        self, submit, make_flavor, history
+    ):
+        cluster = await submit(a_ray_cluster(workers=3))
+        pods = await cluster.run(await make_flavor({"zone": "a"}))
+        admitted = await cluster.workload()
+        history.excuse(KILLED, lambda pod: in_role([pod], "worker"))
+        await cluster.edit([{"op": "replace", "path": REPLICAS, "value": 1}])
+        spare = [{"name": "workers", "count": 2}]
+        shrunk = await cluster.workload(lambda workload: workload["status"]["reclaimablePods"] == spare)
+        assert uids([shrunk]) == uids([admitted])
+        assert uids(await cluster.running(2)) < uids(pods)
+
+
+class TestWithoutTheWebhook(Edits):
+    webhook = False
+
+    async def test_a_manifest_that_suspends_it_restarts_it_on_its_flavor(self, submit, make_flavor):
+        cluster = await submit(a_ray_cluster(), by="apply")
+        before = await cluster.run(await make_flavor({"zone": "a"}))
+        await cluster.may_lose_pods()  # KubeRay obeys before Usher can answer.
+        applied, said = await cluster.apply()
+        assert applied["spec"]["suspend"], said
+        await cluster.owner(lambda owner: not owner["spec"]["suspend"])
+        await cluster.finish_pods(before, "Failed")  # In case Usher was first.
+        await cluster.pods(lambda now: not uids(now) & uids(before))
+        assert selectors(await cluster.running(3)) == [{"zone": "a"}] * 3
+
+
+class TestWithTheWebhook(Edits):
+    webhook = True
+
+    async def test_a_manifest_that_suspends_it_is_told_how_to_pause(self, submit, make_flavor):
+        cluster = await submit(a_ray_cluster(), by="apply")
+        pods = await cluster.run(await make_flavor({"zone": "a"}))
+        _, said = await cluster.apply()
+        assert "spec.active" in said
+        assert selectors(await lose_a_worker(cluster, pods)) == [{"zone": "a"}] * 3
+
+    async def test_more_replicas_queue_again_and_never_run_beyond_quota(self, submit, make_flavor):
+        flavor, cluster = await make_flavor({"zone": "a"}), await submit(a_ray_cluster(workers=1))
+        await cluster.run(flavor)
+        await cluster.may_lose_pods()
+        await cluster.edit([{"op": "replace", "path": REPLICAS, "value": 3}])
+        await cluster.workload(lambda workload: workload["spec"]["podSets"][1]["count"] == 3)
+        await cluster.running(0)
+        assert len(await cluster.run(flavor)) == 4
+
+    async def test_a_cluster_waits_runs_moves_and_is_deleted(self, submit, make_flavor):
+        manifest = a_ray_cluster()
+        del manifest["spec"]["suspend"]
+        cluster = await submit(manifest)
+        await cluster.workload()
+        await cluster.owner(lambda owner: owner["status"]["state"] == "suspended")
+        assert not await cluster.pods()
+
+        assert selectors(await cluster.run(await make_flavor({"spot": "true"}))) == [{"spot": "true"}] * 3
+        await cluster.workload_with("PodsReady")
+        await cluster.evict()
+        await cluster.released()
+        pods = await cluster.run(await make_flavor({"reserved": "true"}))
+        assert selectors(await lose_a_worker(cluster, pods)) == [{"reserved": "true"}] * 3
+
+        await cluster.delete()
+        await cluster.no_workload()
+        await cluster.running(0)
+
+    async def test_a_clusters_quota_is_held_through_its_pods_grace_period(self, submit, make_flavor):
+        cluster = await submit(a_ray_cluster(workers=1, grace=600))
+        await cluster.run(await make_flavor({"zone": "a"}))
+        await cluster.evict()
+        first, last = await cluster.terminating(2)
+        await cluster.finish_pods([first])
+        await cluster.terminating(1)
+        assert "admission" in (await cluster.workload())["status"]
+        await cluster.finish_pods([last])
+        await cluster.released()
+
+    async def test_a_job_runs_moves_and_finishes(self, submit, make_flavor, kube, namespace, ray_statuses):
+        job = await submit(a_ray_job())
+        assert selectors(await job.run(await make_flavor({"spot": "true"}))) == [{"spot": "true"}] * 3
+        await job.workload_with("PodsReady")
+        await job.evict()
+        await job.released()
+        pods = await job.run(await make_flavor({"reserved": "true"}))
+        assert selectors(pods) == [{"reserved": "true"}] * 3
+        # Its cluster and its submitter carry the queue's label too.
+        assert len(await kube.items(WORKLOADS, namespace)) == 1
+
+        await job.may_lose_pods()
+        ray_statuses[(await job.owner())["status"]["jobId"]] = "SUCCEEDED"
+        await job.finish_pods(in_role(pods, None))
+        assert (await job.finished())["reason"] == "Succeeded"
+        await job.running(0)
+
+    async def test_a_jobs_quota_is_held_through_its_pods_grace_period(self, submit, make_flavor):
+        job = await submit(a_ray_job(grace=600))
+        await job.run(await make_flavor({"zone": "a"}))
+        await job.evict()
+        pods = await job.terminating(3)
+        await job.owner(lambda owner: owner["status"]["jobDeploymentStatus"] == "Suspended")
+        assert "admission" in (await job.workload())["status"]
+        await job.finish_pods(pods)
+        await job.released()
