@@ -23,7 +23,7 @@ Processes = dict[str, Process]
 
 USHER, USHER_ALONE, KUEUE_SHIPPED, KUEUE_TUNED = "usher", "usher_alone", "kueue_shipped", "kueue_tuned"
 
-_TUNING = {"concurrency": {"Job.batch": 64}, "clientConnection": {"qps": -1}}
+_TUNING = {"concurrency": {"Job.batch": 64, "Pod": 64}, "clientConnection": {"qps": -1}}
 
 
 def why_no_kueue() -> str:
@@ -51,12 +51,14 @@ class Installation:
 
 
 @asynccontextmanager
-async def usher(kubeconfig: Path, *options: str, workers: int = 1) -> AsyncIterator[Installation]:
+async def usher(
+    kubeconfig: Path, *options: str, workers: int = 1, kind: str = JOBS.name
+) -> AsyncIterator[Installation]:
     """A Redis, a watcher and workers, once they have passed over every key."""
     roles = {"watcher": "watch", "worker": "work"} | {f"worker_{n + 1}": "work" for n in range(1, workers)}
     async with AsyncExitStack() as stack:
         redis = await stack.enter_async_context(redis_server())
-        options = ("--kinds", JOBS.name, "--redis-url", redis.url, *options)
+        options = ("--kinds", kind, "--redis-url", redis.url, *options)
         processes: Processes = {
             name: await stack.enter_async_context(
                 usher_process(role, *options, kubeconfig=kubeconfig, wait=False)
@@ -79,7 +81,9 @@ async def contender(lab: Lab, name: str) -> AsyncIterator[Processes]:
         if name != USHER_ALONE and not why_no_kueue():
             processes["kueue"] = await stack.enter_async_context(_kueue(lab, name))
         if name in (USHER, USHER_ALONE):
-            processes |= (await stack.enter_async_context(usher(lab.plane.kubeconfig))).processes
+            processes |= (
+                await stack.enter_async_context(usher(lab.plane.kubeconfig, kind=lab.specimen.resource.name))
+            ).processes
         try:
             yield processes
         except GaveUp as stall:
@@ -105,6 +109,7 @@ def paused(processes: Processes) -> Iterator[None]:
 
 
 def _kueue(lab: Lab, name: str) -> AbstractAsyncContextManager[Process]:
-    integrations = JOBS_LEFT_TO_USHER if name == USHER else JOBS_RUN_BY_KUEUE
+    own = JOBS_RUN_BY_KUEUE if lab.specimen.resource == JOBS else {"frameworks": ["pod"]}
+    integrations = JOBS_LEFT_TO_USHER if name == USHER else own
     tuning = _TUNING if name == KUEUE_TUNED else {}
     return kueue_manager(lab.plane, lab.kube, integrations, webhooks=False, **tuning)

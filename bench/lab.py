@@ -14,7 +14,7 @@ from tests.support.cluster import private_plane
 from worker.errors import UsherError
 from worker.kube.client import Kube
 from worker.kube.credentials import Login
-from worker.kube.resources import EVENTS, FLAVORS, NAMESPACES, WORKLOADS
+from worker.kube.resources import EVENTS, FLAVORS, NAMESPACES, PODS, WORKLOADS
 from worker.kube.transport import HttpTransport, Request
 from worker.sandbox.objects import JOBS, a_flavor, a_namespace
 from worker.sandbox.plane import ControlPlane
@@ -42,7 +42,7 @@ class Lab:
 
     async def reset(self, waiting: int) -> None:
         """Leave just this many suspended Jobs, each with a Workload that waits for its check."""
-        await asyncio.gather(*map(self.etcd.clear, (JOBS, WORKLOADS, EVENTS)))
+        await asyncio.gather(*map(self.etcd.clear, (JOBS, PODS, WORKLOADS, EVENTS)))
         await self.put(self.specimen.queued, range(waiting))
         await self.put(self.specimen.reserved, range(waiting))
         await settle(self.processes.values())

@@ -14,7 +14,7 @@ from worker.sandbox.waiting import until
 MIB = 2**20
 PATIENCE_SECONDS = 600
 
-_COUNTED = ("jobs", "workloads", "events")
+_COUNTED = ("jobs", "pods", "workloads", "events")
 _GLANCE_SECONDS = 0.2
 _BUSY_SHARE = 0.2
 

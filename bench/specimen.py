@@ -22,6 +22,7 @@ FLAVOR = "spot"
 CHECK = "capacity"
 FLAVOR_LABELS = {"pool": "spot"}
 CHECK_LABELS = {"reservation": "r-1"}
+UPDATES = {CHECK: [{"name": "main", "nodeSelector": CHECK_LABELS}]}
 
 _DIGITS = 7
 _TRANSITION_TIME = re.compile(rb'(?<="lastTransitionTime":")[^"]+')
@@ -63,6 +64,7 @@ class Stage(NamedTuple):
 
 
 class Specimen:
+    resource = JOBS
     queued: Stage  # The Job.
     reserved: Stage  # Its Workload, with quota and a pending check.
     admitted: Stage
@@ -81,10 +83,13 @@ class Specimen:
 
         scheduler, job = Scheduler(kube), await submit(kube, NAMESPACE, 0)
         self.queued = await stage(JOBS, job)
-        self.reserved = await stage(WORKLOADS, await scheduler.write(job, _reserved))
-        checks = {CHECK: [{"name": "main", "nodeSelector": CHECK_LABELS}]}
-        self.admitted = await stage(WORKLOADS, await scheduler.admit(job, checks=checks))
+        self.reserved = await stage(WORKLOADS, await scheduler.write(job, reserved_status))
+        self.admitted = await stage(WORKLOADS, await scheduler.admit(job, checks=UPDATES))
         self.started = await stage(JOBS, await until(started, "the first Job to start"))
+
+    def runs_as_admitted(self, obj: Object) -> bool:
+        placed = obj["spec"]["template"]["spec"].get("nodeSelector") == FLAVOR_LABELS | CHECK_LABELS
+        return placed and not obj["spec"]["suspend"]
 
     def copy(self, original: bytes, number: int) -> bytes:
         """Each name and uid keeps its length, so this suits protobuf as well as JSON."""
@@ -99,11 +104,11 @@ class Specimen:
 
     def _identity(self, number: int) -> list[bytes]:
         name, uid, workload_uid = job_name(number), *(f"{n:08}-0000-4000-8000-{number:012}" for n in (1, 2))
-        workload = workload_name(OwnerReference(JOBS.api_version, JOBS.kind, name, uid))
+        workload = workload_name(OwnerReference(self.resource.api_version, self.resource.kind, name, uid))
         return [text.encode() for text in (workload, name, uid, workload_uid)]
 
 
-def _reserved(workload: Object) -> Object:
+def reserved_status(workload: Object) -> Object:
     reserved = status.reserved(workload, FLAVOR, checks=[CHECK], cluster_queue=NAMESPACE)
     reserved["conditions"].append({**_NOT_READY, "lastTransitionTime": status.now()})
     return reserved

@@ -11,7 +11,7 @@ from bench.effort import Figures, each
 from bench.lab import Lab
 from bench.meters import CpuMeter, requests, settle
 from bench.sightings import sightings
-from bench.specimen import CHECK_LABELS, FLAVOR_LABELS, NAMESPACE, number_of
+from bench.specimen import NAMESPACE, number_of
 from worker.errors import UsherError
 from worker.kube.resources import WORKLOADS
 from worker.sandbox.objects import JOBS
@@ -27,7 +27,7 @@ Start = Callable[[Sequence[int]], Awaitable[None]]
 async def burst(lab: Lab, processes: Processes, numbers: range, start: Start | None = None) -> Figures:
     """Admit while `processes` are paused, and time the starts from their waking, or from calling `start`."""
     everything = processes | lab.processes
-    async with sightings(lab.api, JOBS) as starts:
+    async with sightings(lab.api, lab.specimen.resource) as starts:
         await settle(everything.values())
         before = await requests(lab.api)
         with paused(processes):
@@ -80,9 +80,8 @@ async def _wait_for_events(lab: Lab, total: int) -> None:
 
 
 async def _require_started(lab: Lab, numbers: range) -> None:
-    """The watch tells only that a Job changed."""
-    for job in await lab.kube.items(JOBS, NAMESPACE):
-        name, spec = job["metadata"]["name"], job["spec"]
-        placed = spec["template"]["spec"].get("nodeSelector") == FLAVOR_LABELS | CHECK_LABELS
-        if number_of(name) in numbers and (spec["suspend"] or not placed):
+    """The watch tells only that an object changed."""
+    for obj in await lab.kube.items(lab.specimen.resource, NAMESPACE):
+        name = obj["metadata"]["name"]
+        if number_of(name) in numbers and not lab.specimen.runs_as_admitted(obj):
             raise UsherError(f"{name} was changed but not started as admitted, so this run means nothing")

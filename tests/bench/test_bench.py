@@ -51,8 +51,8 @@ async def test_race(measured, tmp_path):
 
 
 async def test_a_stalled_usher_ends_the_race_and_is_named(measured, monkeypatch):
-    def usher_that_starts_nothing(kubeconfig):
-        return usher(kubeconfig, "--dry-run")
+    def usher_that_starts_nothing(kubeconfig, **options):
+        return usher(kubeconfig, "--dry-run", **options)
 
     monkeypatch.setattr("bench.contenders.usher", usher_that_starts_nothing)
     monkeypatch.setattr("bench.sightings.STALL_SECONDS", 5)
@@ -68,6 +68,12 @@ async def test_an_admission_is_dated_when_it_is_put_however_old_its_specimen(lab
     times = {each["type"]: each["lastTransitionTime"] for each in workload["status"]["conditions"]}
     assert "Admitted" in times
     assert min(times.values()) >= began
+
+
+async def test_pods(measured):
+    result = await measured("pods")
+    assert result["pods"] == 8
+    assert medians(result["contenders"]["usher"]["requests_per_start"]) == {"PATCH pods": 1, "POST events": 1}
 
 
 async def test_life(measured):
@@ -89,7 +95,7 @@ async def test_scale(measured):
     scales = (await measured("scale"))["scales"]
     assert [each["jobs"] for each in scales] == [8, 80]
     for each in scales:
-        assert each["cold_start_requests"].keys() == {"LIST jobs", "LIST workloads"}
+        assert each["cold_start_requests"].keys() == {"LIST jobs", "LIST pods", "LIST workloads"}
         assert each["needless_changes"] == {"changes": 4, "requests": 0}
 
 

@@ -8,7 +8,7 @@ from worker.kube.catalog import Catalog
 from worker.kube.resources import Resource
 from worker.kube.scope import NamespaceScope
 from worker.kube.transport import Request, open_transport
-from worker.stream.keyspace import WORKLOAD_COLLECTION
+from worker.stream.keyspace import WORKLOAD_COLLECTION, pod_collection
 from worker.stream.store import Change
 from worker.watch.collection import collections_of
 from worker.watch.publisher import Publisher
@@ -42,6 +42,7 @@ async def test_only_owners_are_paced(kube):
     } == {
         WORKLOAD_COLLECTION: False,
         "jobs.batch": True,
+        pod_collection("jobs.batch"): False,
     }
 
 
