@@ -28,6 +28,14 @@ PROBE_SECONDS = 2
 PATIENCE_SECONDS = 3
 
 
+# A stamp, or a queue label that an operator has copied from the owner.
+_QUEUED_MARKS = {keys.STAMP_KIND, keys.GATED_QUEUE_NAME}
+
+
+class Untraceable(Exception):
+    """A pod is marked as a queued job's, and its references break off before they reach one."""
+
+
 class Cluster:
     """Its questions raise `KubeError`."""
 
@@ -100,6 +108,9 @@ class Cluster:
             if not owners and (unreferred or not whole) and OBJECT_NAME.fullmatch(name):
                 obj = await self._kube.get_metadata(served.resource, namespace, name)
                 owners += [(served, metadata_of(obj))] if obj else []
+        top = line[-1].metadata if line else pod
+        if not owners and top.owner_references and (pod.labels or {}).keys() & _QUEUED_MARKS:
+            raise Untraceable("is gone" if whole else "may not be read by Usher")
         for served, owner in owners:
             if await self._is_queued(namespace, served, owner):
                 return served, owner

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from worker.kube.resources import PODS
 from worker.unit.verdict import Verdict
 from worker.webhook.change import Change
-from worker.webhook.cluster import Cluster
+from worker.webhook.cluster import Cluster, Untraceable
 from worker.webhook.hold import hold, takes_default_queue
 from worker.webhook.members import gate_member
 from worker.webhook.pods import apply_class, guard_gate
@@ -62,7 +62,12 @@ class Reviewer:
         if request.written != PODS.name or request.operation != "CREATE" or await self._is_exempt(request):
             return Verdict()
         pod = request.new or {}
-        found = await self._cluster.gating_owner(request.namespace, metadata_of(pod))
+        try:
+            found = await self._cluster.gating_owner(request.namespace, metadata_of(pod))
+        except Untraceable as error:  # As when a ReplicaSet outlives its Deployment by a moment.
+            return Verdict(
+                refusals=[f"it would run with no quota: an object between it and its queued job {error}"]
+            )
         return gate_member(pod, *found, self._cluster.catalog.copied_labels) if found else Verdict()
 
     async def _validate_pod(self, request: Request) -> Verdict:
