@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import unique
 from tests.support.cluster import eventually
-from tests.support.driver import K, uid, uids
+from tests.support.driver import K, copied_annotations, uid, uids
 from tests.support.kueue import (
     JOBS_LEFT_TO_USHER,
     JOBS_RUN_BY_KUEUE,
@@ -188,10 +188,11 @@ async def test_usher_makes_the_workload_that_kueue_makes(
     jobs = [await submit(a_job(name, **how)) for name, how in shapes.items()]
 
     async def made():
-        fields = ("name", "labels", "annotations", "finalizers", "ownerReferences")
+        fields = ("name", "labels", "finalizers", "ownerReferences")
         workloads = {job.name: await job.workload() for job in jobs}
         return {
             name: {"spec": each["spec"], **{field: each["metadata"].get(field) for field in fields}}
+            | {"annotations": copied_annotations(each)}
             for name, each in workloads.items()
         }
 

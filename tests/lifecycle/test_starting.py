@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import unique
 from tests.support.cluster import events_of, eventually
-from tests.support.driver import K, annotations, pod_spec
+from tests.support.driver import K, annotations, copied_annotations, pod_spec
 from tests.support.judge import BEYOND_QUOTA
 from worker.kube.resources import FLAVORS, PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES
 from worker.manifests import read_objects
@@ -40,7 +40,7 @@ async def test_the_workload_is_the_one_kueue_would_make(submit):
     workload = await job.workload()
     metadata, spec, uid = workload["metadata"], workload["spec"], job.created["metadata"]["uid"]
     assert metadata["labels"] == {K + "job-uid": uid, "team": "ml"}
-    assert metadata["annotations"] == {"provreq." + K + "ttl": "5"}
+    assert copied_annotations(workload) == {"provreq." + K + "ttl": "5"}
     assert metadata["finalizers"] == [K + "resource-in-use"]
     owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "job", "uid": uid}
     assert metadata["ownerReferences"] == [owner | {"controller": True, "blockOwnerDeletion": True}]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cluster import eventually
-from tests.support.driver import K, annotations, pod_spec, uid
+from tests.support.driver import K, annotations, copied_annotations, pod_spec, uid
 from tests.support.judge import BEYOND_QUOTA, KILLED
 from worker.kube.resources import WORKLOADS
 from worker.sandbox.objects import a_job
@@ -100,7 +100,7 @@ async def test_partial_admission_scales_the_job_down_and_back(submit):
 async def test_edits_while_waiting_reach_the_workload_and_outlive_a_restore(submit, make_node):
     job = await submit(a_job(annotations={K + "admission-gated-by": "example.com/a"}))
     old = await job.workload()
-    assert annotations(old) == {K + "admission-gated-by": "example.com/a"}
+    assert copied_annotations(old) == {K + "admission-gated-by": "example.com/a"}
     job.created = await job.edit(
         {
             "metadata": {
@@ -112,7 +112,7 @@ async def test_edits_while_waiting_reach_the_workload_and_outlive_a_restore(subm
     )
     workload = await job.workload(lambda w: w["spec"]["queueName"] == "other")
     assert workload["metadata"]["uid"] == old["metadata"]["uid"]
-    assert not annotations(workload)
+    assert not copied_annotations(workload)
     assert workload["spec"]["podSets"][0]["template"]["spec"]["nodeSelector"] == {"disk": "ssd"}
     await make_node({"disk": "ssd"})
     await job.run()

@@ -30,6 +30,11 @@ def annotations(obj):
     return obj["metadata"].get("annotations", {})
 
 
+def copied_annotations(workload):
+    """All but the one that marks it as Usher's."""
+    return {key: value for key, value in annotations(workload).items() if key != "usher/managed-by"}
+
+
 def uid(obj):
     return obj["metadata"]["uid"]
 
