@@ -78,8 +78,8 @@ class Suspend:
     ) -> dict[str, AppliedPodSet] | None:
         # Kueue marks templates unless its topology feature is off. A flavor may have changed since it did.
         for pod_set, added in zip(unit.owner.pod_sets, resolution.additions, strict=False):
-            on_flavor = added.placement.node_selector.items() <= pod_set.placement.node_selector.items()
-            if not (on_flavor or pod_set.placement.workload == workload.name):
+            lacking = added.placement - added.placement.kueues - pod_set.placement
+            if lacking and pod_set.placement.workload != workload.name:
                 return None
         return templates.deduced(unit.owner, workload)
 
