@@ -148,6 +148,11 @@ class Workload(Struct, frozen=True, omit_defaults=True, tag="w"):
     def covers(self, index: int) -> int:
         return min(self.granted(index), self.unreclaimed(index))
 
+    def reserved_before(self, generation: int) -> bool:
+        """Kueue's scheduler writes on no condition, so quota for an old spec can land on a new one."""
+        reserved = self.holding("QuotaReserved")
+        return reserved is not None and 0 < reserved.observed_generation < generation
+
     @property
     def reserved(self) -> bool:
         return self.holding("QuotaReserved") is not None

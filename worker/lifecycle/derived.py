@@ -149,7 +149,8 @@ def _needs_another_admission(unit: Unit, workload: Workload) -> bool:
         unit.owner.queue != workload.queue
         or (priority.differs(unit, workload) and not priority.can_follow(unit, workload))
         or any(
-            ours.topology != theirs.topology and (ours.asks_topology or theirs.asks_topology)
+            ours.affinity != theirs.affinity  # It may rule out the flavor, and no merge would tell.
+            or (ours.topology != theirs.topology and (ours.asks_topology or theirs.asks_topology))
             for ours, theirs in zip(unit.owner.pod_sets, workload.pod_sets, strict=True)
         )
     )

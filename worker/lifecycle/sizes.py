@@ -108,9 +108,7 @@ def _fits_while_running(unit: Unit, workload: Workload) -> bool:
 
 
 def _fits_before_a_start(owner: Owner, workload: Workload) -> bool:
-    reserved = workload.holding("QuotaReserved")
-    # Kueue's scheduler writes on no condition, so quota for the old size can land on the new.
-    if reserved and 0 < reserved.observed_generation < workload.resized_in:
+    if workload.reserved_before(workload.resized_in):
         return False
     ours, theirs = ([(each.name, each.size) for each in side.pod_sets] for side in (owner, workload))
     if ours != theirs:

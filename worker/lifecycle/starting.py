@@ -98,7 +98,7 @@ def _cannot_start(unit: Unit, workload: Workload, problem: Problem) -> Step:
         return ReadReferences(flavors=tuple(sorted(flavors)))
     if isinstance(problem, MissingFlavor):
         return Stuck("ResourceFlavorNotFound", describe(problem))
-    if _only_an_edit_conflicts(unit, workload):
+    if _only_an_edit_conflicts(unit, workload) or workload.reserved_before(workload.generation):
         # Kueue never saw this edit. A failure would stay even once the edit was taken back.
         return fence.discard(unit, workload, sizes.EDITED)
     field = problem.field if isinstance(problem, Conflict) else "podSets"
