@@ -14,6 +14,7 @@ from tests.admin.helpers import (
 )
 from tests.support.cluster import eventually_passes
 from worker.admin.permissions import ROLES, needs
+from worker.api import keys
 from worker.cli.options import KUEUE_CONFIGMAP
 from worker.manifests import read_objects
 from worker.sandbox.objects import a_job
@@ -82,6 +83,8 @@ async def test_what_doctor_asks_for_is_enough_to_run_a_job(
         await job.evict()
         await job.released()
         await job.edit({"spec": {"parallelism": 2}})
+        await job.events("UpdatedWorkload")
+        await job.edit({"metadata": {"labels": {keys.QUEUE_NAME: None}}})
         await job.events("DeletedWorkload")
         refused = {
             (each.labels["verb"], each.labels["resource"])

@@ -5,29 +5,32 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from worker.admin.findings import Finding
 from worker.admin.installation import Installation
 from worker.api.names import Key
-from worker.api.workload import Metadata, Workload, workload_of
+from worker.api.workload import Metadata, Workload, flavor_of, workload_of
 from worker.kube.ancestry import has_queued_ancestor, with_own_pods
 from worker.kube.catalog import Served
-from worker.kube.resources import PODS
+from worker.kube.resources import FLAVORS, PODS
 from worker.lifecycle.table import decide
 from worker.unit.pod import Pod
-from worker.unit.steps import DeletePods, Stop
-from worker.unit.unit import Observed
+from worker.unit.steps import DeletePods, PrepareStop, Stop
+from worker.unit.unit import Observed, References
 
 CHECK = "handover"
 
 
 def why_stopped(seen: Observed) -> str | None:
     """An eviction stops a job whoever manages it, and so does not count."""
-    step = decide(seen)
-    evicted = any(workload.evicted and workload.holds_quota for workload in seen.workloads)
-    if isinstance(step, Stop | DeletePods) and step.notices and not evicted:
-        return step.notices[0].message
-    return None
+    if any(workload.evicted and workload.holds_quota for workload in seen.workloads):
+        return None
+    # What an adapter wants written comes before any other step, and would hide the stop behind it.
+    step = decide(replace(seen, owner=seen.owner and replace(seen.owner, due=())))
+    if isinstance(step, PrepareStop):
+        return "Its Workload does not let it run" if seen.workloads else "No Workload holds quota for it"
+    return step.notices[0].message if isinstance(step, Stop | DeletePods) and step.notices else None
 
 
 async def check_handover(installation: Installation) -> list[Finding]:
@@ -55,11 +58,12 @@ async def _stopped(installation: Installation) -> dict[Key, str]:
         workload = workload_of(obj)
         assert workload.owner
         workloads[workload.owner.uid].append(workload)
-    stopped = {}
+    flavors = {each["metadata"]["name"]: flavor_of(each) for each in await installation.kube.items(FLAVORS)}
+    references, stopped = References(flavors, confirmed=True), {}
     for each in served:
         async for seen in _observed(installation, each, workloads):
             owner = seen.owner
-            if not (owner and (why := why_stopped(seen))):
+            if not (owner and (why := why_stopped(replace(seen, references=references)))):
                 continue
             if seen.workloads or not await has_queued_ancestor(
                 installation.kube, by_group_kind, owner.namespace, owner.controller
