@@ -2,7 +2,7 @@
 
 from tests.chaos.history import FLAVOR_LABEL, Job
 from tests.chaos.traffic import FLAVOR_NAMES
-from tests.support.judge import judge
+from tests.support.judge import KILLED, judge
 from worker.kube.resources import PODS
 
 # Each flavor has one node, of the same name.
@@ -11,18 +11,15 @@ _LABELS = {name: {FLAVOR_LABEL: name} for name in FLAVOR_NAMES}
 
 def judge_pods(writes, changes):
     """`writes` are those of one job, and `changes` those to its pods and Workloads."""
-    jobs = [(revision, state) for revision, state, _ in writes if isinstance(state, Job)]
-    deleted = min((revision for revision, job in jobs if job.gone), default=None)
+    deletions = [revision for revision, job, _ in writes if isinstance(job, Job) and job.gone]
     late = late_pods(writes, changes)
-    return judge(
-        [
-            change
-            for change in changes
-            if change.obj["metadata"]["uid"] not in late and not (deleted and change.version > deleted)
-        ],
-        _LABELS,
-        _LABELS,
-    )
+    judged = [change for change in changes if change.obj["metadata"]["uid"] not in late]
+    return [
+        violation
+        for violation in judge(judged, _LABELS, _LABELS)
+        # The garbage collector may come to a deleted job's pods before its Workload.
+        if not (violation.rule == KILLED and any(revision < violation.version for revision in deletions))
+    ]
 
 
 def late_pods(writes, changes):

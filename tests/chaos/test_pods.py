@@ -28,7 +28,7 @@ def test_only_a_pod_made_for_a_suspended_job_is_exempt(job_at_the_pods_birth, ru
     assert [violation.rule for violation in judge_pods(writes, changes)] == rules
 
 
-def test_what_came_before_a_deletion_is_judged_and_what_follows_is_not():
-    writes = [Write(2, STARTED), Write(4, STARTED._replace(gone=True))]
-    assert judge_pods(writes, [Change(3, "Pod", POD_WITH_NO_QUOTA)])
-    assert not judge_pods(writes, [Change(5, "Pod", POD_WITH_NO_QUOTA)])
+def test_a_deleted_jobs_pods_still_need_quota():
+    writes = [Write(2, STARTED), Write(3, STARTED._replace(gone=True))]
+    (violation,) = judge_pods(writes, [Change(4, "Pod", POD_WITH_NO_QUOTA)])
+    assert violation.rule == BEYOND_QUOTA

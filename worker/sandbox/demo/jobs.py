@@ -8,7 +8,7 @@ from worker.kube.resources import EVENTS, PODS
 from worker.sandbox.demo.stage import JOB_NAME, NAMESPACE, ON_DEMAND, POOL, SPOT, SPOT_TOLERATION, Stage
 from worker.sandbox.kubelets import STOP_AFTER
 from worker.sandbox.objects import JOBS, a_job
-from worker.sandbox.status import condition
+from worker.sandbox.status import condition, is_true
 from worker.sandbox.waiting import until
 
 CHECK = "provisioning"
@@ -86,6 +86,8 @@ async def killed_worker(stage: Stage) -> None:
     await screen.scene("A worker is killed")
     jobs = [await stage.submit(a_job(f"sweep-{number}")) for number in range(1, CROWD + 1)]
     workloads = [await stage.scheduler.workload_of(job) for job in jobs]
+    for job in jobs:  # Once the Job controller has written too, the workers have nothing left to do.
+        await stage.wait_for(JOBS, job["metadata"]["name"], "to wait", lambda now: is_true(now, "Suspended"))
     screen.say("you", f"submit {CROWD} more Jobs")
     stage.samples_of_the_dead = await victim.samples()
     # Frozen in its blocking read, it is still handed work, and so dies holding some.
