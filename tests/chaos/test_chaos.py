@@ -82,7 +82,7 @@ async def assert_at_rest(redis, fleet):
         assert all(call.method == "GET" or call.at < time.monotonic() - QUIET_SECONDS for call in calls)
 
     await asyncio.wait_for(fleet.ready(), SETTLE_SECONDS)
-    await eventually_passes(idle_for_a_while, SETTLE_SECONDS, every=0.5)
+    await eventually_passes(idle_for_a_while, timeout=SETTLE_SECONDS, every=0.5)
 
 
 def assert_promises_kept(history, head, names):

@@ -54,7 +54,7 @@ async def idle(redis, fleet):
         for watcher in fleet.watchers:
             assert await watcher.ready()
 
-    await eventually_passes(empty, 600, every=0.2)
+    await eventually_passes(empty, timeout=600, every=0.2)
 
 
 async def start(life):
