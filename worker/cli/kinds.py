@@ -14,7 +14,7 @@ def declared_kinds(files: list[Path] | None) -> list[Kind]:
     for file in files or ():
         documents = read_objects(file)
         if not documents:
-            raise UsherError(f"{file} declares no kind. docs/kinds.md gives the form.")
+            raise UsherError(f"{file} declares no kind. docs/declarations.md gives the form.")
         kinds += [load_kind(document, str(file)) for document in documents]
     return kinds
 

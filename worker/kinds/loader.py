@@ -22,7 +22,7 @@ def load_kind(document: object, source: str) -> Kind:
         resource = dig(document, "resource")
         which = f"declaration of {cut(resource, 253)}" if isinstance(resource, str) else "kind declaration"
         raise UsherError(
-            f"{source}: faulty {which}: {_cause(error)}. docs/kinds.md gives the form."
+            f"{source}: faulty {which}: {_cause(error)}. docs/declarations.md gives the form."
         ) from error
 
 

@@ -1,4 +1,4 @@
-"""docs/kinds.md says what the product does."""
+"""docs/kinds.md and docs/declarations.md say what the product does."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,8 @@ from tests.pure.kinds.objects import KINDS
 from worker.kinds.adapters import ADAPTERS
 from worker.kinds.declaration import Declaration, Pods, PodSetRule, Ranks
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "kinds.md").read_text()
+DOCS = Path(__file__).parents[3] / "docs"
+MANUAL = (DOCS / "kinds.md").read_text() + (DOCS / "declarations.md").read_text()
 
 
 def test_the_walk_through_prints_what_it_shows(usher, tmp_path, monkeypatch):  # noqa: F811
