@@ -17,7 +17,8 @@ LIST_KEYS = {
     "volumes": ("name",),
 }
 _DEFAULT_KEYS = {"protocol": "TCP", "name": ""}
-_QUANTITIES = ("requests", "limits", "overhead")
+_QUANTITY_MAPS = ("requests", "limits", "overhead")
+_QUANTITIES = ("sizeLimit", "divisor")
 
 
 def storable(value: Any, field: str = "", parent: str = "") -> Any:
@@ -30,7 +31,8 @@ def storable(value: Any, field: str = "", parent: str = "") -> Any:
             return list({_identity(item, LIST_KEYS[field]): item for item in items}.values())
         return list(dict.fromkeys(items)) if (parent, field) == ("exitCodes", "values") else items
     # A quantity may be 0.5 in a pod, and only a whole number or a string in a custom resource.
-    return str(value) if isinstance(value, float) and parent in _QUANTITIES else value
+    is_quantity = parent in _QUANTITY_MAPS or field in _QUANTITIES
+    return str(value) if is_quantity and isinstance(value, float) else value
 
 
 def _identity(item: dict[str, Any], keys: tuple[str, ...]) -> tuple[object, ...]:
