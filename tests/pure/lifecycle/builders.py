@@ -55,6 +55,7 @@ def declared(**fields):
 
 JOB = builtin_kinds()["jobs.batch"]
 JOBSET = builtin_kinds()["jobsets.jobset.x-k8s.io"]
+POD = builtin_kinds()["pods"]
 CREW = declared()
 GATED_CREW = declared(hold={"gate": True})
 GATED = declared(
@@ -113,6 +114,11 @@ class Scene:
         pod = GATE if kind.hold.writes_pods else {}
         groups = [a_group(name, size, **pod) for name, size in (sizes or {"main": 1}).items()]
         return cls(kind, {"suspend": True, "groups": groups}, queue=None, labels={kind.queue_label: "main"})
+
+    @classmethod
+    def lone(cls, pod=GATE, **job):
+        """A pod that is its own owner."""
+        return cls(POD, a_template(**pod)["spec"], **job)
 
     @property
     def workload(self):
@@ -188,6 +194,8 @@ class Scene:
                 for pod, ops in step.patches:
                     index = _position(self.pods, pod.name)
                     self.pods[index] = patched(self.pods[index], ops)
+            case steps.DeletePods() if self.kind is POD:
+                self.deleted()
             case steps.DeletePods():
                 self.leaving(*(pod.name for pod in step.pods))
             case steps.RestoreChildren():

@@ -1,0 +1,82 @@
+"""What goes to Redis."""
+
+import msgspec
+import pytest
+
+from tests.pure.lifecycle.builders import COMPLETE, Scene, declared
+from worker.lifecycle.snapshots import standing
+
+SECRET = "hunter2"
+TOKEN = {"token": SECRET}
+DEFAULTED = declared(
+    podSets=[{"name": "main", "template": "spec.absent", "defaultTemplate": "self.spec.groups[0].template"}]
+)
+
+HOLDS_A_SECRET = {
+    "a container": lambda: Scene(
+        pod={"containers": [{"name": "c", "env": [{"name": "A", "value": SECRET}]}]}
+    ),
+    "a template's annotation": lambda: Scene(pod_metadata={"annotations": TOKEN}).running(),
+    "one that was recorded at an adoption": lambda: (
+        Scene().running().unrecorded().pod_metadata(annotations=TOKEN).take("record")
+    ),
+    "one that a check has too": lambda: (
+        Scene(pod_metadata={"annotations": TOKEN})
+        .running(checks={"c": [{"name": "main", "annotations": TOKEN}]})
+        .without_workload()
+    ),
+    "a pod's annotation": lambda: Scene.gated().pod("p", metadata={"annotations": TOKEN}),
+    "that of a pod that is its own owner": lambda: Scene.lone(annotations=TOKEN),
+    "a provreq annotation": lambda: Scene(annotations={"provreq.kueue.x-k8s.io/x": SECRET}),
+    "a template that the start would write": lambda: Scene.crew(DEFAULTED).pod_spec(hostname=SECRET),
+    "a condition's message": lambda: Scene().condition("Evicted", "X", message=SECRET),
+    "a check's": lambda: Scene().workload_status(
+        admissionChecks=[{"name": state, "state": state, "message": SECRET} for state in ("Pending", "Retry")]
+    ),
+    "a failure's": lambda: Scene().annotated("usher/scheduling-failure", SECRET),
+    "a rejection": lambda: (
+        Scene().running().pod_spec(nodeSelector=None).seeing(rejection=SECRET).take("record")
+    ),
+    "an outcome's": lambda: Scene().owner_status(conditions=[COMPLETE[0] | {"message": SECRET}]),
+    "a fault": lambda: Scene().requesting(SECRET),
+    "a topology's domains": lambda: (
+        Scene()
+        .admitted()
+        .assignment(
+            topologyAssignment={
+                "levels": ["host"],
+                "slices": [{"domainCount": 1, "valuesPerLevel": [{"universal": SECRET}]}],
+            }
+        )
+    ),
+}
+
+
+def stored(seen):
+    return msgspec.json.encode([seen.owner, seen.workloads, seen.pods]).decode()
+
+
+@pytest.mark.parametrize("situation", HOLDS_A_SECRET.values(), ids=list(HOLDS_A_SECRET))
+def test_a_snapshot_leaves_out(situation):
+    scene = situation()
+    assert SECRET in stored(scene.observed())
+    assert SECRET not in stored(scene.observed(live=False))
+
+
+STANDINGS = {
+    "waiting": (Scene, "h-"),
+    "reserved": (lambda: Scene().reserved(), "hq"),
+    "admitted": (lambda: Scene().admitted(), "ha"),
+    "running": (lambda: Scene().running(), "ra"),
+    "evicted": (lambda: Scene().running().evicted(), "re"),
+    "losing its Workload": (lambda: Scene().running().workload_deleted(), "re"),
+    "finished": (lambda: Scene().running().owner_status(conditions=COMPLETE).take("finish"), "d-"),
+    "deleted": (lambda: Scene().running().deleted(), "da"),
+    "held by a gate": (lambda: Scene.gated().admitted().pod("p").take("seat", "start"), "ha-"),
+}
+
+
+@pytest.mark.parametrize(("situation", "letters"), STANDINGS.values(), ids=list(STANDINGS))
+def test_the_standing_of_each_object(situation, letters):
+    seen = situation().observed(live=False)
+    assert "".join(map(standing, [seen.owner, *seen.workloads, *seen.pods])) == letters
