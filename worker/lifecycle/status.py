@@ -78,8 +78,10 @@ def reclaim(unit: Unit, workload: Workload) -> Reclaim | None:
 
 def owes_spare_quota(unit: Unit, workload: Workload) -> bool:
     """Whether more will be reclaimable, once pods have gone that the owner no longer asks for."""
-    wanted = sizes.wanted(unit, workload) if workload.may_run else []
-    return any(count < workload.covers(index) for index, count in enumerate(wanted))
+    # With no pod to watch, only the owner's status can tell, and that sends a change.
+    if not workload.may_run or (unit.seen.live and not unit.hold.on_quota(unit)):
+        return False
+    return any(count < workload.covers(index) for index, count in enumerate(sizes.wanted(unit, workload)))
 
 
 def reclaimable(workload: Workload, counts: dict[str, int], now: datetime) -> Reclaim:

@@ -1,7 +1,8 @@
 """Whole steps, spelled without the code that decides them.
 
 A row is a situation, its step, and what snapshots of it give: `SNAPSHOTS` if they may decide the same,
-and `LIVE` if they must ask for a live read. In a step, `uid@version` stands for the object that is written.
+`LIVE` if they must ask for a live read, or else another step.
+In a step, `uid@version` stands for the object that is written.
 """
 
 import hashlib

@@ -184,7 +184,12 @@ test_spare_quota = to.table(
             to.record(applied(given(2))),
             LIVE,
         ),
-        "its quota stays while the surplus runs": (scaled_down, OWES_QUOTA, SNAPSHOTS),
+        "its quota stays while the surplus runs": (
+            lambda: scaled_down().with_pods("pqrs"),
+            OWES_QUOTA,
+            SNAPSHOTS,
+        ),
+        "also by the status alone, which needs no polling": (scaled_down, RUNNING, OWES_QUOTA),
         "or takes its grace period": (
             lambda: scaled_down().owner_status(active=2).with_pods("pqrs").leaving("r", "s"),
             OWES_QUOTA,
@@ -234,8 +239,8 @@ test_spare_quota = to.table(
         ),
         "an active owner whose pods cannot be seen keeps it all": (
             lambda: crew(BY_STATUS, main=3).owner_status(busy=True).group(size=1).take("record"),
+            RUNNING,
             OWES_QUOTA,
-            SNAPSHOTS,
         ),
         "until they can": (
             lambda: crew(BY_STATUS, main=3).owner_status(busy=True).group(size=1).take("record").pod("p"),
