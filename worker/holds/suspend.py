@@ -1,5 +1,7 @@
 """The `suspend` hold: a field of the owner stops its pods, and the admission goes in its templates."""
 
+import json
+
 from msgspec.structs import replace
 
 from worker.api import keys
@@ -37,11 +39,16 @@ class Suspend:
     queue_label = keys.QUEUE_NAME
     writes_pods = False
 
+    _held: bool | str = True
+    # False, and not removed: a RayCluster whose field is removed stays suspended.
+    _released: bool | str | None = False
+
     def __init__(self, field: str) -> None:
         self._field, self._path = field, field.split(".")
 
     def read(self, owner: Owner) -> Owner:
-        suspended = dig(owner.obj, *self._path) is True
+        value = dig(owner.obj, *self._path)
+        suspended = isinstance(value, bool | str) and value == self._held
         return replace(owner, suspended=suspended, held=suspended)
 
     def started(self, unit: Unit) -> bool:
@@ -67,8 +74,8 @@ class Suspend:
         ):
             return step
         ops = templates.merging(owner, applied) + owner.annotating({keys.APPLIED: applied.encode()})
-        # False, and not removed: a RayCluster whose field is removed stays suspended.
-        ops.append(put(pointer(self._path), False))
+        path = pointer(self._path)
+        ops.append(remove(path) if self._released is None else put(path, self._released))
         if owner.failure is not None:
             ops.append(remove(pointer([*ANNOTATIONS, keys.SCHEDULING_FAILURE])))
         return Start(owner, ops, notices=(started,))
@@ -121,7 +128,7 @@ class Suspend:
 
     def _suspend(self, unit: Unit, applied: Applied | None, why: str) -> Stop:
         owner, stopped = unit.owner, Notice("Stopped", why)
-        ops = assign(owner.obj, self._path[:-1], {self._path[-1]: True})
+        ops = assign(owner.obj, self._path[:-1], {self._path[-1]: self._held})
         if owner.stops_in_stages:
             return Stop(owner, ops + owner.annotating({keys.STOPPING: "true"}), notices=(stopped,))
         restore = self._restoring(unit, applied)
@@ -158,7 +165,9 @@ class Suspend:
             warning = "it asks for more than it was admitted with, so it is stopped and queued again"
             return kept + Verdict(self._setting(new, True), warnings=[warning])
         if new.suspended:
-            warning = f"{self._field} stays false, since Kueue has admitted it. {HOW_TO_PAUSE}"
+            warning = (
+                f"{self._field} stays {_spelt(self._released)}, since Kueue has admitted it. {HOW_TO_PAUSE}"
+            )
             return kept + Verdict(self._setting(new, False), warnings=[warning])
         return kept
 
@@ -166,7 +175,8 @@ class Suspend:
         if not old.suspended or new.suspended:
             return ""
         return (
-            f"only Usher may unsuspend it, once Kueue admits it. Leave {self._field} at true: "
+            f"only Usher may unsuspend it, once Kueue admits it. "
+            f"Leave {self._field} at {_spelt(self._held)}: "
             "take the field out of the manifest that you apply, and do not use kubectl replace"
         )
 
@@ -174,7 +184,8 @@ class Suspend:
         if new.suspended or (old and old.outcome):
             return ""
         return (
-            f"it would run without quota. Set {self._field} to true along with the label {self.queue_label}"
+            f"it would run without quota. Set {self._field} to {_spelt(self._held)} "
+            f"along with the label {self.queue_label}"
         )
 
     def refuses_to_leave(self, old: Owner, new: Owner) -> str:
@@ -186,7 +197,12 @@ class Suspend:
         )
 
     def _setting(self, owner: Owner, suspended: bool) -> list[Op]:
-        return assign_if_maps(owner.obj, self._path[:-1], {self._path[-1]: suspended})
+        value = self._held if suspended else self._released
+        return assign_if_maps(owner.obj, self._path[:-1], {self._path[-1]: value})
+
+
+def _spelt(value: bool | str | None) -> str:
+    return "unset" if value is None else json.dumps(value)
 
 
 def _is_stray(pod: Pod, owner: Owner, present: set[str]) -> bool:

@@ -68,8 +68,16 @@ class PodGate(_Form):
     groups: Cel | None = None  # How many groups there are. `podSets` are those of one.
 
 
+class Value(_Form):
+    held: str
+    released: str | None = None  # With none, a start removes the field.
+    path: Path | None = None
+    annotation: Label | None = None
+
+
 class Hold(_Form):
     suspend: Path | None = None
+    value: Value | None = None
     gate: Gate | bool = False
     pod_gate: PodGate | None = None
     own_gate: bool = False  # The object is itself a pod.
@@ -117,3 +125,4 @@ class Declaration(_Form):
     ignore: Cel = False
     refuse: tuple[Rule, ...] = ()
     warn: tuple[Rule, ...] = ()
+    fixed_while_running: tuple[Path, ...] = ()

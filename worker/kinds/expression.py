@@ -23,7 +23,7 @@ _EXTENSIONS = [
 ]
 _ENVIRONMENTS: dict[tuple[str, ...], Any] = {
     names: cel.NewEnv(variables=dict.fromkeys(names, cel.Type.DYN), extensions=_EXTENSIONS)
-    for names in (("self",), ("self", "item"), ("self", "needed"))
+    for names in (("self",), ("self", "item", "index"), ("self", "needed"))
 }
 _QUOTED = re.compile(r'"(.*?)"?$')
 _TYPES: dict[type, str] = {bool: "BOOL", int: "INT", str: "STRING", list: "LIST", dict: "MAP"}

@@ -31,7 +31,7 @@ class PodSetReader:
             raise ValueError(f"{field}.count: it is below 0")
 
         def compiled(name: str, source: str | int, *gives: type) -> Expression:
-            return Expression(f"{field}.{name}", source, gives, *(["item"] if rule.for_each else []))
+            return Expression(f"{field}.{name}", source, gives, *(["item", "index"] if rule.for_each else []))
 
         def optional(name: str, source: str | int | None, gives: type) -> Expression | None:
             return None if source is None else compiled(name, source, gives)
@@ -65,7 +65,9 @@ class PodSetReader:
         items = dig(obj, *steps) or []
         if not isinstance(items, list):
             raise ValueError(f"{self._field}.forEach: {self._rule.for_each} is not a list")
-        return [([*steps, index], {"self": obj, "item": item}) for index, item in enumerate(items)]
+        return [
+            ([*steps, index], {"self": obj, "item": item, "index": index}) for index, item in enumerate(items)
+        ]
 
     def _draft(self, obj: dict[str, Any], steps: Steps, scope: Scope) -> Draft:
         template, site = dig(obj, *steps), Site.of_template(obj, steps)

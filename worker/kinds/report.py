@@ -26,7 +26,8 @@ class KindReport(Struct, rename="camel"):
     @classmethod
     def of(cls, kind: Kind) -> "KindReport":
         hold, adapter = kind.declaration.hold, kind.declaration.adapter
-        return cls(kind.resource, kind.hold.name, hold.suspend, kind.queue_label, adapter, kind.source)
+        field = hold.value.path or hold.value.annotation if hold.value else hold.suspend
+        return cls(kind.resource, kind.hold.name, field, kind.queue_label, adapter, kind.source)
 
 
 class ContainerReport(Struct):
@@ -113,7 +114,7 @@ def _report(kind: Kind, obj: Object) -> ObjectReport:
 def _describe(report: ObjectReport, kind: Kind, obj: Object, owner: Owner) -> None:
     assert owner.details
     report.tests = Tests(
-        suspended=owner.suspended if kind.declaration.hold.suspend else None,
+        suspended=None if kind.hold.writes_pods else owner.suspended,
         active=None if kind.declaration.active is None else owner.active,
         ready=owner.ready,
         outcome=owner.outcome,

@@ -7,6 +7,7 @@ from worker.holds.templates import conflicts
 from worker.podset.problems import clash
 from worker.unit.owner import Owner
 from worker.webhook.change import Change, Version
+from worker.webhook.fixed import edited_fixed_paths
 from worker.webhook.flaws import admission_gates
 from worker.webhook.hold import DEFAULT_QUEUE
 
@@ -59,6 +60,8 @@ def _while_running(old: Version, new: Version) -> Iterator[str]:
     for label in fixed:
         if old.labels.get(label) != new.labels.get(label):
             yield f"the label {label} cannot change while the job runs. {_STOP_FIRST}"
+    for path in edited_fixed_paths(old, new):
+        yield f"{path} cannot change while it runs, as its quota would not cover that. {_STOP_FIRST}"
     if _partial_admission(old) and new.drafts and _partial_admission(old) != _partial_admission(new):
         yield f"its parallelism is Kueue's to set while it runs under partial admission. {_STOP_FIRST}"
 

@@ -31,6 +31,15 @@ builtIn:
     through:
     - replicasets.apps
     writesStatus: false
+  flinkdeployments.flink.apache.org:
+    childJobs: false
+    externalFramework: FlinkDeployment.v1beta1.flink.apache.org
+    framework: ''
+    gated: true
+    through:
+    - replicasets.apps
+    - deployments.apps
+    writesStatus: false
   inferenceservices.serving.kserve.io:
     childJobs: false
     externalFramework: InferenceService.v1beta1.serving.kserve.io
@@ -43,6 +52,13 @@ builtIn:
     - configurations.serving.knative.dev
     - services.serving.knative.dev
     writesStatus: false
+  jaxjobs.kubeflow.org:
+    childJobs: false
+    externalFramework: JAXJob.v1.kubeflow.org
+    framework: kubeflow.org/jaxjob
+    gated: false
+    through: []
+    writesStatus: false
   jobs.batch:
     childJobs: false
     externalFramework: Job.v1.batch
@@ -50,6 +66,13 @@ builtIn:
     gated: false
     through: []
     writesStatus: true
+  jobs.batch.volcano.sh:
+    childJobs: false
+    externalFramework: Job.v1alpha1.batch.volcano.sh
+    framework: ''
+    gated: true
+    through: []
+    writesStatus: false
   jobsets.jobset.x-k8s.io:
     childJobs: true
     externalFramework: JobSet.v1alpha2.jobset.x-k8s.io
@@ -66,6 +89,14 @@ builtIn:
     - statefulsets.apps
     - pods
     writesStatus: false
+  mpijobs.kubeflow.org:
+    childJobs: true
+    externalFramework: MPIJob.v2beta1.kubeflow.org
+    framework: kubeflow.org/mpijob
+    gated: false
+    through:
+    - jobs.batch
+    writesStatus: false
   notebooks.kubeflow.org:
     childJobs: false
     externalFramework: Notebook.v1.kubeflow.org
@@ -73,6 +104,13 @@ builtIn:
     gated: true
     through:
     - statefulsets.apps
+    writesStatus: false
+  paddlejobs.kubeflow.org:
+    childJobs: false
+    externalFramework: PaddleJob.v1.kubeflow.org
+    framework: kubeflow.org/paddlejob
+    gated: false
+    through: []
     writesStatus: false
   pipelineruns.tekton.dev:
     childJobs: false
@@ -111,6 +149,20 @@ builtIn:
     gated: false
     through: []
     writesStatus: false
+  rayservices.ray.io:
+    childJobs: false
+    externalFramework: RayService.v1.ray.io
+    framework: ray.io/rayservice
+    gated: false
+    through: []
+    writesStatus: false
+  sandboxes.agents.x-k8s.io:
+    childJobs: false
+    externalFramework: Sandbox.v1beta1.agents.x-k8s.io
+    framework: ''
+    gated: false
+    through: []
+    writesStatus: false
   sparkapplications.spark.apache.org:
     childJobs: false
     externalFramework: SparkApplication.v1.spark.apache.org
@@ -139,6 +191,13 @@ builtIn:
     gated: true
     through: []
     writesStatus: false
+  tfjobs.kubeflow.org:
+    childJobs: false
+    externalFramework: TFJob.v1.kubeflow.org
+    framework: kubeflow.org/tfjob
+    gated: false
+    through: []
+    writesStatus: false
   virtualmachines.kubevirt.io:
     childJobs: false
     externalFramework: VirtualMachine.v1.kubevirt.io
@@ -152,6 +211,13 @@ builtIn:
     externalFramework: Workflow.v1alpha1.argoproj.io
     framework: ''
     gated: true
+    through: []
+    writesStatus: false
+  xgboostjobs.kubeflow.org:
+    childJobs: false
+    externalFramework: XGBoostJob.v1.kubeflow.org
+    framework: kubeflow.org/xgboostjob
+    gated: false
     through: []
     writesStatus: false
 controllers:

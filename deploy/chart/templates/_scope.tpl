@@ -14,7 +14,7 @@
   {{- $_ := set $custom $resource (dict
     "externalFramework" .externalFramework
     "framework" (dig "builtIn" $resource "framework" "" $facts)
-    "gated" (not .declaration.hold.suspend)
+    "gated" (not (or .declaration.hold.suspend .declaration.hold.value))
     "through" (dig "pods" "through" list .declaration)
     "childJobs" (hasKey .declaration "childJobs")
     "writesStatus" (has .declaration.adapter $facts.adaptersThatWriteStatus)) -}}

@@ -69,6 +69,22 @@ SUSPENDED = {
     objects.PYTORCH: templates.map(
         lambda each: an_owner({"pytorchReplicaSpecs": {"Worker": {"template": each}}})
     ),
+    **{
+        objects.KINDS[f"{plural}.kubeflow.org"]: templates.map(
+            lambda each, field=field, role=role: an_owner(
+                {f"{field}ReplicaSpecs": {role: {"template": each}}}
+            )
+        )
+        for plural, field, role in [
+            ("tfjobs", "tf", "PS"),
+            ("xgboostjobs", "xgb", "Master"),
+            ("jaxjobs", "jax", "Worker"),
+            ("paddlejobs", "paddle", "Worker"),
+            ("mpijobs", "mpi", "Launcher"),
+        ]
+    },
+    objects.SANDBOX: templates.map(lambda template: an_owner({"podTemplate": template})),
+    objects.RAY_SERVICE: ray_specs.map(lambda cluster: an_owner({"rayClusterConfig": cluster})),
     objects.RAY_CLUSTER: ray_specs.map(an_owner),
     objects.RAY_JOB: st.builds(
         lambda cluster, spec: objects.a_ray_job(cluster, **spec),

@@ -128,9 +128,8 @@ def test_the_webhook_takes_every_example_that_a_worker_would(shared):
     taken = set()
     for file in sorted(shared.glob("**/examples/*/*.yaml")):
         for obj in read_objects(file):
-            kind = builtin_kinds().get(
-                f"{obj['kind'].lower()}s.{obj['apiVersion'].rpartition('/')[0]}".removesuffix(".")
-            )
+            plural = obj["kind"].lower() + ("es" if obj["kind"].endswith("x") else "s")
+            kind = builtin_kinds().get(f"{plural}.{obj['apiVersion'].rpartition('/')[0]}".removesuffix("."))
             if kind is None:
                 continue
             obj = merged(obj, labelled(kind.queue_label, "main"))

@@ -1,0 +1,35 @@
+apiVersion: usher/v1
+kind: JobKind
+resource: xgboostjobs.kubeflow.org
+podSets:
+  - name: master
+    when: has(self.spec.xgbReplicaSpecs.Master)
+    template: spec.xgbReplicaSpecs.Master.template
+    count: self.spec.xgbReplicaSpecs.Master.?replicas.orValue(1)
+    ranks: &ranks
+      podIndexLabel: training.kubeflow.org/replica-index
+  - name: worker
+    when: has(self.spec.xgbReplicaSpecs.Worker)
+    template: spec.xgbReplicaSpecs.Worker.template
+    count: self.spec.xgbReplicaSpecs.Worker.?replicas.orValue(1)
+    ranks: *ranks
+priorityClass: self.spec.?runPolicy.?schedulingPolicy.?priorityClass.orValue("")
+hold:
+  suspend: spec.runPolicy.suspend
+# The operator zeroes `active` as soon as it has asked for the pods' deletion, so they are looked at too.
+pods:
+  ownerLabel: training.kubeflow.org/job-name
+  podSetLabel: training.kubeflow.org/replica-type
+  labels:
+    training.kubeflow.org/operator-name: xgboostjob-controller
+active: >-
+  cel.bind(statuses, self.?status.?replicaStatuses.orValue({}),
+    statuses.exists(role, statuses[role].?active.orValue(0) > 0))
+ready: self.?status.?conditions.orValue([]).exists(c, c.type == "Running" && c.status == "True")
+succeeded: self.?status.?conditions.orValue([]).exists(c, c.type == "Succeeded" && c.status == "True")
+failed: self.?status.?conditions.orValue([]).exists(c, c.type == "Failed" && c.status == "True")
+message: >-
+  self.status.conditions.filter(c, c.type in ["Succeeded", "Failed"] && c.status == "True")[0].?message.orValue("")
+refuse:
+  - when: self.spec.xgbReplicaSpecs.exists(role, !(role in ["Master", "Worker"]))
+    because: spec.xgbReplicaSpecs has a role that would get no quota. Name the roles Master and Worker

@@ -1,0 +1,1 @@
+"""What Flink and its operator make of a FlinkDeployment."""
