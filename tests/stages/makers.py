@@ -1,6 +1,6 @@
 """Stand-ins for more operators, which make pods as the real ones do: labels, owners and all."""
 
-import asyncio
+from contextlib import suppress
 
 from tests.kinds.operators import a_condition
 from tests.support import unique
@@ -57,8 +57,9 @@ class Maker(QueuedJob):
             await self.make(PODS, below(parent, pod))
 
     async def delete_pods(self):
-        names = [pod["metadata"]["name"] for pod in await self.pods()]
-        await asyncio.gather(*(self.kube.delete(PODS, self.namespace, name) for name in names))
+        for pod in await self.pods():
+            with suppress(ApiError):  # The collector may be first.
+                await self.kube.delete(PODS, self.namespace, pod["metadata"]["name"])
 
     async def create_pods(self):
         raise NotImplementedError
@@ -203,12 +204,9 @@ class Flink(Maker):
         template = owner["spec"]["podTemplate"] | {"spec": {"containers": [main]}}
         labels = {"app": self.name, "type": "flink-native-kubernetes", "component": "jobmanager"}
         spec = {"selector": {"matchLabels": labels}, "template": with_labels(template, labels)}
-        try:
-            await self.make(DEPLOYMENTS, below(owner, an_object(DEPLOYMENTS, self.name, spec=spec), False))
-        except ApiError as error:
-            if error.code != 409:
-                raise
-        deployment = await self.kube.get(DEPLOYMENTS, self.namespace, self.name)
+        deployment = await self.kube.get(DEPLOYMENTS, self.namespace, self.name) or await self.make(
+            DEPLOYMENTS, below(owner, an_object(DEPLOYMENTS, self.name, spec=spec), controller=False)
+        )
         await self.make_pods(deployment, template, labels | {"component": "taskmanager"})
 
 

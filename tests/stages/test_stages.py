@@ -133,6 +133,7 @@ async def test_it_is_queued_started_preempted_moved_and_finished(resource, queue
     if job.outcome:
         # What it leaves running, such as a parameter server, must go before its quota does.
         await job.annotate_pods({"sandbox/stop-after": "0"})
+        await job.may_lose_pods()
         await job.end()
         assert (await job.finished())["reason"] == job.outcome
         assert not any(map(is_running, await job.pods()))

@@ -145,7 +145,7 @@ def _external_resources(conf: Conf) -> dict[str, str]:
 
 def _with_resources(containers: list[Object], sized: dict[str, dict[str, str]]) -> list[Object]:
     """Flink sets these over the template's, and keeps the other resources that it has."""
-    main = next((each for each in containers if each.get("name") == _MAIN), {"name": _MAIN})
+    main: Object = next((each for each in containers if each.get("name") == _MAIN), {"name": _MAIN})
     own = main.get("resources") or {}
     resources = own | {field: (own.get(field) or {}) | amounts for field, amounts in sized.items()}
     return [*(each for each in containers if each is not main), main | {"resources": resources}]
