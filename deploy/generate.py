@@ -46,6 +46,8 @@ IN_KUEUE = {
     "jobs.batch": ("Job.v1", "batch/job"),
     "jobsets.jobset.x-k8s.io": ("JobSet.v1alpha2", "jobset.x-k8s.io/jobset"),
     "pytorchjobs.kubeflow.org": ("PyTorchJob.v1", "kubeflow.org/pytorchjob"),
+    "trainjobs.trainer.kubeflow.org": ("TrainJob.v1alpha1", "trainer.kubeflow.org/trainjob"),
+    "appwrappers.workload.codeflare.dev": ("AppWrapper.v1beta2", "workload.codeflare.dev/appwrapper"),
     "rayclusters.ray.io": ("RayCluster.v1", "ray.io/raycluster"),
     "rayjobs.ray.io": ("RayJob.v1", "ray.io/rayjob"),
     "sparkapplications.spark.apache.org": ("SparkApplication.v1", ""),
@@ -71,6 +73,10 @@ def kind_facts() -> str:
             "framework": IN_KUEUE[resource][1],
             "gated": kind.hold.writes_pods,
             "through": list(kind.declaration.pods.through if kind.declaration.pods else ()),
+            "refersTo": [
+                {"resource": each.resource, "clusterWide": each.cluster_wide}
+                for each in kind.declaration.references
+            ],
             "childJobs": kind.declaration.child_jobs is not None,
             "writesStatus": kind.adapter.staged_stop,
         }

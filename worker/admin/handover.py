@@ -15,6 +15,7 @@ from worker.kube.ancestry import has_queued_ancestor, with_own_pods
 from worker.kube.catalog import Served
 from worker.kube.resources import FLAVORS, PODS
 from worker.lifecycle.table import decide
+from worker.sources.referred import referred_by
 from worker.unit.pod import Pod
 from worker.unit.steps import DeletePods, PrepareStop, Stop
 from worker.unit.unit import Observed, References
@@ -88,14 +89,16 @@ async def _observed(
     async for obj in installation.objects(resource):
         metadata = obj["metadata"]
         if metadata["uid"] in workloads or kind.queue_label in (metadata.get("labels") or {}):
+            own = tuple(workloads.get(metadata["uid"], ()))
+            obj = {"apiVersion": resource.api_version, "kind": resource.kind} | obj
             seen = Observed(
                 source=kind,
                 api_version=resource.api_version,
                 kind_name=resource.kind,
                 now=datetime.now(UTC),
                 live=True,
-                owner=kind.read({"apiVersion": resource.api_version, "kind": resource.kind} | obj),
-                workloads=tuple(workloads.get(metadata["uid"], ())),
+                owner=kind.read(obj, await referred_by(installation.kube.get, kind, obj), own),
+                workloads=own,
             )
             labelled = pods.get((metadata["namespace"], metadata["name"]), [])
             yield await with_own_pods(installation.kube, metadata["namespace"], seen, labelled)

@@ -108,6 +108,8 @@ def _kind_table(kind: Kind) -> Iterator[Row]:
         yield ["worker"], Need("patch", f"{kind.resource}/status", per_namespace=True)
     if kind.hold.writes_pods:
         yield ["worker"], Need("patch", resources.PODS.name, per_namespace=True)
+    for each in kind.declaration.references:
+        yield ["worker"], Need("get", each.resource, per_namespace=not each.cluster_wide)
     if kind.declaration.child_jobs:
         yield ["worker"], Need("list patch", resources.JOBS.name, per_namespace=True)
         yield ["worker"], Need("patch", f"{resources.JOBS.name}/status", per_namespace=True)

@@ -14,6 +14,7 @@ from worker.api.workload import Metadata, OwnerReference, Workload, flavor_of, w
 from worker.errors import UsherError
 from worker.explain.facts import Facts, Found, flavor_names, has_queue_label, spelled
 from worker.explain.observed import observe
+from worker.explain.referred import sized_owner
 from worker.explain.sources import Source, resource_in
 from worker.explain.target import Target
 from worker.explain.timeline import creation_of, moment_of
@@ -57,6 +58,7 @@ class _Gathering:
         by_name = {obj["metadata"]["name"]: obj for obj in candidates}
         workloads = [workload_of(obj) for obj in by_name.values()]
 
+        facts.owner = await sized_owner(self._source, facts, workloads)
         facts.workload = min(workloads, key=lambda each: each.finished, default=None)
         facts.owner_gone = facts.found is None and facts.reference in self._gone
         if workloads:

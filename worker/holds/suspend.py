@@ -67,11 +67,9 @@ class Suspend:
         owner = unit.owner
         if owner.start_time_set:
             return _clear_start_time(owner)
-        if (
-            owner.applied
-            and not unit.applied_from(workload)
-            and (step := _restore_children(unit, owner.applied))
-        ):
+        # A restore that came late has recorded the last admission's values under this one's name.
+        again = (last := unit.applied_from(workload)) and last.pod_sets == applied.pod_sets
+        if owner.applied and not again and (step := _restore_children(unit, owner.applied)):
             return step
         ops = templates.merging(owner, applied) + owner.annotating({keys.APPLIED: applied.encode()})
         path = pointer(self._path)
@@ -134,7 +132,9 @@ class Suspend:
         restore = self._restoring(unit, applied)
         return Stop(owner, restore.ops + ops, notices=(stopped, *restore.notices))
 
-    def _restore(self, unit: Unit, applied: Applied | None, *notices: Notice) -> ClearStartTime | Restore:
+    def _restore(self, unit: Unit, applied: Applied | None, *notices: Notice) -> Step:
+        if unit.owner.restores_when_idle and unit.owner.active:
+            return Wait(Reason.PODS_STOPPING, recheck=True)
         if unit.owner.start_time_set:
             return _clear_start_time(unit.owner)
         restore = self._restoring(unit, applied)

@@ -22,16 +22,17 @@ def check_consistency(declaration: Declaration, hold: Hold) -> None:
         raise ValueError(f"adapter: {declaration.adapter!r} is none of {', '.join(ADAPTERS)}")
     _check_pod_sets(declaration)
     _check_pods(declaration, hold)
+    _check_places(declaration, hold)
 
 
 def has_one_pod_set(declaration: Declaration) -> bool:
-    return len(declaration.pod_sets) == 1 and not declaration.pod_sets[0].for_each
+    rules = declaration.pod_sets
+    return len(rules) == 1 and not (rules[0].for_each or rules[0].wrapped)
 
 
 def _check_pod_sets(declaration: Declaration) -> None:
     rules = declaration.pod_sets
-    if declaration.adapter:
-        wanted = ADAPTERS[declaration.adapter].declared_pod_sets
+    if declaration.adapter and (wanted := ADAPTERS[declaration.adapter].declared_pod_sets) is not None:
         if len(rules) != wanted or any(rule.for_each or rule.when is not True for rule in rules):
             raise ValueError(
                 f"podSets: the adapter {declaration.adapter} takes {wanted}, with no forEach and no when"
@@ -41,6 +42,24 @@ def _check_pod_sets(declaration: Declaration) -> None:
     names = [rule.name.lower() for rule in rules if rule.name and rule.when is True]
     if len(set(names)) < len(names):
         raise ValueError("podSets: two have the same name")
+
+
+def _check_places(declaration: Declaration, hold: Hold) -> None:
+    write_at, rules = declaration.write_at, declaration.pod_sets
+    if declaration.refers_to and not write_at:
+        raise ValueError("writeAt: give it with refersTo, since Usher writes only to the job")
+    if write_at is None:
+        return
+    if hold.writes_pods:
+        raise ValueError("writeAt: under a gate, the admission goes into the pods. Hold it by a field")
+    if declaration.pods and declaration.pods.stamp is True:
+        raise ValueError("pods.stamp: with writeAt, give the paths of the labels to stamp")
+    in_item = write_at.path.startswith("item.")
+    if in_item and (declaration.refers_to or not all(rule.for_each for rule in rules)):
+        raise ValueError("writeAt.path: `item.` needs forEach in every pod set, and no refersTo")
+    apart = "$" in write_at.path or (in_item and len(rules) == 1 and not rules[0].wrapped)
+    if not (apart or has_one_pod_set(declaration)):
+        raise ValueError("writeAt.path: each pod set needs a place of its own. Use $name or $index")
 
 
 def _check_pods(declaration: Declaration, hold: Hold) -> None:

@@ -9,7 +9,11 @@ Cel = str | int | bool  # YAML reads a bare `1` or `false` as what it is.
 _PATH = r"^(?!self\.)[\w/-]+(\.[\w/-]+)*\Z"
 _LABEL = r"^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?\Z"
 _RESOURCE = r"^(pods|[a-z][a-z0-9-]*(\.[a-z0-9][a-z0-9-]*)+)\Z"
+_REFERRED = r"^(configmaps|[a-z][a-z0-9-]*(\.[a-z0-9][a-z0-9-]*)+)\Z"
+_PLACE = r"^(?!self\.)[\w/-]+(\.[\w/-]+|\.\$name|(?<!\])\[(\$index|\w+=(\$name|[\w./-]+))\])*\Z"
 PATTERNS_IN_WORDS = {
+    _REFERRED: "configmaps, or plural.group in lower case",
+    _PLACE: "a path such as spec.overrides.$name, spec.overrides[role=$name] or spec.overrides[$index]",
     _PATH: "field names with dots between them, such as spec.template (no `self.`, no index)",
     _LABEL: "a label's key, such as example.com/job-name",
     _RESOURCE: "plural.group in lower case, such as trainings.example.com",
@@ -42,6 +46,11 @@ class Ranks(_Form):
     sub_group_count: Cel | None = None
 
 
+class Wrapped(_Form):
+    listed: Cel | None = None  # The templates that the job itself points out, as a list of path and count.
+    inferred: tuple[ResourceName, ...] | None = None  # The kinds whose templates its operator finds unlisted.
+
+
 class PodSetRule(_Form):
     template: Path  # Within the item, under `forEach`.
     name: str | None = None
@@ -54,6 +63,29 @@ class PodSetRule(_Form):
     overriding_labels: Cel | None = None  # Labels that reach the pods by another route, and win.
     extra_containers: tuple[ExtraContainer, ...] = ()
     ranks: Ranks = field(default_factory=Ranks)
+    wrapped: Wrapped | bool = False  # `template` is a whole object, which its own kind sizes.
+
+
+class Reference(_Form):
+    resource: Annotated[str, Meta(pattern=_REFERRED)]
+    name: Cel
+    version: Annotated[str, Meta(pattern=r"^v[a-z0-9]+\Z")] = "v1"
+    cluster_wide: bool = False
+    when: Cel = True
+    owned: bool = False  # It counts only if the job is its controller.
+    key: Text | None = None  # It is a ConfigMap, which has the object as YAML under this key.
+
+
+class RefersTo(_Form):
+    first_of: Annotated[tuple[Reference, ...], Meta(min_length=1)]
+    frozen: bool = False  # No edit of either object reaches pods that were started.
+
+
+class WriteAt(_Form):
+    path: Annotated[str, Meta(pattern=_PLACE)]
+    flat: bool = False
+    replaces_tolerations: bool = False
+    only_when_idle: bool = False  # The operator refuses a change there while the job is active.
 
 
 class Gate(_Form):
@@ -112,6 +144,8 @@ class Declaration(_Form):
     resource: ResourceName
     hold: Hold
     pod_sets: tuple[PodSetRule, ...] = ()
+    refers_to: RefersTo | None = None
+    write_at: WriteAt | None = None
     adapter: str | None = None
     queue_label: Literal["kueue.x-k8s.io/queue-name", "usher/queue-name"] | None = None
     pods: Pods | None = None
@@ -126,3 +160,7 @@ class Declaration(_Form):
     refuse: tuple[Rule, ...] = ()
     warn: tuple[Rule, ...] = ()
     fixed_while_running: tuple[Path, ...] = ()
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        return self.refers_to.first_of if self.refers_to else ()

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from worker.api import keys
 from worker.api.placement import placement_of, with_placement
+from worker.api.pointer import Steps
 from worker.api.schema import storable
 from worker.kinds.topology import topology_request
 from worker.unit.site import Site
@@ -25,6 +26,7 @@ class Draft(Struct):
     remaining: int | None = None  # How many have yet to end for good, where the status says.
     ranks: dict[str, Any] = {}
     starts_live: bool = False
+    item: Steps = ()  # Where its item is, under `forEach`.
     refusal: str = ""  # Why it cannot be sized. Its site and scheduling fields hold all the same.
 
     def entry(self) -> dict[str, Any]:

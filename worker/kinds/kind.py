@@ -1,4 +1,4 @@
-"""A declaration, compiled. It is the `Source` of units that are one object, which holds its own templates."""
+"""A declaration, compiled. It is the `Source` of units that are one object."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from worker.api import keys
 from worker.api.placement import placement_of
-from worker.api.podset import pod_set_of
+from worker.api.podset import PodSet, pod_set_of
 from worker.api.pointer import Op, dig
-from worker.api.workload import Metadata, provisioning_of
+from worker.api.workload import Metadata, Workload, provisioning_of
 from worker.kinds import limits
 from worker.kinds.adapters import ADAPTERS
 from worker.kinds.adapters.base import Adapter
@@ -20,7 +20,10 @@ from worker.kinds.declaration import Declaration, Rule
 from worker.kinds.draft import Draft, Refusal
 from worker.kinds.expression import Expression, ExpressionError, Scope
 from worker.kinds.finder import PodFinder
+from worker.kinds.overlays import Overlays
 from worker.kinds.podsets import PodSetReader
+from worker.kinds.references import REFERRED, References, Referred, as_recorded
+from worker.kinds.wrapped import Wrappables, WrappedReader
 from worker.podset.resolve import DNS_LABEL
 from worker.unit.annotations import decode_applied, decode_fence, decode_seats
 from worker.unit.owner import Details, Outcome, Owner
@@ -37,7 +40,7 @@ _DIGITS = re.compile(r"[0-9]{1,63}")  # The webhook sees a label before its leng
 class Kind:
     """Construction raises ValueError, whose text begins with the faulty field."""
 
-    def __init__(self, declaration: Declaration, source: str) -> None:
+    def __init__(self, declaration: Declaration, source: str, wrappables: Wrappables = dict) -> None:
         self.hold = hold_of(declaration)
         check_consistency(declaration, self.hold)
         self.declaration = declaration
@@ -53,7 +56,14 @@ class Kind:
         def optional(field: str, source: str | int | None, gives: type, *variables: str) -> Expression | None:
             return None if source is None else Expression(field, source, (gives,), *variables)
 
-        self._pod_sets = [PodSetReader(f"podSets[{i}]", rule) for i, rule in enumerate(declaration.pod_sets)]
+        self.references = References(declaration.refers_to) if declaration.refers_to else None
+        self._overlays = Overlays(declaration.write_at) if declaration.write_at else None
+        self._pod_sets = [
+            WrappedReader(f"podSets[{i}]", rule, wrappables)
+            if rule.wrapped
+            else PodSetReader(f"podSets[{i}]", rule)
+            for i, rule in enumerate(declaration.pod_sets)
+        ]
         self._ignore = optional("ignore", declaration.ignore, bool)
         self._active = optional("active", declaration.active, bool)
         self._ready = optional("ready", declaration.ready, bool, "needed")
@@ -65,8 +75,13 @@ class Kind:
         self._refuse = _rules("refuse", declaration.refuse)
         self._warn = _rules("warn", declaration.warn)
 
-    def read(self, obj: Object) -> Owner:
-        """What cannot be read or queued comes back as `fault` or `refusal`; only bad metadata raises."""
+    def read(
+        self, obj: Object, referred: Referred | None = None, workloads: Sequence[Workload] = ()
+    ) -> Owner:
+        """What cannot be read or queued comes back as `fault` or `refusal`; only bad metadata raises.
+
+        A kind with `references` needs the other arguments. Without them, its owner has no sizes and no fault.
+        """
         metadata, scope = msgspec.convert(obj.get("metadata") or {}, Metadata), {"self": obj}
         faults: list[Exception] = []
 
@@ -90,9 +105,12 @@ class Kind:
             details=Details(obj, [], self._outcome_message(scope) if outcome else ""),
         )
         try:
-            owner = self._sized(obj, owner)
+            if self.references:
+                owner = self._sized_by_reference(obj, self.hold.read(owner), referred, workloads)
+            else:
+                owner = self._sized(obj, owner)
             owner = self.adapter.refine(obj, owner)
-            owner = self._judged(obj, owner)
+            owner = self._judged(obj, owner) if owner.pod_sets or not self.references else owner
         except Refusal as error:
             owner = replace(owner, refusal=owner.refusal or str(error))
         except MALFORMED as error:
@@ -102,9 +120,14 @@ class Kind:
             owner = self.finder.checked(owner)
         return replace(owner, refusal="") if ignored else owner
 
-    def drafts(self, obj: Object) -> list[Draft]:
+    def drafts(self, obj: Object, referred: Object | None = None) -> list[Draft]:
         """Raises `Refusal` or ValueError. A draft may also carry a refusal, which its `entry` raises."""
-        return self.adapter.drafts(obj, [draft for reader in self._pod_sets for draft in reader.drafts(obj)])
+        if referred is not None:
+            obj = obj | {REFERRED: self.adapter.referred(obj, referred)}
+        drafts = self.adapter.drafts(
+            obj, [draft for reader in self._pod_sets for draft in reader.drafts(obj)]
+        )
+        return self._overlays.over_drafts(obj, drafts) if self._overlays else drafts
 
     def warnings(self, obj: Object) -> list[str]:
         """Raises `ExpressionError`."""
@@ -141,6 +164,7 @@ class Kind:
     def _identity(self, obj: Object, metadata: Metadata) -> Owner:
         labels, annotations = metadata.labels or {}, metadata.annotations or {}
         seconds = labels.get(keys.MAX_EXEC_SECONDS, "")
+        staged = self.declaration.write_at is not None and self.declaration.write_at.only_when_idle
         return Owner(
             namespace=metadata.namespace or "",
             name=metadata.name,
@@ -151,6 +175,9 @@ class Kind:
             queue=labels.get(self.queue_label) or None,
             controller=metadata.controller,
             deleting=metadata.deletion_timestamp is not None,
+            stops_in_stages=staged,
+            stopping=staged and annotations.get(keys.STOPPING) == "true",
+            restores_when_idle=staged,
             priority_class=labels.get(keys.PRIORITY_CLASS, ""),
             max_seconds=int(seconds) if _DIGITS.fullmatch(seconds) and 0 < int(seconds) < 2**31 else None,
             gated_by=annotations.get(keys.ADMISSION_GATED_BY, ""),
@@ -176,8 +203,38 @@ class Kind:
         except ExpressionError as error:
             return f"({error})"  # Mere wording must not keep a finished job's quota.
 
-    def _sized(self, obj: Object, owner: Owner) -> Owner:
-        drafts = self.drafts(obj)
+    def _sized_by_reference(
+        self, obj: Object, owner: Owner, referred: Referred | None, workloads: Sequence[Workload]
+    ) -> Owner:
+        assert self.references
+        if referred is None:
+            return self._as_started(obj, owner, as_recorded(owner))
+        if (workload := self.references.as_admitted(owner, workloads)) is None:
+            if referred.obj is None:
+                return replace(owner, fault=referred.fault)
+            return self._sized(obj, owner, referred.obj)
+        # What it refers to now still tells how many pods have ended, if it gives the same pod sets.
+        now, held = self.read(obj, referred), workload.priority_ref
+        same = [each.count for each in now.pod_sets] == [each.count for each in workload.pod_sets]
+        return replace(
+            self._as_started(obj, owner, workload.pod_sets),
+            remaining=now.remaining if same else {},
+            pod_priority_class=held.name if held and held.kind == "PriorityClass" else "",
+        )
+
+    def _as_started(self, obj: Object, owner: Owner, pod_sets: Sequence[PodSet]) -> Owner:
+        assert self._overlays
+        laid = self._overlays.over_started(obj, pod_sets)
+        return replace(
+            owner,
+            pod_sets=tuple(pod_set for pod_set, _ in laid),
+            sites=tuple(site for _, site in laid),
+            needed={pod_set.name: pod_set.count for pod_set in pod_sets},
+            starts_live=True,
+        )
+
+    def _sized(self, obj: Object, owner: Owner, referred: Object | None = None) -> Owner:
+        drafts = self.drafts(obj, referred)
         try:
             limits.check_pod_sets(drafts, least=0 if self.by_pod else 1)
             entries, refusal = [draft.entry() for draft in drafts], ""

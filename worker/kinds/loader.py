@@ -17,7 +17,7 @@ BUILT_IN = "built in"
 
 def load_kind(document: object, source: str) -> Kind:
     try:
-        return Kind(msgspec.convert(document, Declaration), source)
+        return Kind(msgspec.convert(document, Declaration), source, builtin_kinds)
     except ValueError as error:
         resource = dig(document, "resource")
         which = f"declaration of {cut(resource, 253)}" if isinstance(resource, str) else "kind declaration"

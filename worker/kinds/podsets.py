@@ -30,8 +30,10 @@ class PodSetReader:
         if isinstance(rule.count, int) and rule.count < 0:
             raise ValueError(f"{field}.count: it is below 0")
 
+        self._variables = ["item", "index"] if rule.for_each else []
+
         def compiled(name: str, source: str | int, *gives: type) -> Expression:
-            return Expression(f"{field}.{name}", source, gives, *(["item", "index"] if rule.for_each else []))
+            return Expression(f"{field}.{name}", source, gives, *self._variables)
 
         def optional(name: str, source: str | int | None, gives: type) -> Expression | None:
             return None if source is None else compiled(name, source, gives)
@@ -56,7 +58,7 @@ class PodSetReader:
     def drafts(self, obj: dict[str, Any]) -> Iterator[Draft]:
         for base, scope in self._items(obj):
             if self._rule.when is True or self._when(scope):
-                yield self._draft(obj, [*base, *self._rule.template.split(".")], scope)
+                yield replace(self._draft(obj, [*base, *self._rule.template.split(".")], scope), item=base)
 
     def _items(self, obj: dict[str, Any]) -> list[tuple[Steps, Scope]]:
         if not self._rule.for_each:

@@ -10,6 +10,8 @@ from worker.api.pointer import dig
 from worker.api.requests import requests_of
 from worker.kinds.expression import ExpressionError
 from worker.kinds.kind import Kind
+from worker.kinds.references import Referred
+from worker.kinds.spelling import spelt_like, without_nulls
 from worker.unit.owner import Outcome, Owner
 
 Object = dict[str, Any]
@@ -69,35 +71,26 @@ class ObjectReport(Struct, rename="camel"):
 
 def check(kinds: Sequence[Kind], others: Sequence[Kind], objects: Sequence[Object]) -> Iterator[ObjectReport]:
     """Apply each of `kinds` to its objects. With no API server to name a resource's Kind, spelling must."""
+    objects = [without_nulls(obj) for obj in objects]
+    claimed = [kind.resource for kind in (*kinds, *others)]
+    claimed += [each.resource for kind in kinds for each in kind.declaration.references]
     for kind in kinds:
         group = kind.resource.partition(".")[2]
         near = [obj for obj in objects if str(obj.get("apiVersion")).rpartition("/")[0] == group]
-        own = [obj for obj in near if _spelt_like(kind, obj)] or [
-            obj for obj in near if group and not any(_spelt_like(other, obj) for other in (*kinds, *others))
+        own = [obj for obj in near if spelt_like(kind.resource, obj)] or [
+            obj for obj in near if group and not any(spelt_like(name, obj) for name in claimed)
         ]
-        yield from (_report(kind, _without_nulls(obj)) for obj in own)
+        for obj in own:
+            yield _report(kind, obj, kind.references.among(obj, objects) if kind.references else None)
 
 
-def _spelt_like(kind: Kind, obj: Object) -> bool:
-    name, group = str(obj.get("kind")).lower(), str(obj.get("apiVersion")).rpartition("/")[0]
-    plurals = (name, f"{name}s", f"{name}es", f"{name[:-1]}ies")
-    return kind.resource in (f"{plural}.{group}".removesuffix(".") for plural in plurals)
-
-
-def _without_nulls(value: Any) -> Any:
-    """The API server drops them, so no expression meets one in a cluster."""
-    if isinstance(value, dict):
-        return {str(key): _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
-
-
-def _report(kind: Kind, obj: Object) -> ObjectReport:
+def _report(kind: Kind, obj: Object, referred: Referred | None) -> ObjectReport:
     name = dig(obj, "metadata", "name") or dig(obj, "metadata", "generateName") or ""
     report = ObjectReport(
         kind.resource, str(obj.get("kind", "")), str(dig(obj, "metadata", "namespace") or ""), str(name)
     )
     try:
-        owner = kind.read(obj)
+        owner = kind.read(obj, referred)
     except ValueError as error:
         report.verdict, report.reason = "unreadable", f"its metadata is malformed ({error})"
         return report

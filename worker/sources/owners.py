@@ -9,6 +9,7 @@ from worker.api.names import OBJECT_NAME, Key, workload_name
 from worker.api.workload import Metadata, Workload, workload_of
 from worker.kinds.finder import PodFinder
 from worker.kinds.loader import builtin_kinds
+from worker.kinds.references import Referred
 from worker.kube.ancestry import has_queued_ancestor, with_own_pods
 from worker.kube.catalog import ByGroupKind, Served
 from worker.kube.client import Object, Reader
@@ -17,6 +18,7 @@ from worker.kube.managed_by import ManagedBy
 from worker.kube.resources import JOBS, PODS, WORKLOADS, Resource
 from worker.lifecycle.derived import DerivedName
 from worker.sources.protocols import Watched
+from worker.sources.referred import referred_by
 from worker.stream.keyspace import pod_collection
 from worker.stream.store import Change, owner_id, pod_id
 from worker.unit.owner import Owner
@@ -75,16 +77,18 @@ class Owners:
 
 class OwnerReader:
     binding = DerivedName()
-    has_snapshots = True
 
     def __init__(self, kube: Reader, kinds: ByGroupKind, served: Served, key: Key) -> None:
         self.source, self.resource = served
         self._kube, self._kinds, self._key = kube, kinds, key
+        self.has_snapshots = self.source.references is None
+        self._referred: Referred | None = None
 
     async def observe(self, before: Observed) -> Observed:
         """The Workloads of `before` are older than this read: if the owner is not theirs, theirs is gone."""
         obj = await self._kube.get_served(self.resource, self._key.namespace, self._key.name)
-        owner = self.source.read(obj) if obj else None
+        self._referred = await referred_by(self._kube.get, self.source, obj) if obj else None
+        owner = self.source.read(obj, self._referred) if obj else None
         seen = replace(before, live=True, owner=owner, is_child=False)
         pods = await self._pods(seen)
         names = [workload.name for workload in before.workloads]
@@ -98,6 +102,8 @@ class OwnerReader:
         if owner:  # One that a template names may be another job's, of this name and an earlier or later uid.
             indexed = {workload.uid for workload in before.workloads}
             workloads = [each for each in workloads if each.uid in indexed or _belongs(each, owner)]
+        if obj and self.source.references:
+            seen = replace(seen, owner=self.source.read(obj, self._referred, workloads))
         return await self._with_dependents(replace(seen, workloads=tuple(workloads)), pods)
 
     async def observe_dependents(self, seen: Observed) -> Observed:
@@ -107,7 +113,7 @@ class OwnerReader:
         return self.resource, self._key.name
 
     def with_anchor(self, seen: Observed, step: PatchOwner, reply: Object) -> Observed:
-        return replace(seen, owner=self.source.read(reply))
+        return replace(seen, owner=self.source.read(reply, self._referred, seen.workloads))
 
     def with_workload(self, seen: Observed, name: str, reply: Object | None) -> Observed:
         others = [each for each in seen.workloads if each.name != name]
@@ -150,7 +156,7 @@ class OwnerReader:
             return ()
         jobs = await listed(self._kube, JOBS, owner.namespace, f"{found_by.owner_label}={owner.name}")
         children = map(builtin_kinds()[JOBS.name].read, jobs)
-        return tuple(child for child in children if child.controller and child.controller.uid == owner.uid)
+        return tuple(child for child in children if _comes_of(child, owner))
 
     async def _workloads(self, names: Iterable[str]) -> list[Workload]:
         ours, workloads = (self.resource.group, self.resource.kind, self._key.name), []
@@ -171,6 +177,12 @@ class OwnerReader:
 
 async def listed(kube: Reader, resource: Resource, namespace: str, labels: str) -> list[Object]:
     return [obj async for page in kube.pages(resource, namespace, labels=labels) for obj in page["items"]]
+
+
+def _comes_of(child: Owner, owner: Owner) -> bool:
+    """Where another object stands between them, the Job is known by the admission that it has kept."""
+    kept = owner.applied and any(each.placement.workload == owner.applied.workload for each in child.pod_sets)
+    return bool(child.controller and (kept or child.controller.uid == owner.uid))
 
 
 def _belongs(workload: Workload, owner: Owner) -> bool:

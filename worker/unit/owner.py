@@ -10,7 +10,7 @@ from worker.api.pointer import Op, pointer, put
 from worker.api.workload import OwnerReference
 from worker.unit.annotations import ANNOTATIONS, Applied, Fence
 from worker.unit.pod import Pod
-from worker.unit.site import Site, with_parents
+from worker.unit.site import Site, overlaying, with_parents
 
 Outcome = Literal["Succeeded", "Failed"]
 
@@ -47,6 +47,7 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     outcome: Outcome | None = None
     stops_in_stages: bool = False  # Suspend, remove `status.startTime`, restore.
     stopping: bool = False  # Such a stop was begun.
+    restores_when_idle: bool = False  # Its operator refuses a restore while it is active.
     start_time_set: bool = False  # Its templates are frozen until `status.startTime` is removed.
 
     pod_sets: tuple[PodSet, ...] = ()
@@ -85,9 +86,6 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
 
     def placing(self, placements: list[Placement]) -> list[Op]:
         """The writes that give each pod set's template that placement."""
-        ops = [
-            op
-            for pod_set, site, placement in zip(self.pod_sets, self.sites, placements, strict=True)
-            for op in site.writes(pod_set.placement, placement)
-        ]
-        return with_parents(self.sites, ops)
+        changes = list(zip(self.sites, (each.placement for each in self.pod_sets), placements, strict=True))
+        ops = [op for site, old, new in changes if site.overlay is None for op in site.writes(old, new)]
+        return with_parents(self.sites, ops + overlaying(self.obj, changes))

@@ -6,7 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from worker.api.placement import Placement
-from worker.api.pointer import Op, Steps, absent_maps, pointer, put, remove
+from worker.api.pointer import Op, Steps, absent_maps, dig, pointer, put, remove, steps_of
+from worker.unit.overlay import Overlay
 
 _IN_A_TEMPLATE = {
     "labels": "/metadata/labels",
@@ -27,6 +28,7 @@ class Site(Struct, frozen=True, omit_defaults=True):
     kept_labels: dict[str, str] = {}  # Labels that are not part of the pod set, and must stay.
     count_pointers: tuple[str, ...] = ()  # Where partial admission writes the count.
     raised_pointers: tuple[str, ...] = ()  # Where it no longer may, and a restore still does.
+    overlay: Overlay | None = None  # Where `root` is no template. All of that is then `inherited`.
 
     @classmethod
     def of_template(cls, obj: dict[str, Any], steps: Steps) -> "Site":
@@ -59,6 +61,18 @@ class Site(Struct, frozen=True, omit_defaults=True):
             ),
             tuple(gate for gate in placement.gates if gate not in inherited.gates),
         )
+
+
+def overlaying(obj: dict[str, Any], changes: Iterable[tuple[Site, Placement, Placement]]) -> list[Op]:
+    """From each site's current placement to the wanted. A root is written whole, as sites may share it."""
+    roots: dict[str, Any] = {}
+    for site, current, wanted in changes:
+        if overlay := site.overlay:
+            needed = overlay.needed(site.inherited, wanted)
+            if needed != overlay.needed(site.inherited, current):
+                root = roots.get(site.root, dig(obj, *steps_of(site.root)))
+                roots[site.root] = overlay.holding(root, needed)
+    return [put(path, value) if value else remove(path) for path, value in roots.items()]
 
 
 def with_parents(sites: Iterable[Site], ops: list[Op]) -> list[Op]:

@@ -34,6 +34,8 @@ class Version:
 
     @cached_property
     def sizing(self) -> Sizing:
+        if self.kind.references:  # Only a worker fetches what would size it.
+            return Sizing([])
         try:
             drafts = self.kind.drafts(self.obj)
             check_pod_sets(drafts, least=0 if self.kind.by_pod else 1)

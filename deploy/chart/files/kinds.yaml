@@ -2,11 +2,20 @@
 adaptersThatWriteStatus:
 - job
 builtIn:
+  appwrappers.workload.codeflare.dev:
+    childJobs: false
+    externalFramework: AppWrapper.v1beta2.workload.codeflare.dev
+    framework: workload.codeflare.dev/appwrapper
+    gated: false
+    refersTo: []
+    through: []
+    writesStatus: false
   daskclusters.kubernetes.dask.org:
     childJobs: false
     externalFramework: DaskCluster.v1.kubernetes.dask.org
     framework: ''
     gated: true
+    refersTo: []
     through:
     - replicasets.apps
     - deployments.apps
@@ -17,6 +26,7 @@ builtIn:
     externalFramework: DaskJob.v1.kubernetes.dask.org
     framework: ''
     gated: true
+    refersTo: []
     through:
     - replicasets.apps
     - deployments.apps
@@ -28,6 +38,7 @@ builtIn:
     externalFramework: Deployment.v1.apps
     framework: deployment
     gated: true
+    refersTo: []
     through:
     - replicasets.apps
     writesStatus: false
@@ -36,6 +47,7 @@ builtIn:
     externalFramework: FlinkDeployment.v1beta1.flink.apache.org
     framework: ''
     gated: true
+    refersTo: []
     through:
     - replicasets.apps
     - deployments.apps
@@ -45,6 +57,7 @@ builtIn:
     externalFramework: InferenceService.v1beta1.serving.kserve.io
     framework: ''
     gated: true
+    refersTo: []
     through:
     - replicasets.apps
     - deployments.apps
@@ -57,6 +70,7 @@ builtIn:
     externalFramework: JAXJob.v1.kubeflow.org
     framework: kubeflow.org/jaxjob
     gated: false
+    refersTo: []
     through: []
     writesStatus: false
   jobs.batch:
@@ -64,6 +78,7 @@ builtIn:
     externalFramework: Job.v1.batch
     framework: batch/job
     gated: false
+    refersTo: []
     through: []
     writesStatus: true
   jobs.batch.volcano.sh:
@@ -71,6 +86,7 @@ builtIn:
     externalFramework: Job.v1alpha1.batch.volcano.sh
     framework: ''
     gated: true
+    refersTo: []
     through: []
     writesStatus: false
   jobsets.jobset.x-k8s.io:
@@ -78,6 +94,7 @@ builtIn:
     externalFramework: JobSet.v1alpha2.jobset.x-k8s.io
     framework: jobset.x-k8s.io/jobset
     gated: false
+    refersTo: []
     through: []
     writesStatus: false
   leaderworkersets.leaderworkerset.x-k8s.io:
@@ -85,6 +102,7 @@ builtIn:
     externalFramework: LeaderWorkerSet.v1.leaderworkerset.x-k8s.io
     framework: leaderworkerset.x-k8s.io/leaderworkerset
     gated: true
+    refersTo: []
     through:
     - statefulsets.apps
     - pods
@@ -94,6 +112,7 @@ builtIn:
     externalFramework: MPIJob.v2beta1.kubeflow.org
     framework: kubeflow.org/mpijob
     gated: false
+    refersTo: []
     through:
     - jobs.batch
     writesStatus: false
@@ -102,6 +121,7 @@ builtIn:
     externalFramework: Notebook.v1.kubeflow.org
     framework: ''
     gated: true
+    refersTo: []
     through:
     - statefulsets.apps
     writesStatus: false
@@ -110,6 +130,7 @@ builtIn:
     externalFramework: PaddleJob.v1.kubeflow.org
     framework: kubeflow.org/paddlejob
     gated: false
+    refersTo: []
     through: []
     writesStatus: false
   pipelineruns.tekton.dev:
@@ -117,6 +138,7 @@ builtIn:
     externalFramework: PipelineRun.v1.tekton.dev
     framework: ''
     gated: true
+    refersTo: []
     through:
     - taskruns.tekton.dev
     - statefulsets.apps
@@ -126,6 +148,7 @@ builtIn:
     externalFramework: Pod.v1
     framework: pod
     gated: true
+    refersTo: []
     through: []
     writesStatus: false
   pytorchjobs.kubeflow.org:
@@ -133,6 +156,7 @@ builtIn:
     externalFramework: PyTorchJob.v1.kubeflow.org
     framework: kubeflow.org/pytorchjob
     gated: false
+    refersTo: []
     through: []
     writesStatus: false
   rayclusters.ray.io:
@@ -140,6 +164,7 @@ builtIn:
     externalFramework: RayCluster.v1.ray.io
     framework: ray.io/raycluster
     gated: false
+    refersTo: []
     through: []
     writesStatus: false
   rayjobs.ray.io:
@@ -147,6 +172,7 @@ builtIn:
     externalFramework: RayJob.v1.ray.io
     framework: ray.io/rayjob
     gated: false
+    refersTo: []
     through: []
     writesStatus: false
   rayservices.ray.io:
@@ -154,6 +180,7 @@ builtIn:
     externalFramework: RayService.v1.ray.io
     framework: ray.io/rayservice
     gated: false
+    refersTo: []
     through: []
     writesStatus: false
   sandboxes.agents.x-k8s.io:
@@ -161,6 +188,7 @@ builtIn:
     externalFramework: Sandbox.v1beta1.agents.x-k8s.io
     framework: ''
     gated: false
+    refersTo: []
     through: []
     writesStatus: false
   sparkapplications.spark.apache.org:
@@ -168,6 +196,7 @@ builtIn:
     externalFramework: SparkApplication.v1.spark.apache.org
     framework: ''
     gated: true
+    refersTo: []
     through: []
     writesStatus: false
   sparkapplications.sparkoperator.k8s.io:
@@ -175,6 +204,7 @@ builtIn:
     externalFramework: SparkApplication.v1beta2.sparkoperator.k8s.io
     framework: sparkoperator.k8s.io/sparkapplication
     gated: false
+    refersTo: []
     through: []
     writesStatus: false
   sparkclusters.spark.apache.org:
@@ -182,6 +212,7 @@ builtIn:
     externalFramework: SparkCluster.v1.spark.apache.org
     framework: ''
     gated: true
+    refersTo: []
     through: []
     writesStatus: false
   statefulsets.apps:
@@ -189,6 +220,7 @@ builtIn:
     externalFramework: StatefulSet.v1.apps
     framework: statefulset
     gated: true
+    refersTo: []
     through: []
     writesStatus: false
   tfjobs.kubeflow.org:
@@ -196,6 +228,21 @@ builtIn:
     externalFramework: TFJob.v1.kubeflow.org
     framework: kubeflow.org/tfjob
     gated: false
+    refersTo: []
+    through: []
+    writesStatus: false
+  trainjobs.trainer.kubeflow.org:
+    childJobs: true
+    externalFramework: TrainJob.v1alpha1.trainer.kubeflow.org
+    framework: trainer.kubeflow.org/trainjob
+    gated: false
+    refersTo:
+    - clusterWide: false
+      resource: configmaps
+    - clusterWide: true
+      resource: clustertrainingruntimes.trainer.kubeflow.org
+    - clusterWide: false
+      resource: trainingruntimes.trainer.kubeflow.org
     through: []
     writesStatus: false
   virtualmachines.kubevirt.io:
@@ -203,6 +250,7 @@ builtIn:
     externalFramework: VirtualMachine.v1.kubevirt.io
     framework: ''
     gated: true
+    refersTo: []
     through:
     - virtualmachineinstances.kubevirt.io
     writesStatus: false
@@ -211,6 +259,7 @@ builtIn:
     externalFramework: Workflow.v1alpha1.argoproj.io
     framework: ''
     gated: true
+    refersTo: []
     through: []
     writesStatus: false
   xgboostjobs.kubeflow.org:
@@ -218,6 +267,7 @@ builtIn:
     externalFramework: XGBoostJob.v1.kubeflow.org
     framework: kubeflow.org/xgboostjob
     gated: false
+    refersTo: []
     through: []
     writesStatus: false
 controllers:

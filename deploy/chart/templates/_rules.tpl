@@ -29,6 +29,17 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- include "usher.resourceRules" (list (concat (include "usher.kinds" . | fromYaml | keys) $common (.Values.intermediateKinds | default list)) "get") }}
 {{- end -}}
 
+{{/* Takes the root, and whether to give those that are in no namespace. What the kinds take pod sets from. */}}
+{{- define "usher.referenceRules" }}
+{{- $resources := list }}
+{{- range include "usher.kinds" (first .) | fromYaml }}
+{{- range .refersTo }}
+{{- if eq (.clusterWide | default false) (last $) }}{{ $resources = append $resources .resource }}{{ end }}
+{{- end }}
+{{- end }}
+{{- include "usher.resourceRules" (list $resources "get") }}
+{{- end -}}
+
 {{/* Not a Role: Kueue's namespace may not be there, and a ConfigMap that is missing must not look forbidden. */}}
 {{- define "usher.kueueConfigRules" }}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "usher.kueueConfigMap" . | quote }}], verbs: [get, list, watch]}
@@ -58,6 +69,7 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- end }}
 - {apiGroups: [kueue.x-k8s.io], resources: [resourceflavors, workloadpriorityclasses], verbs: [get, list, watch]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list, watch]}
+{{- include "usher.referenceRules" (list . true) }}
 {{- if $classes }}
 - {apiGroups: [cozystack.io], resources: [schedulingclasses], verbs: [get]}
 {{- end }}
@@ -66,6 +78,7 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- define "usher.rules.worker.jobs" }}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [get]}
 {{- include "usher.controllerRules" . }}
+{{- include "usher.referenceRules" (list . false) }}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
 {{- if include "usher.anyKind" (list . "childJobs") }}
 # A start on another flavor must reach the Jobs that an earlier one left behind.

@@ -16,6 +16,7 @@
     "framework" (dig "builtIn" $resource "framework" "" $facts)
     "gated" (not (or .declaration.hold.suspend .declaration.hold.value))
     "through" (dig "pods" "through" list .declaration)
+    "refersTo" (dig "refersTo" "firstOf" list .declaration)
     "childJobs" (hasKey .declaration "childJobs")
     "writesStatus" (has .declaration.adapter $facts.adaptersThatWriteStatus)) -}}
 {{- end -}}

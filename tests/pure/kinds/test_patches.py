@@ -142,7 +142,8 @@ def test_every_built_in_kind_whose_templates_get_the_hold_is_covered():
     at_the_pod = {
         kind for kind in objects.KINDS.values() if kind.declaration.hold.pod_gate or kind.resource == "pods"
     }
-    assert {*SUSPENDED, *GATED} == set(objects.KINDS.values()) - at_the_pod
+    written_elsewhere = {kind for kind in objects.KINDS.values() if kind.declaration.write_at}
+    assert {*SUSPENDED, *GATED} == set(objects.KINDS.values()) - at_the_pod - written_elsewhere
 
 
 @pytest.mark.parametrize("kind", SUSPENDED, ids=lambda kind: kind.resource)

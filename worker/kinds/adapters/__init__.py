@@ -6,6 +6,7 @@ from worker.kinds.adapters.flink import FlinkAdapter
 from worker.kinds.adapters.job import JobAdapter
 from worker.kinds.adapters.kubeflow_spark import KubeflowSparkAdapter
 from worker.kinds.adapters.pod import PodAdapter
+from worker.kinds.adapters.trainjob import TrainJobAdapter
 
 ADAPTERS: dict[str, Adapter] = {
     "job": JobAdapter(),
@@ -14,4 +15,5 @@ ADAPTERS: dict[str, Adapter] = {
     "kubeflow-spark": KubeflowSparkAdapter(),
     "apache-spark-application": ApacheApplicationAdapter(),
     "apache-spark-cluster": ApacheClusterAdapter(),
+    "trainjob": TrainJobAdapter(),
 }

@@ -11,8 +11,12 @@ class Adapter:
 
     # Suspend, remove `status.startTime`, restore: three writes, where other kinds take one.
     staged_stop = False
-    # How many pod sets a declaration gives it. With none, it makes its own.
-    declared_pod_sets = 0
+    # How many pod sets a declaration gives it. With none, it makes its own. None is any number.
+    declared_pod_sets: int | None = 0
+
+    def referred(self, obj: dict[str, Any], referred: dict[str, Any], /) -> dict[str, Any]:
+        """What the owner refers to, as its operator changes that for it."""
+        return referred
 
     def drafts(self, obj: dict[str, Any], declared: list[Draft]) -> list[Draft]:
         return declared
