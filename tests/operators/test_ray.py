@@ -1,4 +1,4 @@
-"""RayClusters and RayJobs under KubeRay's real operator."""
+"""RayClusters, RayJobs and RayServices under KubeRay's real operator."""
 
 import pytest
 
@@ -9,11 +9,17 @@ from tests.support.operators import (
     KUBERAY_BIN,
     RAY_CLUSTERS,
     RAY_JOBS,
+    RAY_SERVICES,
     a_ray_cluster,
     a_ray_job,
+    a_ray_service,
     kuberay_operator,
 )
+from worker.kube.client import connect
+from worker.kube.errors import ApiError
 from worker.kube.resources import WORKLOADS
+from worker.manifests import read_objects
+from worker.sandbox.crds import install_crds
 from worker.sandbox.objects import JOBS
 
 pytestmark = [pytest.mark.pods, pytest.mark.skipif(not KUBERAY_BIN, reason="KUBERAY_BIN is not set")]
@@ -25,6 +31,8 @@ REPLICAS = "/spec/workerGroupSpecs/0/replicas"
 @pytest.fixture(scope="module")
 async def plane(shared):
     async with plane_with_pods(crds=["kuberay"]) as plane:
+        async with connect(str(plane.kubeconfig)) as kube:
+            await install_crds(kube, read_objects(shared / "more/crds/kuberay/ray.io_rayservices.yaml"))
         yield plane
 
 
@@ -36,7 +44,7 @@ async def ray_statuses(plane):
 
 @pytest.fixture(scope="class")
 async def usher(request, charted_usher):
-    kinds = [RAY_CLUSTERS.name, RAY_JOBS.name, JOBS.name]
+    kinds = [RAY_CLUSTERS.name, RAY_JOBS.name, RAY_SERVICES.name, JOBS.name]
     async with charted_usher(kinds=kinds, webhook=request.cls.webhook) as usher:
         yield usher
 
@@ -184,3 +192,30 @@ class TestWithTheWebhook(Edits):
         assert "admission" in (await job.workload())["status"]
         await job.finish_pods(pods)
         await job.released()
+
+    async def test_a_service_moves_and_is_upgraded_only_while_it_is_stopped(
+        self, submit, make_flavor, kube, namespace
+    ):
+        service = await submit(a_ray_service(grace=600), by="apply")
+        pods = await service.run(await make_flavor({"spot": "true"}))
+        assert selectors(pods) == [{"spot": "true"}] * 2
+        applied, said = await service.apply()
+        assert applied, said
+        upgrade = {"spec": {"rayClusterConfig": {"rayVersion": "2.52.0"}}}
+        with pytest.raises(ApiError) as refusal:
+            await service.edit(upgrade)
+        assert "spec.rayClusterConfig cannot change" in refusal.value.message
+
+        await service.evict()
+        assert uids(await service.terminating(2)) == uids(pods)
+        await service.edit(upgrade)
+        assert "admission" in (await service.workload())["status"]
+        await service.finish_pods(pods)
+        await service.released()
+        assert (
+            selectors(await service.run(await make_flavor({"reserved": "true"})))
+            == [{"reserved": "true"}] * 2
+        )
+        (cluster,) = await kube.items(RAY_CLUSTERS, namespace)
+        assert cluster["spec"]["rayVersion"] == "2.52.0"
+        assert len(await kube.items(WORKLOADS, namespace)) == 1

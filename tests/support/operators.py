@@ -50,6 +50,12 @@ def a_ray_job(workers=1, **job):
     return an_object(RAY_JOBS, "ray", {QUEUE_LABEL: QUEUE}, spec=spec)
 
 
+def a_ray_service(workers=1, **job):
+    """Queued, and left for the webhook to suspend."""
+    spec = {"serveConfigV2": "applications: []", "rayClusterConfig": _cluster_spec(workers, job)}
+    return an_object(RAY_SERVICES, "ray", {QUEUE_LABEL: QUEUE}, spec=spec)
+
+
 def _cluster_spec(workers, job):
     def template():
         return {"spec": a_job(**job)["spec"]["template"]["spec"]}
