@@ -92,6 +92,10 @@ async def test_the_default_queue_counts_from_the_moment_it_exists(user, namespac
 
     child = await user.create(JOBS, namespace, controlled_by(reference_to(free), a_job("child", queue=None)))
     assert keys.QUEUE_NAME not in child["metadata"]["labels"]
+    # Flink's and Apache Spark's operators do not mark their reference as the controller.
+    loose = controlled_by(reference_to(free), a_job("loose", queue=None))
+    loose["metadata"]["ownerReferences"][0]["controller"] = False
+    assert keys.QUEUE_NAME not in (await user.create(JOBS, namespace, loose))["metadata"]["labels"]
 
 
 async def test_an_operator_runs_the_children_of_a_queued_owner(user, namespace):

@@ -77,7 +77,7 @@ async def has_queued_ancestor(
 async def owners_above(kube: Reader, namespace: str, pod: Metadata) -> tuple[list[Ancestor], bool]:
     """Nearest first, and whether that is all of them, or only as far as Usher may read."""
     line: list[Ancestor] = []
-    if reference := _next_up(pod):
+    if reference := next_up(pod):
         try:
             async for ancestor in _upwards(kube, namespace, reference):
                 line += [ancestor]
@@ -124,10 +124,10 @@ async def _upwards(kube: Reader, namespace: str, first: OwnerReference) -> Async
         if reference is None or (metadata := await _metadata(kube, namespace, reference)) is None:
             return
         yield Ancestor(reference, metadata)
-        reference = _next_up(metadata)
+        reference = next_up(metadata)
 
 
-def _next_up(metadata: Metadata) -> OwnerReference | None:
+def next_up(metadata: Metadata) -> OwnerReference | None:
     """Some operators mark no reference as the controller."""
     return metadata.controller or next(iter(metadata.owner_references or ()), None)
 

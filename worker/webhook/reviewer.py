@@ -5,6 +5,7 @@ Most reviews change nothing whatever those facts are, and so cost no request. A 
 
 from collections.abc import Iterable
 
+from worker.kube.ancestry import next_up
 from worker.kube.resources import PODS
 from worker.unit.verdict import Verdict
 from worker.webhook.change import Change
@@ -88,7 +89,7 @@ class Reviewer:
         """As in Kueue, the child of a managed kind gets none, whether or not its parent is queued."""
         return (
             takes_default_queue(change)
-            and not await self._cluster.is_managed_kind(change.new.metadata.controller)
+            and not await self._cluster.is_managed_kind(next_up(change.new.metadata))
             and await self._cluster.has_default_queue(request.namespace)
         )
 
