@@ -163,6 +163,25 @@ def test_only_watchers_and_workers_reach_redis(default):
     assert let_in == ["watcher", "worker"]
 
 
+async def test_only_workers_may_get_what_a_chosen_kind_refers_to(helm):
+    def rights(chart):
+        return {
+            (name, resource, verb)
+            for (kind, name), role in chart.items()
+            for rule in (role["rules"] if kind == "ClusterRole" else ())
+            for resource in rule["resources"]
+            for verb in rule["verbs"]
+            if resource.endswith(("runtimes", "configmaps")) and "resourceNames" not in rule
+        }
+
+    assert rights(await helm.render(kinds=["appwrappers.workload.codeflare.dev"])) == set()
+    assert rights(await helm.render(kinds=["trainjobs.trainer.kubeflow.org"], namespaces=["team"])) == {
+        ("usher-worker", "clustertrainingruntimes", "get"),
+        ("usher-worker-jobs", "trainingruntimes", "get"),
+        ("usher-worker-jobs", "configmaps", "get"),
+    }
+
+
 async def test_a_dry_run_has_no_webhook_and_no_right_to_write(helm):
     objects = await helm.render(**EVERYTHING, dryRun=True)
     assert [options_of(objects, role)["dry_run"] for role in ("watcher", "worker")] == [True, True]

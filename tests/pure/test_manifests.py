@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from worker.api.documents import MOST_BYTES, MOST_LEVELS
 from worker.errors import UsherError
-from worker.manifests import MOST_BYTES, MOST_LEVELS, read_objects
+from worker.manifests import read_objects
 
 ONE = {"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "größe \N{GRINNING FACE}"}}
 TWO = {"apiVersion": "v1", "kind": "Thing", "items": ["not", "a", "List"]}

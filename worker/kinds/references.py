@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from worker.api.documents import UNPARSABLE, parse_documents
 from worker.api.names import OBJECT_NAME
 from worker.api.podset import PodSet
 from worker.api.pointer import dig
 from worker.api.workload import Metadata, Workload
 from worker.kinds.declaration import Reference, RefersTo
 from worker.kinds.expression import Expression
-from worker.kinds.spelling import spelt_like
+from worker.kinds.spelling import spelt_like, without_nulls
 from worker.unit.owner import Owner
 
 Object = dict[str, Any]
@@ -43,8 +44,9 @@ class Candidate(NamedTuple):
         if reference.key is None:
             return Referred(found)
         try:
-            return Referred(msgspec.yaml.decode(dig(found, "data", reference.key) or "", type=Object))
-        except (msgspec.MsgspecError, TypeError, RecursionError):
+            (held,) = parse_documents(str(dig(found, "data", reference.key) or ""))
+            return Referred(msgspec.convert(without_nulls(held), Object))
+        except UNPARSABLE:
             return Referred(fault=f"{self} holds no object under the key {reference.key}")
 
     def among(self, objects: Sequence[Object]) -> Object | None:

@@ -174,15 +174,17 @@ def test_check_prefers_the_jobs_own_copy_of_its_runtime_and_names_one_that_is_mi
         (report,) = json.loads(out)
         return code, report["reason"] or report["podSets"][0]["count"]
 
-    def a_copy(uid):
+    def a_copy(uid, text=None):
         owner = {"apiVersion": TRAINER, "kind": "TrainJob", "name": "it", "uid": uid, "controller": True}
         metadata = {"name": "it-runtime-snapshot", "ownerReferences": [owner]}
-        data = {"runtime": json.dumps(a_runtime(policy={"numNodes": 5}))}
+        data = {"runtime": text or json.dumps(a_runtime(policy={"numNodes": 5}))}
         return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
 
     runtime, local = a_runtime(policy={"numNodes": 2}), {"name": "torch", "kind": "TrainingRuntime"}
     assert check(a_train_job(), runtime, a_copy("u")) == (0, 5)
     assert check(a_train_job(), runtime, a_copy("an earlier job's")) == (0, 2)
+    for text in ("[" * 100_000, "a: &a [*a]", "just words"):
+        assert "holds no object under the key runtime" in check(a_train_job(), runtime, a_copy("u", text))[1]
     ours = a_runtime(policy={"numNodes": 3}, kind="TrainingRuntime", namespace="team")
     assert check(a_train_job(runtimeRef=local), runtime, ours) == (0, 3)
     code, reason = check(
