@@ -102,6 +102,18 @@ async def test_its_quota_is_held_while_its_pods_take_their_grace_period(submit, 
     await jobset.released()
 
 
+@pytest.mark.parametrize("evicted", [False, True], ids=["its pods end", "it is evicted"])
+async def test_a_deleted_one_that_is_kept_holds_its_quota_until(submit, evicted):
+    jobset = await submit(a_jobset({"workers": 2}))
+    await jobset.run()
+    await jobset.workload_with("PodsReady")
+    await jobset.edit({"metadata": {"finalizers": ["example.com/keep"]}})
+    await jobset.kube.delete(JOBSETS, jobset.namespace, jobset.name)
+    await (jobset.evict() if evicted else jobset.finish_pods())
+    assert (await jobset.finished())["reason"] == "OwnerNotFound"
+    await jobset.running(0)
+
+
 @pytest.mark.parametrize("server_side", [False, True], ids=["client-side", "server-side"])
 async def test_applying_its_unchanged_manifest_leaves_its_pods(submit, make_flavor, server_side):
     manifest = a_jobset({"workers": 2})

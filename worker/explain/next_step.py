@@ -48,6 +48,8 @@ def next_step_of(step: Step) -> NextStep:  # noqa: C901  It is a table, which my
             does = "tell its operator that the coming stop is no failure"
         case steps.Stop():
             does = "suspend it"
+        case steps.StopChildren():
+            does = "suspend its Jobs"
         case steps.DeletePods():
             does = f"delete pod {some(step.pods)}"
         case steps.ClearStartTime():

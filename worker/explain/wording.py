@@ -68,6 +68,7 @@ class Wording:
             case (
                 steps.PrepareStop()
                 | steps.Stop()
+                | steps.StopChildren()
                 | steps.DeletePods()
                 | steps.ClearStartTime()
                 | steps.Restore()

@@ -3,10 +3,11 @@
 The owner's spec is left alone: to some operators, any edit means "run again".
 """
 
+from worker.api.pointer import put
 from worker.api.workload import Workload
 from worker.lifecycle import fence, status
 from worker.unit.owner import Owner
-from worker.unit.steps import DeletePods, Notice, Reason, Step, Wait
+from worker.unit.steps import DeletePods, Notice, Reason, Step, Stop, StopChildren, Wait
 from worker.unit.unit import Observed, Unit
 
 
@@ -44,13 +45,19 @@ def _outlast_pods(unit: Unit, workload: Workload) -> Step | None:
     owner, pods = unit.owner, unit.hold.on_quota(unit)
     # Whoever keeps a deleted job with a finalizer may want it to run to its end.
     kept = owner is unit.seen.owner and not (owner.outcome or workload.evicted or workload.deleting)
+    # Its operator no longer looks at them, and they go on making pods.
+    children = unit.seen.children if owner is unit.seen.owner else ()
+    jobs = [each for each in children if not (each.outcome or each.suspended or each.deleting)]
+    if jobs and not kept:
+        stops = [Stop(job, [put("/spec/suspend", True)]) for job in jobs]
+        return StopChildren(stops, notices=(Notice("Stopped", "The job is deleted, and left Jobs running"),))
     doomed = [
         pod for pod in pods if not (pod.deleting or unit.hold.is_replaced(pod)) and (pod.gated or not kept)
     ]
     if doomed:
         why = "has finished" if owner.outcome else "is deleted"
         return DeletePods(doomed, notices=(Notice("Stopped", f"The job {why}, and left pods running"),))
-    if pods or (kept and owner.active):
+    if pods or jobs or (kept and owner.active):
         leaving = pods and all(pod.deleting for pod in pods)
         return Wait(Reason.PODS_STOPPING if leaving else Reason.PODS_LEFT_RUNNING, recheck=True)
     return None

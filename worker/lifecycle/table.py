@@ -169,6 +169,7 @@ def _safe_on_snapshots(step: Step, seen: Observed) -> bool:
             | (
                 steps.PrepareStop()
                 | steps.Stop()
+                | steps.StopChildren()
                 | steps.DeletePods()
                 | steps.ClearStartTime()
                 | steps.Restore()

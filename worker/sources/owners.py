@@ -149,10 +149,10 @@ class OwnerReader:
 
     async def _children(self, seen: Observed) -> tuple[Owner, ...]:
         owner, found_by = seen.owner, self.source.declaration.child_jobs
-        restarting = (
-            owner and owner.suspended and owner.applied and any(each.may_run for each in seen.workloads)
-        )
-        if not (found_by and owner and restarting):
+        if not (found_by and owner) or owner.outcome:
+            return ()
+        restarting = owner.suspended and owner.applied and any(each.may_run for each in seen.workloads)
+        if not (restarting or (owner.deleting and any(each.holds_quota for each in seen.workloads))):
             return ()
         jobs = await listed(self._kube, JOBS, owner.namespace, f"{found_by.owner_label}={owner.name}")
         children = map(builtin_kinds()[JOBS.name].read, jobs)

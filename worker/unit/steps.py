@@ -121,6 +121,11 @@ class RestoreChildren(Write, frozen=True):
     patches: list[ClearStartTime | Restore]  # Each of a child Job.
 
 
+class StopChildren(Write, frozen=True):
+    name = "stop"
+    patches: list[Stop]
+
+
 class Ungate(Write, frozen=True):
     name = "start"
     patches: list[tuple[Pod, list[Op]]]
@@ -193,6 +198,6 @@ class Report(Write, frozen=True):
 Step = (
     (Wait | Stuck | ReadLive | ReadReferences | ReadSchedulingClass)
     | (Start | Seat | Record | Reapply | PrepareStop | Stop | ClearStartTime | Restore | WriteFence | Tidy)
-    | (RestoreChildren | Ungate | DeletePods | AwaitPods)
+    | (RestoreChildren | StopChildren | Ungate | DeletePods | AwaitPods)
     | (Create | Delete | Update | RemoveFinalizer | Release | Finish | Fail | Reclaim | PodsReady | Report)
 )

@@ -130,7 +130,7 @@ class Observed(Struct, frozen=True):
     owner: Owner | None
     workloads: tuple[Workload, ...] = ()
     pods: tuple[Pod, ...] = ()  # Each with its `owner` worked out.
-    children: tuple[Owner, ...] = ()  # Its Jobs, where they outlast a stop. Read only for a restart.
+    children: tuple[Owner, ...] = ()  # Its Jobs, where they outlast a stop. Read for a restart or a deletion.
     is_child: bool = False
     references: References = References()
     rejection: str = ""  # Why the API server will not store the admission.

@@ -33,6 +33,7 @@ from worker.unit.steps import (
     Report,
     RestoreChildren,
     Start,
+    StopChildren,
     Ungate,
     Write,
 )
@@ -97,7 +98,7 @@ class Actor:
             case DeletePods():
                 await _for_each(step.pods, self._delete_pod)
                 return None
-            case RestoreChildren():
+            case RestoreChildren() | StopChildren():
                 await _for_each(step.patches, self._patch_child)
                 return None
         raise TypeError(step.name)

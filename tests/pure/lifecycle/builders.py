@@ -198,7 +198,7 @@ class Scene:
                 self.deleted()
             case steps.DeletePods():
                 self.leaving(*(pod.name for pod in step.pods))
-            case steps.RestoreChildren():
+            case steps.RestoreChildren() | steps.StopChildren():
                 for patch in step.patches:
                     index = _position(self.children, patch.owner.name)
                     self.children[index] = patched(self.children[index], patch.ops)

@@ -4,9 +4,20 @@ import pytest
 from msgspec.structs import replace
 
 from tests.pure.lifecycle import expected as to
-from tests.pure.lifecycle.builders import COMPLETE, NAME, K, Scene, controlled_by, declared
+from tests.pure.lifecycle.builders import (
+    COMPLETE,
+    JOBSET,
+    NAME,
+    K,
+    Scene,
+    a_template,
+    controlled_by,
+    declared,
+)
 from tests.pure.lifecycle.expected import GROUP, LIVE, MAIN, PODS_STOPPING, SNAPSHOTS, applied, drop, given
 from worker.kinds.kind import Kind
+from worker.kinds.loader import builtin_kinds
+from worker.sandbox.objects import a_job
 from worker.unit import steps
 from worker.unit.steps import Reason, Stuck, Wait
 
@@ -36,6 +47,22 @@ def restoring(scene):
 
 def finished():
     return Scene().running().owner_status(active=0, conditions=COMPLETE)
+
+
+def deleted_jobset(**status):
+    """Its status stays as it was at the deletion, whatever becomes of its Job."""
+    jobs = {"name": "main", "template": {"spec": {"template": a_template()}}}
+    scene = Scene(JOBSET, {"suspend": True, "replicatedJobs": [jobs]}).admitted().take("start")
+    child = a_job("child", queue=None, suspend=False) | {"status": status}
+    child["metadata"] |= {"uid": "child", "resourceVersion": "40"}
+    scene.children.append(child)
+    return scene.owner_status(replicatedJobsStatus=[{"name": "main", "active": 1}]).deleted()
+
+
+def deleted_pytorch_job():
+    spec = {"runPolicy": {"suspend": True}, "pytorchReplicaSpecs": {"Master": {"template": a_template()}}}
+    scene = Scene(builtin_kinds()["pytorchjobs.kubeflow.org"], spec).admitted().take("start")
+    return scene.owner_status(replicaStatuses={"Master": {"active": 1}}).deleted()
 
 
 def failing(scene, field):
@@ -584,6 +611,18 @@ test_a_deleted_owner = to.table(
             to.delete_pods("p", "The job is deleted, and left pods running"),
             LIVE,
         ),
+        "whose operator has stopped counting goes by its pods": (deleted_pytorch_job, NOT_FOUND, LIVE),
+        "or by its Jobs, which may be between two pods": (deleted_jobset, LEFT_RUNNING, LIVE),
+        "until those end": (lambda: deleted_jobset(conditions=COMPLETE), NOT_FOUND, LIVE),
+        "an eviction suspends them": (
+            lambda: deleted_jobset().evicted(),
+            steps.StopChildren(
+                [steps.Stop("child@40", [to.add("/spec/suspend", True)])],
+                notices=(steps.Notice("Stopped", "The job is deleted, and left Jobs running"),),
+            ),
+            LIVE,
+        ),
+        "and then frees the quota": (lambda: deleted_jobset().evicted().take("stop"), NOT_FOUND, LIVE),
         "gets no Event for its Workload's end": (
             lambda: Scene().running(0).deleted().take("finish"),
             to.remove_finalizer(21),

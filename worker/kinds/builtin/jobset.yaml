@@ -28,7 +28,10 @@ pods:
   podSetLabel: jobset.sigs.k8s.io/replicatedjob-name
 childJobs:
   ownerLabel: jobset.sigs.k8s.io/jobset-name
-active: self.?status.?replicatedJobsStatus.orValue([]).exists(jobs, jobs.?active.orValue(0) > 0)
+# The operator stops writing the status of one that is being deleted.
+active: >-
+  !self.?metadata.?deletionTimestamp.hasValue()
+  && self.?status.?replicatedJobsStatus.orValue([]).exists(jobs, jobs.?active.orValue(0) > 0)
 # The statuses count Jobs, not pods, and come in no fixed order.
 ready: >-
   self.spec.replicatedJobs.all(wanted, wanted.?replicas.orValue(1) == 0

@@ -25,8 +25,10 @@ hold:
 pods:
   ownerLabel: training.kubeflow.org/job-name
   podSetLabel: training.kubeflow.org/replica-type
+# It stops writing the status of one that is being deleted.
 active: >-
-  cel.bind(statuses, self.?status.?replicaStatuses.orValue({}),
+  !self.?metadata.?deletionTimestamp.hasValue()
+  && cel.bind(statuses, self.?status.?replicaStatuses.orValue({}),
     statuses.exists(role, statuses[role].?active.orValue(0) > 0))
 ready: self.?status.?conditions.orValue([]).exists(c, c.type == "Running" && c.status == "True")
 succeeded: self.?status.?conditions.orValue([]).exists(c, c.type == "Succeeded" && c.status == "True")
