@@ -4,10 +4,10 @@ import pytest
 
 from tests.faults.proxy import refusal
 from tests.support.cluster import events_of, eventually
-from tests.support.driver import K, annotations, pod_spec
-from worker.kube.resources import EVENTS, PODS, WORKLOADS
+from tests.support.driver import K, annotations, pod_spec, uid
+from worker.kube.resources import CONFIG_MAPS, EVENTS, PODS, WORKLOADS
 from worker.sandbox.kubelets import OUTCOME
-from worker.sandbox.objects import JOBS, a_job
+from worker.sandbox.objects import JOBS, a_job, an_object
 from worker.sandbox.status import condition, is_true
 
 pytestmark = pytest.mark.pods
@@ -112,3 +112,18 @@ async def test_hundreds_finish_and_are_deleted_some_while_usher_is_down(
     await end(pods[100:])
     await usher.start()
     await once_there_are(0, WORKLOADS)
+
+
+async def test_an_ancestor_that_cannot_be_read_just_now_blocks_no_release(usher, proxy, queued, kube):
+    job = await queued()
+    await job.run()
+    parent = await kube.create(CONFIG_MAPS, job.namespace, an_object(CONFIG_MAPS, "parent"))
+    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "parent", "uid": uid(parent)}
+
+    async def its_kind_is_down(call):
+        return refusal(500) if call.about(CONFIG_MAPS) and job.namespace in call.path else None
+
+    with proxy.ruled_by(its_kind_is_down):
+        await job.edit({"metadata": {"ownerReferences": [reference | {"controller": True}]}})
+        await job.evict()
+        await job.released()

@@ -13,7 +13,7 @@ from worker.kinds.references import Referred
 from worker.kube.ancestry import has_queued_ancestor, with_own_pods
 from worker.kube.catalog import ByGroupKind, Served
 from worker.kube.client import Object, Reader
-from worker.kube.errors import ApiError
+from worker.kube.errors import ApiError, KubeError
 from worker.kube.managed_by import ManagedBy
 from worker.kube.resources import JOBS, PODS, WORKLOADS, Resource
 from worker.lifecycle.derived import DerivedName
@@ -93,7 +93,6 @@ class OwnerReader:
         pods = await self._pods(seen)
         names = [workload.name for workload in before.workloads]
         if owner:
-            seen = replace(seen, is_child=await self._is_child(owner))
             names += [
                 workload_name(seen.reference_to(owner)),
                 *(each.placement.workload for each in owner.pod_sets),
@@ -102,6 +101,12 @@ class OwnerReader:
         if owner:  # One that a template names may be another job's, of this name and an earlier or later uid.
             indexed = {workload.uid for workload in before.workloads}
             workloads = [each for each in workloads if each.uid in indexed or _belongs(each, owner)]
+            try:
+                seen = replace(seen, is_child=await self._is_child(owner))
+            except KubeError:
+                # Another kind's outage must not keep it from stopping, and it can run only on that quota.
+                if not any(each.holds_quota and _belongs(each, owner) for each in workloads):
+                    raise
         if obj and self.source.references:
             seen = replace(seen, owner=self.source.read(obj, self._referred, workloads))
         return await self._with_dependents(replace(seen, workloads=tuple(workloads)), pods)

@@ -179,7 +179,14 @@ class Unit:
 
     @property
     def queued(self) -> bool:
-        return self.owner.queue is not None and not (self.owner.ignored or self.seen.is_child)
+        is_child = self.seen.is_child and not self._started_on_its_own_quota()
+        return self.owner.queue is not None and not (self.owner.ignored or is_child)
+
+    def _started_on_its_own_quota(self) -> bool:
+        """Then no ancestor would resume it after a stop. A pod is the child of the group that it joins."""
+        applied = self.owner.applied
+        names = self.started_with | ({applied.workload} if applied else set())
+        return not self.owner.pods and workload_name(self.reference) in names
 
     @property
     def active(self) -> bool:

@@ -430,7 +430,22 @@ test_losing_the_workload = to.table(
             to.stop_job(UNQUEUED),
             LIVE,
         ),
-        "but not one that had no quota": (
+        "an ancestor that is found after its start does not": (
+            lambda: Scene().running().unrecorded().seeing(is_child=True),
+            to.record(applied(adopted=True)),
+            LIVE,
+        ),
+        "and it keeps its Workload through an eviction": (
+            lambda: drained().seeing(is_child=True).take("fence", "release"),
+            to.QUOTA,
+            SNAPSHOTS,
+        ),
+        "unless the admission in its template is the ancestor's": (
+            lambda: Scene().pod_metadata(annotations={K + "workload": "theirs"}).seeing(is_child=True),
+            to.fence("discard", UNQUEUED),
+            LIVE,
+        ),
+        "a lost label stops none that had no quota": (
             lambda: Scene().metadata(labels={}).spec(suspend=False),
             to.fence("discard", UNQUEUED),
             LIVE,
