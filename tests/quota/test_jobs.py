@@ -181,6 +181,15 @@ async def test_a_deleted_jobs_quota_outlasts_its_pods(submit, caught_up, policy)
     await job.no_workload()
 
 
+async def test_a_job_that_orphans_its_pods_strands_no_workload(submit, history):
+    history.excuse(BEYOND_QUOTA)
+    job = await submit(a_job(), pods="job-name=job")
+    pods = await job.run()
+    await job.delete(propagationPolicy="Orphan")
+    assert (await job.finished())["reason"] == "OwnerNotFound"
+    assert uids(await job.running(1)) == uids(pods)
+
+
 async def test_quota_is_not_held_past_the_grace_period_of_a_pod_on_a_lost_node(submit, history):
     job = await submit(a_job(grace=1, pod_metadata={"annotations": {"sandbox/stop-after": "600"}}))
     await job.run()

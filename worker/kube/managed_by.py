@@ -68,6 +68,16 @@ def left_behind(workload: Object, catalog: Catalog, scope: NamespaceScope) -> Ma
     return None if metadata["namespace"] in scope and recorded.kind in catalog.served else recorded
 
 
+def orphaned(workload: Object, scope: NamespaceScope) -> bool:
+    """Whether it has this installation's finalizer, and its job was deleted with `--cascade=orphan`."""
+    metadata = workload["metadata"]
+    if metadata.get("ownerReferences") or keys.JOB_UID not in (metadata.get("labels") or {}):
+        return False
+    recorded = ManagedBy.of(workload)
+    ours = recorded is not None and scope.selector in recorded.selectors and metadata["namespace"] in scope
+    return ours and keys.FINALIZER in (metadata.get("finalizers") or ())
+
+
 def letting_go(workload: Object) -> Object:
     """The merge patch that takes the finalizer off. Whoever manages the Workload next puts it back."""
     finalizers = [name for name in workload["metadata"]["finalizers"] if name != keys.FINALIZER]

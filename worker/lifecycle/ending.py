@@ -3,11 +3,13 @@
 The owner's spec is left alone: to some operators, any edit means "run again".
 """
 
+from datetime import datetime
+
 from worker.api.pointer import put
 from worker.api.workload import Workload
 from worker.lifecycle import fence, status
 from worker.unit.owner import Owner
-from worker.unit.steps import DeletePods, Notice, Reason, Step, Stop, StopChildren, Wait
+from worker.unit.steps import DeletePods, Finish, Notice, Reason, Step, Stop, StopChildren, Wait
 from worker.unit.unit import Observed, Unit
 
 
@@ -31,14 +33,16 @@ def let_go(unit: Unit) -> Step | None:
             if owner.outcome:
                 message = owner.details.message if owner.details else ""
                 return status.finish(workload, owner.outcome, message, unit.seen.now)
-            return status.finish(
-                workload, "OwnerNotFound", "The workload's owner no longer exists", unit.seen.now
-            )
+            return owner_not_found(workload, unit.seen.now)
         if step := fence.unfinalize(None if owner.deleting else owner, workload):
             return step
         if present and present.uid != owner.uid and not workload.deleting:
             return fence.delete(workload)
     return None
+
+
+def owner_not_found(workload: Workload, now: datetime) -> Finish:
+    return status.finish(workload, "OwnerNotFound", "The workload's owner no longer exists", now)
 
 
 def _outlast_pods(unit: Unit, workload: Workload) -> Step | None:

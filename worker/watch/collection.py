@@ -11,7 +11,7 @@ from worker.api.names import OBJECT_NAME, Key
 from worker.api.workload import Metadata, Workload, workload_of
 from worker.kube.catalog import Catalog
 from worker.kube.client import Object
-from worker.kube.managed_by import ManagedBy, adoption, left_behind
+from worker.kube.managed_by import ManagedBy, adoption, left_behind, orphaned
 from worker.kube.resources import WORKLOADS, Resource
 from worker.kube.scope import NamespaceScope
 from worker.sources import units_of
@@ -60,7 +60,11 @@ def collections_of(catalog: Catalog, scope: NamespaceScope) -> list[Collection]:
     kinds = {name: units_of(served) for name, served in catalog.served.items()}
 
     def finalizer_due(workload: Object) -> object:
-        return adoption(workload, catalog, scope) or left_behind(workload, catalog, scope)
+        return (
+            adoption(workload, catalog, scope)
+            or left_behind(workload, catalog, scope)
+            or orphaned(workload, scope)
+        )
 
     workload = partial(_workload, kinds)
     return [

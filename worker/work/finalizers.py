@@ -1,19 +1,23 @@
 """A pass over a Workload's own key: adopt the Workload, or take off a finalizer that nobody serves.
 
-It writes only that Workload's metadata, on condition of the version read. It stops no job and frees no quota.
+It writes only that Workload, on condition of the version read. It stops no job, and frees
+only an orphan's quota.
 """
 
 import structlog
 
 from worker import metrics
 from worker.api.names import Key
+from worker.api.workload import workload_of
 from worker.kube.client import Kube, Object
 from worker.kube.discovery import discover
 from worker.kube.errors import ApiError, KubeError
-from worker.kube.managed_by import ManagedBy, adoption, left_behind, letting_go
+from worker.kube.managed_by import ManagedBy, adoption, left_behind, letting_go, orphaned
 from worker.kube.resources import NAMESPACES, WORKLOADS
+from worker.lifecycle.ending import owner_not_found
 from worker.stream.passes import Backoff, PassResult, View
 from worker.work import backoffs
+from worker.work.acting import conditional
 from worker.work.context import Context
 
 log = structlog.get_logger()
@@ -38,6 +42,11 @@ async def _settle(context: Context, key: Key, view: View) -> Backoff | None:
         return None
     if patch := adoption(workload, context.catalog, context.scope):
         await _write(kube, key, workload, patch, "adopt")
+    elif orphaned(workload, context.scope):  # Kueue does the same from 0.18 on.
+        if not ((read := workload_of(workload)).finished or read.deleting):
+            finish = conditional(owner_not_found(read, context.settings.now()).patch, read.version)
+            workload = await kube.patch(WORKLOADS, key.namespace, key.name, finish, subresource="status")
+        await _write(kube, key, workload, letting_go(workload), "remove_finalizer")
     elif recorded := left_behind(workload, context.catalog, context.scope):
         since = view.backoff.since if view.backoff and view.backoff.reason == _LEFT else view.now
         if (delay := since + GRACE_SECONDS - view.now) > 0:
