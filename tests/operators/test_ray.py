@@ -1,9 +1,11 @@
 """RayClusters, RayJobs and RayServices under KubeRay's real operator."""
 
+import signal
+
 import pytest
 
 from tests.support.driver import kubectl, uids
-from tests.support.judge import KILLED
+from tests.support.judge import KILLED, WRONG_NODE
 from tests.support.kueue import plane_with_pods
 from tests.support.operators import (
     KUBERAY_BIN,
@@ -104,6 +106,22 @@ class Edits:
 
 class TestWithoutTheWebhook(Edits):
     webhook = False
+
+    async def test_a_worker_that_was_made_without_the_flavor_is_replaced(
+        self, submit, make_flavor, usher, history
+    ):
+        cluster = await submit(a_ray_cluster())
+        pods = await cluster.run(await make_flavor({"zone": "a"}))
+        for rule in (KILLED, WRONG_NODE):
+            history.excuse(rule, lambda pod: "nodeSelector" not in pod["spec"])
+        usher.signal(signal.SIGSTOP)
+        try:
+            await cluster.edit({"spec": {"workerGroupSpecs": cluster.manifest["spec"]["workerGroupSpecs"]}})
+            kept = uids(pods) & uids(await lose_a_worker(cluster, pods))
+        finally:
+            usher.signal(signal.SIGCONT)
+        await cluster.pods(lambda now: all("nodeSelector" in pod["spec"] for pod in now))
+        assert kept < uids(await cluster.running(3))
 
     async def test_a_manifest_that_suspends_it_restarts_it_on_its_flavor(self, submit, make_flavor):
         cluster = await submit(a_ray_cluster(), by="apply")

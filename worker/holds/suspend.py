@@ -32,6 +32,8 @@ from worker.unit.unit import Unit
 from worker.unit.verdict import Verdict
 
 HOW_TO_PAUSE = "To pause it, set spec.active to false on its Workload"
+# How long after a put-back pods are checked. Not for ever: an operator may have pods of no template.
+MISPLACED_SECONDS = 60
 
 
 class Suspend:
@@ -89,7 +91,8 @@ class Suspend:
         return templates.deduced(unit.owner, workload)
 
     def keep_running(self, unit: Unit, workload: Workload, applied: Applied) -> Step:
-        owner = unit.owner
+        owner, now = unit.owner, int(unit.seen.now.timestamp())
+        lately_reapplied = now < applied.reapplied_at + MISPLACED_SECONDS
         # Kueue starts a job that its user has suspended, and so does Usher, from clean templates.
         if owner.suspended:
             return self._restore(
@@ -105,7 +108,12 @@ class Suspend:
             notice = Notice(
                 "Reapplied", "An edit took the admission out of its templates, and it was put back"
             )
+            if not lately_reapplied:  # Else a put-back that is dropped would still change something.
+                ops += owner.annotating({keys.APPLIED: replace(applied, reapplied_at=now).encode()})
             return Reapply(owner, ops, notices=(notice,))
+        if lately_reapplied and (misplaced := _misplaced(unit, applied)):
+            message = f"Deleted pod {misplaced[0].name}, which was made while its template lacked the flavor"
+            return DeletePods(misplaced, notices=(Notice("Reapplied", message),))
         excess = next(filter(None, (unit.excess(workload, pod) for pod in unit.pods)), None)
         return Wait(Reason.RUNNING, notices=(excess,) if excess else ())
 
@@ -211,6 +219,19 @@ def _is_stray(pod: Pod, owner: Owner, present: set[str]) -> bool:
         # The collector spares a pod that has another owner, and takes off the reference to the one that went.
         return owner.uid in pod.referred
     return pod.controller.kind == "Pod" and pod.controller.uid not in present
+
+
+def _misplaced(unit: Unit, applied: Applied) -> list[Pod]:
+    """Those without their flavor's node labels, if others show that the templates reach the pods."""
+    selectors = {name: given.info.node_selector for name, given in applied.pod_sets.items()}
+
+    def is_placed(pod: Pod) -> bool:
+        name = unit.pod_set_of(pod)  # Its label may have been lost with the flavor.
+        wanted = [selectors[name]] if name in selectors else [*filter(None, selectors.values())]
+        return not wanted or any(each.items() <= pod.placement.node_selector.items() for each in wanted)
+
+    pods = unit.pods if any(pod.workload for pod in unit.pods) else []
+    return [pod for pod in pods if pod.controller and not (pod.deleting or is_placed(pod))]
 
 
 def _clear_start_time(owner: Owner) -> ClearStartTime:

@@ -59,6 +59,7 @@ class Applied(Struct, frozen=True, omit_defaults=True, rename="camel"):
     pod_sets: dict[str, AppliedPodSet]
     starts: int = 1  # Under this admission.
     started_at: int = 0  # The last of them, in seconds since 1970.
+    reapplied_at: int = 0  # When it was put back in the templates, after an edit took it out.
     restored: bool = False
     honoured: str = ""  # For an owner that was found running at another size: a digest of what it asked for.
     rejection: str = ""  # Why the admission could not be stored.

@@ -1,13 +1,14 @@
 """An owner that is held by a field, while it runs: edits, spare quota, readiness, and starts by others."""
 
 from tests.pure.lifecycle import expected as to
-from tests.pure.lifecycle.builders import EARLIER, JOBSET, NAME, K, Scene, a_group, a_template, declared
+from tests.pure.lifecycle.builders import EARLIER, JOBSET, NAME, NOW, K, Scene, a_group, a_template, declared
 from tests.pure.lifecycle.expected import GROUP, LIVE, OUT_OF_DATE, OWNER, RUNNING, SNAPSHOTS, applied, given
 from worker.unit.steps import Notice, ReadReferences, Reapply, Reason, Reclaim, Wait
 
 OWES_QUOTA = Wait(Reason.RUNNING, recheck=True)
 ELASTIC = K + "elastic-job"
 PUT_BACK = Notice("Reapplied", "An edit took the admission out of its templates, and it was put back")
+REAPPLIED = applied(reappliedAt=int(NOW.timestamp()))
 # Stored in `honoured`, so a later release must come to the same digest for the same job.
 ONE_CPU = to.digest([[[{"cpu": "1"}, {}, []]], [], [{}, {}, []], {}, "", []])
 AS_FOUND = to.digest([[["main", ONE_CPU]], "", None])
@@ -16,6 +17,13 @@ BY_STATUS = declared(pods=None, active="self.?status.?busy.orValue(false)", read
 
 def crew(*kind, **sizes):
     return Scene.crew(*kind, **sizes).admitted().take("start")
+
+
+def put_back():
+    scene = crew(main=2).pod(
+        "p", nodeSelector={"zone": "a"}, metadata={"annotations": {K + "workload": NAME}}
+    )
+    return scene.pod_spec(nodeSelector=None).take("reapply")
 
 
 def scaled_down():
@@ -81,11 +89,33 @@ test_edits = to.table(
         ),
         "an admission that was applied away is put back": (
             lambda: crew().groups(lambda _: [a_group("main")]),
-            Reapply(OWNER, to.placed(GROUP), notices=(PUT_BACK,)),
+            Reapply(OWNER, [*to.placed(GROUP), REAPPLIED], notices=(PUT_BACK,)),
             LIVE,
         ),
         "as it was at the start": (
             lambda: crew().pod_spec(nodeSelector=None).referring(flavors={}),
+            Reapply(
+                OWNER, [to.add(f"{GROUP}/spec/nodeSelector", {"zone": "a"}), REAPPLIED], notices=(PUT_BACK,)
+            ),
+            LIVE,
+        ),
+        "a pod that was made in between goes": (
+            lambda: put_back().pod("q"),
+            to.delete_pods(
+                "q", "Deleted pod q, which was made while its template lacked the flavor", "Reapplied"
+            ),
+            LIVE,
+        ),
+        "once": (lambda: put_back().pod("q").take("stop"), RUNNING, LIVE),
+        "though its set is not known": (lambda: put_back().pod("q", group="").take("stop"), RUNNING, LIVE),
+        "but not one that comes much later": (lambda: put_back().later(60).pod("q"), RUNNING, SNAPSHOTS),
+        "nor one of an operator that gives no pod the admission": (
+            lambda: put_back().gone("p").pod("q"),
+            RUNNING,
+            SNAPSHOTS,
+        ),
+        "a second put-back changes nothing else, so that a dropped one shows": (
+            lambda: put_back().later(5).pod_spec(nodeSelector=None),
             Reapply(OWNER, [to.add(f"{GROUP}/spec/nodeSelector", {"zone": "a"})], notices=(PUT_BACK,)),
             LIVE,
         ),
