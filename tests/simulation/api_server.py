@@ -12,7 +12,7 @@ from tests.simulation.validation import fault_in, stored_form
 from worker.kube.resources import PODS, Resource
 
 NAMESPACE = "team"
-GRACE_SECONDS = 30
+GRACE_SECONDS = 2
 
 
 class Refused(Exception):
@@ -60,6 +60,10 @@ class ApiServer:
     @property
     def revision(self):
         return len(self.history)
+
+    def is_overdue(self, pod):
+        """Its grace period is over, so whatever its node has yet to report, it no longer runs."""
+        return pod["metadata"].get("deletionTimestamp", "never") < self._stamp(0)
 
     def find(self, resource, name):
         return self._objects.get(resource, {}).get(name)

@@ -5,13 +5,19 @@ from tests.simulation.shapes import is_gated, owner_uid
 from worker.kube.resources import PODS, WORKLOADS
 
 KUBELET, COLLECTOR = Author("kubelet"), Author("collector")
+LOST_SECONDS = 12  # Well past a grace period.
 
 
 class Controllers:
     def __init__(self, world):
         self._world, self._server, self._shape = world, world.server, world.shape
+        self._lost = set()  # The uids of pods whose node does not answer.
         self._due = set()
         self._server.observers.append(self._changed)
+
+    def lose_the_node_of(self, pod):
+        self._lost.add(pod["metadata"]["uid"])
+        self._world.later(LOST_SECONDS, self._recover, pod["metadata"]["uid"])
 
     def _changed(self, change):
         if change.resource in (self._shape.resource, PODS):
@@ -37,11 +43,17 @@ class Controllers:
     def _run_pods(self):
         ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
         for pod in self._server.all(PODS):
-            name = pod["metadata"]["name"]
+            name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
+            if uid in self._lost:
+                continue
             if "deletionTimestamp" in pod["metadata"]:
                 self._server.delete(KUBELET, PODS, name, grace=False)
             elif not (is_gated(pod) or has_exited(pod)):
                 self._server.update(KUBELET, PODS, name, lambda pod: pod.update(status=ready), "status")
+
+    def _recover(self, uid):
+        self._lost.discard(uid)
+        self._run_pods()
 
     def _collect(self):
         alive = {owner["metadata"]["uid"] for owner in self._server.all(self._shape.resource)}

@@ -1,9 +1,11 @@
 """Promise 3: the state that each owner must reach. Each function yields what is still wrong."""
 
+from collections import Counter
+
 from tests.simulation.kueue import BOOKING, DISKS, assignments, booked, holds_quota
 from tests.simulation.processes import PREFIX
-from tests.simulation.safety import has_failed, is_finalized, misplaced, quota
-from tests.simulation.shapes import ROLE_LABEL, is_gated, is_over, owner_uid
+from tests.simulation.safety import has_failed, is_finalized, is_wanted_back, misplaced, quota
+from tests.simulation.shapes import ROLE_LABEL, is_gated, is_kept, is_over, owner_uid, selected
 from worker.api import keys
 from worker.api.pointer import dig
 from worker.kube.resources import WORKLOADS
@@ -12,17 +14,30 @@ from worker.sandbox.status import is_true
 
 def complaints(world):
     owners = {owner["metadata"]["uid"]: owner for owner in world.server.all(world.shape.resource)}
+    rechecked = False  # Whether Usher rightly waits for pods to end, of which it may get no word.
     for workload in world.server.all(WORKLOADS):
-        if is_over(owners.get(owner_uid(workload))) and (holds_quota(workload) or is_finalized(workload)):
+        owner = owners.get(owner_uid(workload))
+        if _runs_on(world, owner, workload):
+            rechecked = True
+        elif not is_over(owner):
+            rechecked |= bool(quota(workload) - Counter(world.shape.wanted(owner)))
+        elif holds_quota(workload) or is_finalized(workload):
             yield f"{workload['metadata']['name']} is not let go, though its owner has finished or gone"
     for owner in owners.values():
         if not is_over(owner):
             yield from (f"{owner['metadata']['name']}: {each}" for each in _of_owner(world, owner))
     if world.safety.failures != world.safety.reports:
         yield "a SchedulingFailure Event is owed"
-    for command, key in (("XLEN", "urgent"), ("XLEN", "bulk"), ("ZCARD", "delayed"), ("HLEN", "backoffs")):
+    retries = () if rechecked else (("ZCARD", "delayed"), ("HLEN", "backoffs"))
+    for command, key in (("XLEN", "urgent"), ("XLEN", "bulk"), *retries):
         if world.redis.call(command, f"{PREFIX}:{key}"):
             yield f"Redis still has {key}"
+
+
+def _runs_on(world, owner, workload):
+    """A deleted owner that someone keeps runs until it ends, or until its quota is wanted."""
+    has_quota = quota(workload) and not is_wanted_back(workload)
+    return is_kept(owner) and has_quota and world.shape.running(world.server, owner)
 
 
 def _of_owner(world, owner):
@@ -65,7 +80,10 @@ def _waiting(world, owner, workload, queue):
         yield "PodsReady is still true"
     if not holds_quota(workload):
         asked = workload["spec"]["podSets"][-1]["template"]
-        if (queue, _disk(owner["spec"]["template"])) != (workload["spec"]["queueName"], _disk(asked)):
+        ours, theirs = (
+            dig(each, "spec", "nodeSelector") or {} for each in (owner["spec"]["template"], asked)
+        )
+        if (queue, ours) != (workload["spec"]["queueName"], theirs):
             yield "its Workload has missed an edit"
 
 
@@ -78,13 +96,16 @@ def _failed(world, owner, workload):
     elif assignments(workload) and (update := booked(workload)) and "nodeSelector" not in update:
         (flavor,) = assignments(workload)["main"]["flavors"].values()
         pods = world.shape.pods(world.server, owner) if world.shape.gated else []
-        if {_disk(each) for each in (owner["spec"]["template"], *pods)} <= {None, DISKS[flavor]}:
+        if {selected(each, "disk") for each in (owner["spec"]["template"], *pods)} <= {None, DISKS[flavor]}:
             yield "it stays failed, though nothing conflicts"
 
 
 def _running(world, owner, workload):
     shape, allowed = world.shape, quota(workload)
-    if (running := shape.running(world.server, owner)) - allowed or running != shape.wanted(owner):
+    running, wanted = shape.running(world.server, owner), Counter(shape.wanted(owner))
+    spares = Counter(main=owner["spec"].get("spares", 0))  # A pod that a scale-down has made one runs on.
+    too_much = allowed - running and shape.gives_spare_quota_back
+    if running - allowed or too_much or not wanted <= running <= wanted + spares:
         yield f"it runs {dict(running)} on quota for {dict(allowed)}"
     if shape.gated:
         pods = [pod for pod in shape.pods(world.server, owner) if not is_gated(pod)]
@@ -97,14 +118,11 @@ def _running(world, owner, workload):
         yield "PodsReady is not true"
 
 
-def _disk(template):
-    return dig(template, "spec", "nodeSelector", "disk")
-
-
 def _has_traces(template):
     said = [*(dig(template, "metadata", "labels") or ()), *(dig(template, "metadata", "annotations") or ())]
     return bool(
-        dig(template, "spec", "nodeSelector", "pool")
+        selected(template, "pool")
+        or selected(template, "rack")
         or dig(template, "spec", "tolerations")
         or any(key == BOOKING or key.startswith(keys.KUEUE) for key in said)
     )

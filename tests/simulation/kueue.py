@@ -11,6 +11,7 @@ from worker.sandbox.objects import a_flavor
 from worker.sandbox.status import NotSchedulable, is_true
 
 KUEUE = Author("kueue")
+ADMIN = Author("admin")
 DISKS = {"fast": "ssd", "slow": "hdd"}  # By flavor. Users select a disk; only an admission adds the pool.
 BOOKING = "example.com/booking"
 _SCHEDULERS = ("QuotaReserved", "Admitted", "Evicted", "Preempted")
@@ -35,7 +36,9 @@ class Kueue:
         self._world, self._server, self._chance = world, world.server, world.chance
         self._bookings = itertools.count(1)
         for name, disk in DISKS.items():
-            flavor = a_flavor(name, {"pool": name, "disk": disk}, [{"key": name, "operator": "Exists"}])
+            flavor = a_flavor(
+                name, {"pool": name, "disk": disk, "rack": "0"}, [{"key": name, "operator": "Exists"}]
+            )
             self._server.create(KUEUE, FLAVORS, flavor)
         self._server.observers.append(self._changed)
 
@@ -54,6 +57,13 @@ class Kueue:
 
     def evict(self, workload, reason="Preempted", late=0):
         self._apply(workload, status.evicted(workload, reason), late)
+
+    def edit_flavors(self):
+        rack = str(self._server.revision)
+        for name in DISKS:
+            self._server.update(
+                ADMIN, FLAVORS, name, lambda each: each["spec"]["nodeLabels"].update(rack=rack)
+            )
 
     def act(self, workload):
         """Whatever Kueue might do next."""

@@ -2,9 +2,12 @@
 
 import itertools
 
+from msgspec.structs import replace
+
+from worker.api.placement import Placement
 from worker.holds.gate import Gate
 from worker.holds.seating import Seating
-from worker.lifecycle import fence, status, table
+from worker.lifecycle import ending, fence, sizes, starting, status, table
 from worker.unit.steps import Seat, Start, Ungate
 from worker.unit.unit import Unit
 from worker.work import acting
@@ -53,3 +56,48 @@ def without_the_wait_for_pods(patch):
 def without_the_events_name(patch):
     numbers = itertools.count()
     patch.setattr(acting, "failure_event_name", lambda workload: f"failure.{next(numbers)}")
+
+
+def without_the_lowered_count(patch):
+    """Spare quota goes back on the owner's word, and its record keeps the count that it started with."""
+    wanted, lowered = sizes.wanted, sizes.lowered
+
+    def as_if_recorded(unit, workload):
+        applied = unit.owner.applied and lowered(unit.owner, unit.owner.applied)
+        return wanted(Unit(unit.seen, replace(unit.owner, applied=applied)), workload)
+
+    patch.setattr(sizes, "wanted", as_if_recorded)
+    patch.setattr(sizes, "lowered", lambda owner, applied: applied)
+
+
+def without_the_generation_of_a_resize(patch):
+    """Quota that Kueue found for the old size counts for the new."""
+    fits = sizes._fits_before_a_start
+    patch.setattr(
+        sizes, "_fits_before_a_start", lambda owner, workload: fits(owner, replace(workload, resized_in=0))
+    )
+
+
+def without_the_wait_after_the_end(patch):
+    patch.setattr(ending, "_outlast_pods", lambda unit, workload: None)
+
+
+def without_the_users_share(patch):
+    """The record does not say which of the admission's values the template had already."""
+    plan = starting.planned
+
+    def forgetful(*args):
+        applied = plan(*args)
+        return replace(
+            applied,
+            pod_sets={name: replace(each, own=Placement()) for name, each in applied.pod_sets.items()},
+        )
+
+    patch.setattr(starting, "planned", forgetful)
+
+
+def without_scaling_down(patch):
+    """Any change of size is a misfit."""
+    patch.setattr(
+        sizes, "_fits_while_running", lambda unit, workload: not sizes.resized(unit.owner, workload)
+    )

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tests.simulation.kueue import BOOKING, assignments, booked, holds_quota
-from tests.simulation.shapes import ROLE_LABEL, is_gated, is_over, owner_uid
+from tests.simulation.shapes import ROLE_LABEL, is_gated, is_kept, is_over, owner_uid, running_pods, selected
 from tests.simulation.users import USER
 from tests.simulation.validation import reclaimable
 from worker.api import keys
@@ -18,6 +18,10 @@ def has_failed(workload):
 
 def is_finalized(workload):
     return bool(workload) and keys.FINALIZER in workload["metadata"].get("finalizers", ())
+
+
+def is_wanted_back(workload):
+    return is_true(workload, "Evicted") or "deletionTimestamp" in workload["metadata"]
 
 
 def quota(workload):
@@ -54,9 +58,7 @@ class Safety:
             self._owner_changed(change)
         elif change.resource == PODS and change.old and change.new:
             if is_gated(change.old) and not is_gated(change.new):
-                self._started(
-                    self._owner(change.new), {change.new["metadata"]["labels"][ROLE_LABEL]: change.new}
-                )
+                self._ungated(change.new)
         elif change.resource == WORKLOADS and change.author.is_usher:
             self._workload_written(change)
         elif change.resource == WORKLOADS and change.old and change.new:
@@ -82,6 +84,15 @@ class Safety:
         elif change.author.is_usher and suspended and (workload := self._world.workload_of(change.new)):
             # A stop for another cause can cross an eviction on its way, and so can the start that follows.
             self._stopped_knowing[uid] = change.author.read_at.get(workload["metadata"]["name"], 0)
+
+    def _ungated(self, pod):
+        owner, uid = self._owner(pod), owner_uid(pod)
+        if len({selected(each, "rack") for each in running_pods(self._server, uid)}) > 1:
+            self._world.violate(1, "a later pod got other values than the first")
+        if not is_over(owner):
+            self._started(owner, {pod["metadata"]["labels"][ROLE_LABEL]: pod})
+        elif not holds_quota(self._world.workload_of({"metadata": {"uid": uid}})):
+            self._world.violate(1, "a pod was ungated after its owner's end, with no quota")
 
     def _started(self, owner, templates):
         if is_over(owner):
@@ -110,12 +121,25 @@ class Safety:
             self._check_reported(uid)
         self._check_stays_deactivated(old, new, uid)
         owner = self._owner(change.obj)
-        if holds_quota(old) and not is_over(owner):
-            # Without its finalizer, a Workload can go at any moment.
-            if not (holds_quota(new) and is_finalized(new)):
-                self._freed(change, owner, Counter())
-            elif reclaimable(new) != reclaimable(old):
-                self._freed(change, owner, quota(new), quota(old))
+        if not holds_quota(old):
+            return
+        # Without its finalizer, a Workload can go at any moment.
+        freed = not (holds_quota(new) and is_finalized(new))
+        if is_over(owner):
+            if freed and (running_pods(self._server, uid) or self._is_kept_active(change, owner)):
+                self._world.violate(1, "quota given back while pods outlive their owner")
+        elif freed:
+            self._freed(change, owner, Counter())
+        elif reclaimable(new) != reclaimable(old):
+            self._freed(change, owner, quota(new), quota(old))
+
+    def _is_kept_active(self, change, owner):
+        """By its status alone. That may never change again, so it does not outweigh an eviction."""
+        if not is_kept(owner) or is_wanted_back(change.old):
+            return False
+        metadata = owner["metadata"]
+        seen = self._enlarged_at.get(metadata["uid"], 0) <= change.author.read_at.get(metadata["name"], 0)
+        return seen and dig(owner, "status", "active")
 
     def _check_reported(self, uid):
         if self.reports[uid] < self.failures[uid]:

@@ -33,6 +33,11 @@ def is_over(owner):
     return owner is None or "deletionTimestamp" in owner["metadata"] or is_true(owner, "Complete")
 
 
+def is_kept(owner):
+    """Deleted before its end, and still there for someone's finalizer."""
+    return bool(owner) and "deletionTimestamp" in owner["metadata"] and not is_true(owner, "Complete")
+
+
 def owner_uid(obj):
     return obj["metadata"]["ownerReferences"][0]["uid"]
 
@@ -41,11 +46,22 @@ def is_gated(pod):
     return {"name": keys.ADMISSION_GATE} in pod["spec"].get("schedulingGates", ())
 
 
+def running_pods(server, uid):
+    """Of the owner with this uid, which may be gone."""
+    pods = (pod for pod in server.all(PODS) if owner_uid(pod) == uid)
+    return [pod for pod in pods if not (is_gated(pod) or has_exited(pod) or server.is_overdue(pod))]
+
+
+def selected(template, key):
+    return dig(template, "spec", "nodeSelector", key)
+
+
 class Training:
     """A custom kind that is suspended and restored in one patch."""
 
     resource = Resource("example.com", "v1", "trainings", "Training")
     count_field, gated = "replicas", False
+    gives_spare_quota_back = False  # Usher sees neither its pods nor their number.
     kind = _declared(
         resource,
         podSets=[{"name": "main", "template": "spec.template", "count": "self.spec.replicas"}],
@@ -93,6 +109,7 @@ class Job(Training):
 
     resource = JOBS
     count_field = "parallelism"
+    gives_spare_quota_back = True
     kind = builtin_kinds()[JOBS.name]
 
     def new(self, name):
@@ -111,6 +128,7 @@ class Cluster:
 
     resource = Resource("example.com", "v1", "clusters", "Cluster")
     count_field, gated = "replicas", True
+    gives_spare_quota_back = True
     kind = _declared(
         resource,
         podSets=[
@@ -139,8 +157,9 @@ class Cluster:
         return [pod for pod in server.all(PODS) if owner_uid(pod) == owner["metadata"]["uid"]]
 
     def running(self, server, owner):
-        free = [pod for pod in self.pods(server, owner) if not (is_gated(pod) or has_exited(pod))]
-        return Counter(pod["metadata"]["labels"][ROLE_LABEL] for pod in free)
+        return Counter(
+            pod["metadata"]["labels"][ROLE_LABEL] for pod in running_pods(server, owner["metadata"]["uid"])
+        )
 
     def reconcile(self, server, owner):
         if is_over(owner):

@@ -4,13 +4,15 @@ import asyncio
 
 import pytest
 
-from tests.simulation.faults import NoFaults
-from tests.simulation.safety import has_failed
+from tests.simulation.controllers import Controllers
+from tests.simulation.faults import Fate, NoFaults
+from tests.simulation.kueue import holds_quota
+from tests.simulation.safety import has_failed, quota
 from tests.simulation.shapes import CONTROLLER, SHAPES
 from tests.simulation.users import USER, User
 from tests.simulation.world import simulate
 from worker.api import keys
-from worker.kube.resources import WORKLOADS
+from worker.kube.resources import PODS, WORKLOADS
 
 SUSPEND_HELD = ["job", "training"]
 
@@ -20,7 +22,15 @@ class LateWorkloads(NoFaults):
         return written_at + (10 if resource == WORKLOADS else 0)
 
 
-def race(story, shape):
+class SlowUngating(NoFaults):
+    def fate_of(self, process, what):
+        if not what.startswith("PATCH pods"):
+            return super().fate_of(process, what)
+        self._world.later(0, User(self._world, "a").delete)
+        return Fate(1, abandoned=True)
+
+
+def race(story, shape, seeds=3):
     """With a few seeds, as controllers take their own time."""
 
     async def told(world):
@@ -32,7 +42,7 @@ def race(story, shape):
         await story(world, user)
         await world.settle()
 
-    for seed in range(3):
+    for seed in range(seeds):
         simulate(told, seed, shape)
 
 
@@ -107,3 +117,82 @@ def test_a_failed_owner_that_leaves_the_queue_leaves_no_workload(shape):
         assert user.workload is None
 
     race(story, shape)
+
+
+async def scale_down_and_up(world, user):
+    if world.shape.gated:
+        user.resize()
+        await world.settle()
+    world.kueue.admit(user.workload)
+    await world.settle()
+    user.resize()
+    await world.settle()
+    assert world.shape.running(world.server, user.owner)["main"] == 1
+    user.resize()
+
+
+async def resize_under_a_late_admission(world, user):
+    world.kueue.admit(user.workload, late=1)
+    user.resize()
+
+
+async def finish_with_pods(world, user):
+    world.kueue.admit(user.workload)
+    await world.settle()
+    user.finish()
+
+
+async def select_the_flavors_own_value(world, user):
+    user.choose_disk("ssd")
+    await world.settle()
+    world.kueue.admit(user.workload, "fast")
+    await world.settle()
+    user.choose_zone()
+    world.kueue.evict(user.workload)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(
+    "story",
+    [scale_down_and_up, resize_under_a_late_admission, finish_with_pods, select_the_flavors_own_value],
+)
+def test_the_stories_that_sabotage_breaks_keep_the_promises(story, shape):
+    race(story, shape, seeds=1)
+
+
+def test_a_pod_on_a_lost_node_holds_the_quota_for_its_grace_period_and_no_longer():
+    async def story(world, user):
+        world.kueue.admit(user.workload)
+        await world.settle()
+        user.lose_a_node()
+        world.kueue.evict(user.workload)
+        freed = asyncio.Event()
+        world.server.observers.append(lambda _: holds_quota(user.workload) or freed.set())
+        await freed.wait()
+        assert any(map(world.server.is_overdue, world.server.all(PODS)))
+
+    race(story, "cluster", seeds=1)
+
+
+def test_a_kept_owners_pods_run_on_with_their_quota_through_a_flavors_edit():
+    async def story(world, user):
+        world.kueue.admit(user.workload)
+        await world.settle()
+        for act in (user.edit_flavors, user.end_a_pod, user.delete_and_keep):
+            act()
+            await world.settle()
+        assert world.shape.running(world.server, user.owner) == quota(user.workload) == {"head": 1, "main": 1}
+        user.delete_and_keep()
+
+    race(story, "cluster", seeds=1)
+
+
+def test_an_ungating_under_way_does_not_land_after_a_deleted_owners_quota_is_freed(monkeypatch):
+    async def story(world, user):
+        world.faults = SlowUngating(world)
+        world.kueue.admit(user.workload)
+        await asyncio.sleep(3)
+        assert not world.server.all(PODS)
+
+    monkeypatch.setattr(Controllers, "_collect", lambda _: None)  # The garbage collector is behind.
+    race(story, "cluster", seeds=1)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.simulation import sabotage
+from tests.simulation import sabotage, test_races
 from tests.simulation.schedules import run_schedule, shape_of
 from tests.simulation.world import Violation
 
@@ -37,3 +37,40 @@ def test_the_search_finds_the_violation(monkeypatch, take_out, shapes, symptom):
     assert f"python -m tests.simulation.schedules {seed}" in str(found.value)
     monkeypatch.undo()
     run_schedule(seed)  # So it was the sabotage, and not the schedule.
+
+
+@pytest.mark.parametrize(
+    ("take_out", "story", "shape", "symptom"),
+    [
+        (
+            sabotage.without_the_lowered_count,
+            test_races.scale_down_and_up,
+            "job",
+            "it runs .* on quota for",
+        ),
+        (sabotage.without_scaling_down, test_races.scale_down_and_up, "job", "stopped with no cause"),
+        (sabotage.without_scaling_down, test_races.scale_down_and_up, "cluster", "stopped with no cause"),
+        (
+            sabotage.without_the_generation_of_a_resize,
+            test_races.resize_under_a_late_admission,
+            "cluster",
+            "it runs .* on quota for",
+        ),
+        (
+            sabotage.without_the_wait_after_the_end,
+            test_races.finish_with_pods,
+            "cluster",
+            "pods outlive their owner",
+        ),
+        (
+            sabotage.without_the_users_share,
+            test_races.select_the_flavors_own_value,
+            "job",
+            "the user's selector",
+        ),
+    ],
+)
+def test_a_steered_story_finds_the_violation(monkeypatch, take_out, story, shape, symptom):
+    take_out(monkeypatch)
+    with pytest.raises(Violation, match=symptom):
+        test_races.race(story, shape, seeds=1)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from tests.simulation.api_server import Author, Refused
 from tests.simulation.kueue import DISKS
-from tests.simulation.shapes import CONTROLLER, is_gated, is_over
+from tests.simulation.shapes import CONTROLLER, is_gated, is_over, running_pods
 from worker.api.pointer import dig
 from worker.kube.resources import PODS, WORKLOADS
 from worker.sandbox.objects import QUEUE
@@ -30,6 +30,10 @@ class User:
         "end_a_pod",
         "toggle_spare",
         "finish",
+        "choose_zone",
+        "delete_and_keep",
+        "edit_flavors",
+        "lose_a_node",
     )
 
     def __init__(self, world, name):
@@ -52,6 +56,12 @@ class User:
         if self.owner:
             self._server.delete(USER, self._shape.resource, self._name)
 
+    def delete_and_keep(self):
+        """Or, if it is kept already, let it go."""
+        kept = [] if "deletionTimestamp" in self.owner["metadata"] else ["example.com/keep"]
+        self._edit(lambda owner: owner["metadata"].update(finalizers=kept))
+        self.delete()
+
     def recreate(self):
         self.delete()
         self.create()
@@ -73,6 +83,20 @@ class User:
                 selector["disk"] = disk or self._chance.choice(list(DISKS.values()))
 
         self._edit(choose)
+
+    def choose_zone(self):
+        """No flavor has this key."""
+        zone = str(self._server.revision)
+        self._edit(
+            lambda owner: owner["spec"]["template"]["spec"].setdefault("nodeSelector", {}).update(zone=zone)
+        )
+
+    def edit_flavors(self):
+        self._world.kueue.edit_flavors()
+
+    def lose_a_node(self):
+        for pod in running_pods(self._server, self.owner["metadata"]["uid"])[-1:]:
+            self._world.controllers.lose_the_node_of(pod)
 
     def change_queue(self):
         label = self._shape.kind.queue_label

@@ -21,6 +21,7 @@ from tests.simulation.memory_redis import MemoryRedis
 from tests.simulation.processes import Process
 from tests.simulation.safety import Safety
 from tests.simulation.shapes import SHAPES, owner_uid
+from tests.simulation.work import Work
 from worker.kube.resources import EVENTS, WORKLOADS
 
 QUIET_SECONDS = 0.3
@@ -56,8 +57,9 @@ class World:
         self.redis = MemoryRedis(self.chance)
         self.faults = NoFaults(self)
         self.safety = Safety(self)
+        self.work = Work(self)
         self.kueue = Kueue(self)
-        Controllers(self)
+        self.controllers = Controllers(self)
 
     def stamp(self, later=0):
         return f"{self.loop.datetime() + timedelta(seconds=later):%Y-%m-%dT%H:%M:%SZ}"
