@@ -29,10 +29,10 @@ from worker.explain.sources import FileSource, Type
 from worker.explain.target import Target
 from worker.explain.wording import Wording
 from worker.kube.catalog import Served
-from worker.kube.observing import observe_live
 from worker.kube.resources import EVENTS, FLAVORS, PODS, WORKLOADS
 from worker.lifecycle.table import decide
 from worker.sandbox.status import is_true
+from worker.sources import units_of
 from worker.unit.steps import Stuck, Wait
 from worker.unit.unit import Observed, References
 
@@ -91,8 +91,8 @@ class Moment:
             workloads=tuple(map(workload_of, workloads)),
             references=References(flavors, confirmed=True),
         )
-        catalog, key = SimpleNamespace(by_group_kind={}), Key(kind.resource, NAMESPACE, name)
-        return decide(await observe_live(self, catalog, Served(kind, resource), key, before))
+        reader = units_of(Served(kind, resource)).reader(self, {}, Key(kind.resource, NAMESPACE, name))
+        return decide(await reader.observe(before), reader.binding)
 
     async def explanation(self, name):
         resource = self.shape.resource
@@ -223,14 +223,14 @@ def test_and_so_it_does_in_600_schedules():
     assert check_schedules(range(600)).keys() >= ALLOWED.keys() - {"RestartBackoff"}
 
 
-async def _no_dependents(reader, served, key, seen):
-    return seen
+async def _no_pages(*_, **__):
+    yield {"items": []}
 
 
 @pytest.mark.parametrize(
     ("where", "name", "drift"),
     [
-        (observed, "observe_dependents", _no_dependents),
+        (observed._Reader, "pages", _no_pages),
         (Wording, "_stopping", lambda self: self._admitted("running", "runs.")),
         (Wording, "_runs", lambda self: True),
         (merge, "_as_started", lambda *_: None),

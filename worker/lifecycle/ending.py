@@ -16,8 +16,11 @@ from worker.unit.unit import Observed, Unit
 def earlier_units(seen: Observed) -> list[Unit]:
     """Those whose owner is gone, each with as much of it as its Workloads tell."""
     present = seen.owner.uid if seen.owner else None
+    seats = tuple(
+        pod.uid for pod in seen.pods
+    )  # Its seats went with it, so any of its pods may have had one.
     gone = {
-        each.owner.uid: Owner(each.namespace, each.owner.name, each.owner.uid, "", deleting=True)
+        each.owner.uid: Owner(each.namespace, each.owner.name, each.owner.uid, "", deleting=True, seats=seats)
         for each in seen.workloads
         if each.owner and each.owner.uid != present
     }
