@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.pods.units import a_pod
 from tests.pure.podset.saved import a_template
 from tests.support.cluster import events_of, eventually, refreshed
 from worker import metrics
@@ -172,3 +173,19 @@ async def test_a_workload_with_many_owners_and_no_label(kube, namespace, make_wo
     reference = {"apiVersion": "v1", "kind": "Pod", "name": "member", "uid": pod["metadata"]["uid"]}
     await kube.patch(WORKLOADS, namespace, "group", {"metadata": {"ownerReferences": [reference]}})
     assert (await explain("pod/member")).workload == "group"
+
+
+async def test_pods_and_groups_that_a_worker_has_queued(kube, namespace, scheduler, start_usher, reaches):
+    gates = [{"name": keys.ADMISSION_GATE}]
+    grouped = {keys.POD_GROUP: "ring"}, {keys.POD_GROUP_TOTAL: "2"}
+    lone = await kube.create(PODS, namespace, a_pod("lone", schedulingGates=gates))
+    await kube.create(PODS, namespace, a_pod("first", *grouped, schedulingGates=gates))
+    async with start_usher("run", "--kinds", "pods"):
+        assert "has 1 of 2 pods" in (await reaches("no-workload", "pod/first")).summary
+        await kube.create(PODS, namespace, a_pod("second", *grouped, schedulingGates=gates))
+        for name in ("pod/lone", "pod/second"):
+            assert (await reaches("waiting-for-quota", name)).next_step.name in ("wait", "await_pods")
+        await scheduler.admit(lone)
+        await scheduler.admit(await kube.get(WORKLOADS, namespace, "ring"))
+        assert (await reaches("running", "pod/lone")).next_step.reason == "running"
+        assert (await reaches("running", "workload/ring")).summary.startswith("pod group ring is running")

@@ -13,7 +13,7 @@ from worker.kube.resources import Resource
 from worker.manifests import Object
 from worker.podset.resolve import SchedulingClass
 from worker.unit.owner import Owner
-from worker.unit.unit import Observed, Unit
+from worker.unit.unit import Binding, Observed, Unit
 
 
 class Found(NamedTuple):
@@ -45,6 +45,8 @@ class Facts(Struct):
     owner: Owner | None = None  # The same as a worker reads it, where its kind is known.
     owner_gone: bool = False  # For certain, and not just out of sight.
     seen: Observed | None = None  # What a worker would decide on. None for a job that is not Usher's to run.
+    binding: Binding | None = None
+    group: str = ""  # That of the pod in `found`, if they are queued as one.
     saw_pods: bool = True
     flavors: dict[str, Flavor] = field(default_factory=dict)
     unknown_flavors: set[str] = field(default_factory=set)  # They may well exist.
@@ -60,6 +62,8 @@ class Facts(Struct):
 
     @property
     def subject(self) -> str:
+        if self.group:
+            return f"pod group {self.group}"
         if self.reference:
             return spelled(self.reference)
         return f"workload/{self.workload.name}" if self.workload else ""

@@ -13,7 +13,8 @@ from worker.api.pointer import dig
 from worker.api.workload import Metadata, OwnerReference, Workload, flavor_of, workload_of
 from worker.errors import UsherError
 from worker.explain.facts import Facts, Found, flavor_names, has_queue_label, spelled
-from worker.explain.observed import observe
+from worker.explain.observed import observe, observe_pods
+from worker.explain.pods import PodUnit, most_telling_pod, unit_of
 from worker.explain.referred import sized_owner
 from worker.explain.sources import Source, resource_in
 from worker.explain.target import Target
@@ -21,8 +22,7 @@ from worker.explain.timeline import creation_of, moment_of
 from worker.kinds.kind import Kind
 from worker.kube.ancestry import DEEPEST
 from worker.kube.errors import ApiError
-from worker.kube.resources import FLAVORS, NAMESPACES, SCHEDULING_CLASSES, WORKLOADS, Resource
-from worker.lifecycle.table import ranked
+from worker.kube.resources import FLAVORS, NAMESPACES, PODS, SCHEDULING_CLASSES, WORKLOADS, Resource
 from worker.manifests import Object
 from worker.podset.resolve import SchedulingClass
 
@@ -46,15 +46,12 @@ class _Gathering:
         self._source, self._kinds, self._namespace = source, kinds, namespace
         self._facts = Facts(namespace, saw_all_workloads=source.complete)
         self._absent = "does not exist" if source.complete else "is not in the files"
+        self._pod_unit: PodUnit | None = None
         self._gone: list[OwnerReference] = []
 
     async def about(self, target: Target, now: datetime) -> Facts:
         facts, found = self._facts, await self._locate(target)
-        if found.resource == WORKLOADS:
-            self._set_owner(await self._parent(found.obj))
-            candidates = [found.obj, *(await self._named_by(facts.found) if facts.found else ())]
-        else:
-            candidates = await self._climb(found)
+        candidates = await self._workloads_of(found)
         by_name = {obj["metadata"]["name"]: obj for obj in candidates}
         workloads = [workload_of(obj) for obj in by_name.values()]
 
@@ -65,7 +62,10 @@ class _Gathering:
             await self._read_flavors(set().union(*map(flavor_names, workloads)))
             await self._read_scheduling_class()
         earlier = [] if workloads else await self._of_earlier_owners()
-        facts.seen = await observe(self._source, self._kinds, facts, workloads, earlier, now)
+        if self._pod_unit:
+            await observe_pods(self._source, self._kinds, facts, self._pod_unit, [*workloads, *earlier], now)
+        else:
+            await observe(self._source, self._kinds, facts, workloads, earlier, now)
 
         if facts.found:
             await self._read_history(facts.found)
@@ -75,6 +75,40 @@ class _Gathering:
             facts.priority = msgspec.convert(dig(workload, "spec", "priority"), int | None)
             await self._read_history(Found(WORKLOADS, workload))
         return facts
+
+    async def _workloads_of(self, found: Found) -> list[Object]:
+        """Finds its owner too."""
+        facts = self._facts
+        if found.resource == WORKLOADS:
+            owner = await self._parent(found.obj) or await self._first_pod(found.obj)
+            if not (owner and await self._set_pod_unit(owner)):
+                self._set_owner(owner if _metadata(found.obj).controller else None)
+            return [found.obj, *(await self._named_by(facts.found) if facts.found else ())]
+        if not await self._set_pod_unit(found):
+            candidates, kind = await self._climb(found), facts.kind
+            if candidates or not (kind and kind.by_pod and facts.found):
+                return candidates
+            pod = await most_telling_pod(self._source, facts, kind, facts.found)
+            if not (pod and await self._set_pod_unit(pod)):
+                return []
+        assert facts.found
+        return await self._fetched([facts.group or workload_name(facts.found.reference)])
+
+    async def _first_pod(self, workload: Object) -> Found | None:
+        """A group's Workload has its pods for owners, and no controller."""
+        for each in _metadata(workload).owner_references or ():
+            if each.kind == PODS.kind and not each.controller:
+                reading = self._source.get(PODS, self._namespace, each.name)
+                if pod := await self._attempt("Its pods", reading):
+                    return Found(PODS, pod)
+        return None
+
+    async def _set_pod_unit(self, found: Found) -> bool:
+        facts, unit = self._facts, await unit_of(self._source, self._kinds, found)
+        if unit:
+            facts.found, facts.kind, facts.group = found, unit.lone, unit.group
+            facts.owner, self._pod_unit = unit.lone.read(found.obj), unit
+        return unit is not None
 
     async def _locate(self, target: Target) -> Found:
         resources = await target.resources(self._source)
@@ -154,7 +188,7 @@ class _Gathering:
     async def _of_earlier_owners(self) -> list[Workload]:
         """A worker lets go of those that an earlier job of this name has left, before it makes a new one."""
         reference, owner = self._facts.reference, self._facts.owner
-        if not (reference and owner and owner.queue):
+        if not (reference and owner and owner.queue) or self._facts.group:
             return []
         namesake = replace(reference, uid="")
         left = [
@@ -165,8 +199,12 @@ class _Gathering:
     def _chosen(self, workloads: list[Workload], asked: Found) -> Workload:
         """The one that was asked for, or else the one that counts."""
         if asked.resource != WORKLOADS:
-            unit = self._facts.unit
-            workloads = ranked(unit) if unit else sorted(workloads, key=lambda each: each.finished)
+            unit, binding = self._facts.unit, self._facts.binding
+            workloads = (
+                binding.ranked(unit)
+                if binding and unit and unit.workloads
+                else sorted(workloads, key=lambda each: each.finished)
+            )
         first, *others = workloads
         if others:
             self._facts.note(f"It has other Workloads too: {', '.join(each.name for each in others)}.")

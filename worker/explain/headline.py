@@ -71,7 +71,14 @@ def of_workload(facts: Facts, workload: Workload, merge: Merge) -> Headline:
 
 def of_labels(facts: Facts) -> Headline:
     """With no Workload, and no declaration by which Usher would make one."""
-    return no_workload(facts) if facts.found and has_queue_label(facts.found.obj) else unlabelled(facts)
+    if not (facts.found and has_queue_label(facts.found.obj)):
+        return unlabelled(facts)
+    if facts.kind and facts.kind.by_pod:
+        claim = (
+            "has no pod in sight that Usher has gated. Each new pod gets a Workload, alone or with its group."
+        )
+        return Headline("no-workload", claim)
+    return no_workload(facts)
 
 
 def unlabelled(facts: Facts) -> Headline:

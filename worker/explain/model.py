@@ -53,7 +53,10 @@ def explanation_of(facts: Facts) -> Explanation:
     merge = merge_of(facts, workload) if workload else None
     # An owner that starts pod by pod shows nothing of how far it is, unless those pods can be read.
     blind = facts.owner and facts.owner.seats and not facts.saw_pods
-    step, notes = decide(seen) if seen and not (blind and workload) else None, []
+    step, notes = (
+        decide(seen, facts.binding) if seen and facts.binding and not (blind and workload) else None,
+        [],
+    )
     if seen and step:
         wording = Wording(facts, seen, step, merge)
         (state, predicate, advice), notes = wording.opening(), wording.notes()

@@ -10,14 +10,16 @@ from msgspec.structs import replace
 from worker.api.names import Key
 from worker.api.workload import Flavor, Workload
 from worker.explain.facts import Facts, has_queue_label
+from worker.explain.pods import PodUnit, is_kueues_pod
 from worker.explain.sources import Source, resource_in
 from worker.kinds.kind import Kind
 from worker.kube.ancestry import Unreadable, has_queued_ancestor
 from worker.kube.catalog import Served
 from worker.kube.errors import ApiError
-from worker.kube.resources import PODS, PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, Resource
+from worker.kube.resources import PODS, PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, WORKLOADS, Resource
 from worker.manifests import Object
-from worker.sources.owners import OwnerReader
+from worker.sources import units_of
+from worker.sources.protocols import UnitReader
 from worker.unit.unit import Observed, PodPriority, References
 
 
@@ -28,58 +30,83 @@ async def observe(
     own: Sequence[Workload],
     earlier: Sequence[Workload],
     now: datetime,
-) -> Observed | None:
-    """None where the owner is out of sight, of no declared kind, or queued in a way that only Kueue knows."""
+) -> None:
+    """Sets `facts.seen`, unless the owner is out of sight, of no declared kind, or queued in Kueue's way."""
     reference, owner = facts.reference, facts.owner
     if not (reference and (owner or facts.owner_gone)) or _is_kueues(facts):
-        return None
-    served = {
+        return
+    served = await _served(source, kinds)
+    if not (ours := served.get((reference.group, reference.kind))) or ours.kind.by_pod:
+        return
+    reads = _Reader(source, facts)
+    reader = units_of(ours).reader(reads, served, Key(ours.kind.resource, facts.namespace, reference.name))
+    # In a file written by hand, either side may lack the uid.
+    workloads = (*(replace(each, owner=reference) for each in own), *earlier)
+    seen = replace(await _begun(source, facts, reader, workloads, now), owner=owner)
+    if owner:
+        with suppress(Unreadable):
+            is_child = await has_queued_ancestor(
+                _Reader(source, facts), served, facts.namespace, owner.controller
+            )
+            seen = replace(seen, is_child=is_child)
+    seen = await reader.observe_dependents(seen)
+    if not facts.saw_pods and owner and (owner.seats or owner.applied) and not owner.outcome:
+        facts.note("None of its pods is in sight, so nothing is said of those that it may have.")
+    if reads.missed:  # That this user may not read a controller does not mean that Usher may not.
+        facts.note(
+            "A pod's controller could not be read, so each pod with the job's label counts as its own."
+        )
+        seen = replace(seen.with_pods(seen.pods), unplaced=())
+    facts.seen, facts.binding = seen, reader.binding
+
+
+async def observe_pods(
+    source: Source,
+    kinds: Mapping[str, Kind],
+    facts: Facts,
+    unit: PodUnit,
+    workloads: Sequence[Workload],
+    now: datetime,
+) -> None:
+    """As `observe`. A group's owner exists only as its reader composes it."""
+    key = Key(unit.served.kind.resource, facts.namespace, unit.name)
+    reader = units_of(unit.served).reader(_Reader(source, facts), await _served(source, kinds), key)
+    with suppress(Unreadable):
+        seen = await reader.observe(await _begun(source, facts, reader, tuple(workloads), now))
+        if seen.owner:
+            facts.seen, facts.binding, facts.owner = seen, reader.binding, seen.owner
+
+
+async def _served(source: Source, kinds: Mapping[str, Kind]) -> dict[tuple[str, str], Served]:
+    return {
         (resource.group, resource.kind): Served(kinds[resource.name], resource)
         for resource, _ in reversed(await source.types())
         if resource.name in kinds
     }
-    if not (ours := served.get((reference.group, reference.kind))) or ours.kind.by_pod:
-        return None
-    seen = Observed(
-        source=ours.kind,
-        api_version=reference.api_version,
-        kind_name=reference.kind,
+
+
+async def _begun(
+    source: Source, facts: Facts, reader: UnitReader, workloads: tuple[Workload, ...], now: datetime
+) -> Observed:
+    return Observed(
+        source=reader.source,
+        api_version=reader.resource.api_version,
+        kind_name=reader.resource.kind,
         now=now,
         live=True,
-        owner=owner,
-        # In a file written by hand, either side may lack the uid.
-        workloads=(*(replace(each, owner=reference) for each in own), *earlier),
+        owner=None,
+        workloads=workloads,
         references=await _references(source, facts),
     )
-    if owner:
-        with suppress(Unreadable):
-            reader = _Reader(source, facts)
-            is_child = await has_queued_ancestor(reader, served, facts.namespace, owner.controller)
-            seen = replace(seen, is_child=is_child)
-    return await _with_dependents(_Reader(source, facts), ours, facts, seen, reference.name)
 
 
 def _is_kueues(facts: Facts) -> bool:
     """Kueue's integration for the same kind may go by another label, or by none."""
+    if facts.found and is_kueues_pod(facts.found):
+        return True
     if facts.owner is None or facts.owner.queue or facts.workload is None:
         return False
     return has_queue_label(facts.owner.obj) or not facts.workload.queue
-
-
-async def _with_dependents(
-    reader: "_Reader", served: Served, facts: Facts, seen: Observed, name: str
-) -> Observed:
-    key = Key(served.kind.resource, facts.namespace, name)
-    seen = await OwnerReader(reader, {}, served, key).observe_dependents(seen)
-    owner = seen.owner
-    if not facts.saw_pods and owner and (owner.seats or owner.applied) and not owner.outcome:
-        facts.note("None of its pods is in sight, so nothing is said of those that it may have.")
-    if reader.missed:  # That this user may not read a controller does not mean that Usher may not.
-        facts.note(
-            "A pod's controller could not be read, so each pod with the job's label counts as its own."
-        )
-        return replace(seen.with_pods(seen.pods), unplaced=())
-    return seen
 
 
 async def _references(source: Source, facts: Facts) -> References:
@@ -129,6 +156,8 @@ class _Reader:
         return None
 
     async def get_served(self, resource: Resource, namespace: str, name: str) -> Object | None:
+        if resource == WORKLOADS:  # `Facts.saw_all_workloads` has the doubt.
+            return await self.get(resource, namespace, name)
         with suppress(ApiError):
             if (obj := await self._source.get(resource, namespace, name)) or self._source.complete:
                 return obj

@@ -114,6 +114,10 @@ class Wording:
                 return Headline("running", claim)
             case Reason.PODS_LEFT_RUNNING:
                 return self._stopping().then("Their own controller would replace them, so Usher leaves them.")
+            case Reason.NO_PODS_YET if self._workload is None:
+                return Headline("no-workload", "has no Workload.").then(
+                    *(f"{each.message}." for each in wait.notices)
+                )
             case Reason.NO_PODS_YET if wait.notices:
                 return Headline("stuck", f"is admitted, but no pod of it can run. {wait.notices[0].message}")
             case Reason.NO_PODS_YET:

@@ -23,11 +23,6 @@ def decide(seen: Observed, binding: Binding = _DERIVED_NAME) -> Step:
     return step if seen.live or _safe_on_snapshots(step, seen) else steps.ReadLive()
 
 
-def ranked(unit: Unit, binding: Binding = _DERIVED_NAME) -> list[Workload]:
-    """The first is the Workload that `decide` goes by."""
-    return binding.ranked(unit)
-
-
 def _next_step(seen: Observed, binding: Binding) -> Step:
     for earlier in ending.earlier_units(seen):
         if step := ending.let_go(earlier):
