@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from tests.simulation.validation import fault_in, stored_form
-from worker.kube.resources import PODS, Resource
+from worker.kube.resources import FLAVORS, PODS, Resource
 
 NAMESPACE = "team"
 GRACE_SECONDS = 2
@@ -79,7 +79,8 @@ class ApiServer:
     def create(self, author, resource, obj):
         if self.find(resource, obj["metadata"]["name"]):
             raise Refused(409, "already exists")
-        new = with_metadata(copy(obj), namespace=NAMESPACE, uid=f"uid-{next(self._uids)}", generation=1)
+        scope = {} if resource == FLAVORS else {"namespace": NAMESPACE}
+        new = with_metadata(copy(obj), **scope, uid=f"uid-{next(self._uids)}", generation=1)
         new.pop("status", None)
         return self._commit(author, resource, None, self._valid(resource, None, new))
 

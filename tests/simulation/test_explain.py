@@ -96,9 +96,7 @@ class Moment:
 
     async def explanation(self, name):
         resource = self.shape.resource
-        source = _Whole(
-            resource, [obj for (its, _), obj in self._objects.items() if its != FLAVORS], self.all(FLAVORS)
-        )
+        source = _Whole(resource, self._objects.values())
         kinds = {resource.name: self.shape.kind}
         return explanation_of(await gather(source, kinds, NAMESPACE, Target(resource.name, name), self.now))
 
@@ -106,9 +104,8 @@ class Moment:
 class _Whole(FileSource):
     complete = True
 
-    def __init__(self, owners, namespaced, flavors):
-        flavors = [each | {"metadata": {"name": each["metadata"]["name"]}} for each in flavors]
-        super().__init__(SimpleNamespace(readable=[Saved(obj, "", 0) for obj in (*namespaced, *flavors)]))
+    def __init__(self, owners, objects):
+        super().__init__(SimpleNamespace(readable=[Saved(obj, "", 0) for obj in objects]))
         self._types[Type(owners)] = None
 
 

@@ -22,12 +22,20 @@ class LateWorkloads(NoFaults):
         return written_at + (10 if resource == WORKLOADS else 0)
 
 
-class SlowUngating(NoFaults):
+class HeldUp(NoFaults):
+    """One write lands seconds late, after `meanwhile`."""
+
+    def __init__(self, world, resource, meanwhile):
+        super().__init__(world)
+        self._held, self._meanwhile = f"PATCH {resource.plural}", meanwhile
+
     def fate_of(self, process, what):
-        if not what.startswith("PATCH pods"):
+        if not what.startswith(self._held):
             return super().fate_of(process, what)
-        self._world.later(0, User(self._world, "a").delete)
-        return Fate(1, abandoned=True)
+        self._meanwhile()
+        self._world.faults = NoFaults(self._world)
+        self._world.unrest_for(8)
+        return Fate(8)
 
 
 def race(story, shape, seeds=3):
@@ -119,6 +127,13 @@ def test_a_failed_owner_that_leaves_the_queue_leaves_no_workload(shape):
     race(story, shape)
 
 
+async def evict_under_a_held_up_start(world, user):
+    world.spawn("worker")
+    started_by = PODS if world.shape.gated else world.shape.resource
+    world.faults = HeldUp(world, started_by, lambda: world.kueue.evict(user.workload))
+    world.kueue.admit(user.workload)
+
+
 async def scale_down_and_up(world, user):
     if world.shape.gated:
         user.resize()
@@ -154,7 +169,13 @@ async def select_the_flavors_own_value(world, user):
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(
     "story",
-    [scale_down_and_up, resize_under_a_late_admission, finish_with_pods, select_the_flavors_own_value],
+    [
+        evict_under_a_held_up_start,
+        scale_down_and_up,
+        resize_under_a_late_admission,
+        finish_with_pods,
+        select_the_flavors_own_value,
+    ],
 )
 def test_the_stories_that_sabotage_breaks_keep_the_promises(story, shape):
     race(story, shape, seeds=1)
@@ -189,9 +210,10 @@ def test_a_kept_owners_pods_run_on_with_their_quota_through_a_flavors_edit():
 
 def test_an_ungating_under_way_does_not_land_after_a_deleted_owners_quota_is_freed(monkeypatch):
     async def story(world, user):
-        world.faults = SlowUngating(world)
+        world.spawn("worker")
+        world.faults = HeldUp(world, PODS, user.delete)
         world.kueue.admit(user.workload)
-        await asyncio.sleep(3)
+        await asyncio.sleep(9)
         assert not world.server.all(PODS)
 
     monkeypatch.setattr(Controllers, "_collect", lambda _: None)  # The garbage collector is behind.

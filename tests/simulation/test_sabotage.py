@@ -19,10 +19,7 @@ def search(shapes):
 @pytest.mark.parametrize(
     ("take_out", "shapes", "symptom"),
     [
-        (sabotage.without_the_fence, SUSPEND_HELD, "promise 1 "),
-        (sabotage.without_the_live_read, SUSPEND_HELD, "promise 1 "),
         (sabotage.without_the_condition, SUSPEND_HELD, "promise 1 "),
-        (sabotage.without_seats, ["cluster"], "promise 1 "),
         (sabotage.without_the_wait_for_pods, SUSPEND_HELD, "promise 1 .* quota given back"),
         (sabotage.without_the_wait_for_pods, ["cluster"], "promise 1 .* quota given back"),
         (sabotage.without_the_events_name, SUSPEND_HELD, "promise 5 "),
@@ -48,6 +45,14 @@ def test_the_search_finds_the_violation(monkeypatch, take_out, shapes, symptom):
             "job",
             "it runs .* on quota for",
         ),
+        (
+            sabotage.without_the_fence,
+            test_races.evict_under_a_held_up_start,
+            "training",
+            "started without quota",
+        ),
+        (sabotage.without_seats, test_races.evict_under_a_held_up_start, "cluster", "started without quota"),
+        (sabotage.without_the_live_read, test_races.evict_unwatched, "training", "that it was evicted from"),
         (sabotage.without_scaling_down, test_races.scale_down_and_up, "job", "stopped with no cause"),
         (sabotage.without_scaling_down, test_races.scale_down_and_up, "cluster", "stopped with no cause"),
         (
