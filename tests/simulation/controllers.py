@@ -5,7 +5,6 @@ from tests.simulation.shapes import is_gated, owner_uid
 from worker.kube.resources import PODS, WORKLOADS
 
 KUBELET, COLLECTOR = Author("kubelet"), Author("collector")
-LOST_SECONDS = 12  # Well past a grace period.
 
 
 class Controllers:
@@ -15,9 +14,9 @@ class Controllers:
         self._due = set()
         self._server.observers.append(self._changed)
 
-    def lose_the_node_of(self, pod):
+    def lose_the_node_of(self, pod, seconds):
         self._lost.add(pod["metadata"]["uid"])
-        self._world.later(LOST_SECONDS, self._recover, pod["metadata"]["uid"])
+        self._world.later(seconds, self._recover, pod["metadata"]["uid"])
 
     def _changed(self, change):
         if change.resource in (self._shape.resource, PODS):

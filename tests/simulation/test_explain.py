@@ -5,6 +5,7 @@ table here allows for that step, and must be true of the objects.
 """
 
 import asyncio
+import itertools
 from collections import Counter
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -17,6 +18,7 @@ from tests.simulation.kueue import holds_quota
 from tests.simulation.safety import has_failed
 from tests.simulation.schedules import run_schedule
 from tests.simulation.shapes import ROLE_LABEL, is_gated, is_kept, is_over, owner_uid
+from tests.simulation.test_races import edit_flavors_and_keep, race
 from worker.api import keys
 from worker.api.names import Key
 from worker.api.pointer import dig
@@ -78,6 +80,8 @@ class Moment:
 
     async def get_served(self, resource, namespace, name):
         return self._objects.get((resource, name))
+
+    get = get_served
 
     async def pages(self, resource, namespace, *, labels, fields=""):
         key, _, value = labels.partition("=")
@@ -202,8 +206,10 @@ def check_schedules(seeds):
                 raise AssertionError(f"seed {world.seed}, after write #{revision}: {error}") from error
 
     checked = Counter()
-    for seed in seeds:
-        asyncio.run(check_all(run_schedule(seed)))
+    # Few schedules let an owner run for long enough to meet these.
+    steered = race(edit_flavors_and_keep, "cluster", seeds=1)
+    for world in itertools.chain(steered, map(run_schedule, seeds)):
+        asyncio.run(check_all(world))
     print(f"{checked.total()} states: {dict(checked)}")
     return checked
 
@@ -230,13 +236,13 @@ async def _no_pages(*_, **__):
         (observed._Reader, "pages", _no_pages),
         (Wording, "_stopping", lambda self: self._admitted("running", "runs.")),
         (Wording, "_runs", lambda self: True),
-        (merge, "_as_started", lambda *_: None),
+        (merge, "_with_origins", lambda name, given, today: today),
     ],
     ids=[
         "it reads no pods",
         "a stop is called running",
         "admitted is called running",
-        "it ignores the record",
+        "it shows today's flavors",
     ],
 )
 def test_a_drift_is_found(monkeypatch, where, name, drift):

@@ -23,19 +23,18 @@ class LateWorkloads(NoFaults):
 
 
 class HeldUp(NoFaults):
-    """One write lands seconds late, after `meanwhile`."""
+    """For two seconds, writes to these are given up on and land much later. The first sets `act` off."""
 
-    def __init__(self, world, resource, meanwhile):
+    def __init__(self, world, resource, act):
         super().__init__(world)
-        self._held, self._meanwhile = f"PATCH {resource.plural}", meanwhile
+        self._held, self._acts, self._until = f"PATCH {resource.plural}", [act], world.loop.time() + 2
 
     def fate_of(self, process, what):
-        if not what.startswith(self._held):
+        if not what.startswith(self._held) or self._world.loop.time() > self._until:
             return super().fate_of(process, what)
-        self._meanwhile()
-        self._world.faults = NoFaults(self._world)
-        self._world.unrest_for(8)
-        return Fate(8)
+        if self._acts:
+            self._acts.pop()()
+        return Fate(8, abandoned=True)
 
 
 def race(story, shape, seeds=3):
@@ -50,8 +49,7 @@ def race(story, shape, seeds=3):
         await story(world, user)
         await world.settle()
 
-    for seed in range(seeds):
-        simulate(told, seed, shape)
+    return [simulate(told, seed, shape) for seed in range(seeds)]
 
 
 async def evict_unwatched(world, user):
@@ -128,7 +126,6 @@ def test_a_failed_owner_that_leaves_the_queue_leaves_no_workload(shape):
 
 
 async def evict_under_a_held_up_start(world, user):
-    world.spawn("worker")
     started_by = PODS if world.shape.gated else world.shape.resource
     world.faults = HeldUp(world, started_by, lambda: world.kueue.evict(user.workload))
     world.kueue.admit(user.workload)
@@ -185,32 +182,33 @@ def test_a_pod_on_a_lost_node_holds_the_quota_for_its_grace_period_and_no_longer
     async def story(world, user):
         world.kueue.admit(user.workload)
         await world.settle()
-        user.lose_a_node()
+        user.lose_a_node(seconds=60)
         world.kueue.evict(user.workload)
-        freed = asyncio.Event()
+        evicted_at, freed = world.loop.time(), asyncio.Event()
         world.server.observers.append(lambda _: holds_quota(user.workload) or freed.set())
         await freed.wait()
+        assert world.loop.time() < evicted_at + 20
         assert any(map(world.server.is_overdue, world.server.all(PODS)))
 
     race(story, "cluster", seeds=1)
 
 
-def test_a_kept_owners_pods_run_on_with_their_quota_through_a_flavors_edit():
-    async def story(world, user):
-        world.kueue.admit(user.workload)
+async def edit_flavors_and_keep(world, user):
+    world.kueue.admit(user.workload)
+    await world.settle()
+    for act in (user.edit_flavors, user.end_a_pod, user.delete_and_keep):
+        act()
         await world.settle()
-        for act in (user.edit_flavors, user.end_a_pod, user.delete_and_keep):
-            act()
-            await world.settle()
-        assert world.shape.running(world.server, user.owner) == quota(user.workload) == {"head": 1, "main": 1}
-        user.delete_and_keep()
+    assert world.shape.running(world.server, user.owner) == quota(user.workload) == {"head": 1, "main": 1}
+    user.delete_and_keep()
 
-    race(story, "cluster", seeds=1)
+
+def test_a_kept_owners_pods_run_on_with_their_quota_through_a_flavors_edit():
+    race(edit_flavors_and_keep, "cluster", seeds=1)
 
 
 def test_an_ungating_under_way_does_not_land_after_a_deleted_owners_quota_is_freed(monkeypatch):
     async def story(world, user):
-        world.spawn("worker")
         world.faults = HeldUp(world, PODS, user.delete)
         world.kueue.admit(user.workload)
         await asyncio.sleep(9)

@@ -94,9 +94,10 @@ class User:
     def edit_flavors(self):
         self._world.kueue.edit_flavors()
 
-    def lose_a_node(self):
+    def lose_a_node(self, seconds=12):
+        """For well over a grace period."""
         for pod in running_pods(self._server, self.owner["metadata"]["uid"])[-1:]:
-            self._world.controllers.lose_the_node_of(pod)
+            self._world.controllers.lose_the_node_of(pod, seconds)
 
     def change_queue(self):
         label = self._shape.kind.queue_label
