@@ -10,7 +10,10 @@ import yaml
 
 from worker.admin.permissions import CONTROLLERS
 from worker.kinds.adapters import ADAPTERS
+from worker.kinds.declaration import Pods
+from worker.kinds.kind import Kind
 from worker.kinds.loader import builtin_kinds
+from worker.kube.kueue import POD_FRAMEWORKS
 from worker.sandbox.programs import find_program
 
 DEPLOY = Path(__file__).resolve().parent
@@ -66,12 +69,25 @@ MANIFEST_HEADER = f"""\
 OWN_SECRETS = "redis.existingSecret=usher-redis,webhook.existingSecret=usher-webhook-tls"
 
 
+def pod_facts(kind: Kind) -> dict[str, object]:
+    """As templates/_scope.tpl has them of a custom kind."""
+    pod_gate, pods = kind.declaration.hold.pod_gate, kind.declaration.pods or Pods()
+    return {
+        "podGate": pod_gate.workload if pod_gate else "",
+        "stamp": bool(pods.stamp),
+        "ownerLabel": pods.owner_label or "",
+        "labels": dict(pods.labels),
+    }
+
+
 def kind_facts() -> str:
     built_in = {
         resource: {
             "externalFramework": f"{IN_KUEUE[resource][0]}.{resource.partition('.')[2]}".removesuffix("."),
             "framework": IN_KUEUE[resource][1],
             "gated": kind.hold.writes_pods,
+            "queueLabel": kind.queue_label,
+            **pod_facts(kind),
             "through": list(kind.declaration.pods.through if kind.declaration.pods else ()),
             "refersTo": [
                 {"resource": each.resource, "clusterWide": each.cluster_wide}
@@ -83,7 +99,7 @@ def kind_facts() -> str:
         for resource, kind in builtin_kinds().items()
     }
     writers = [name for name, adapter in ADAPTERS.items() if adapter.staged_stop]
-    related = {"controllers": list(CONTROLLERS)}
+    related = {"controllers": list(CONTROLLERS), "podFrameworks": list(POD_FRAMEWORKS)}
     return NOTICE + yaml.safe_dump({"builtIn": built_in, "adaptersThatWriteStatus": writers, **related})
 
 

@@ -274,6 +274,7 @@ def start_usher(plane, namespace_selector):
 @pytest.fixture(scope="module")
 def charted_usher(plane, kube, namespace_selector, start_usher, tmp_path_factory):
     """`kinds` are built-in ones, `declarations` are further ones as dicts, and `values` go to the chart."""
+    from tests.deploy.helm import container_of, of_kind
     from tests.support.chart_rights import rendered_chart, user_like
     from tests.webhook.harness import registered_webhook
 
@@ -296,7 +297,9 @@ def charted_usher(plane, kube, namespace_selector, start_usher, tmp_path_factory
         async with AsyncExitStack() as stack:
             if webhook:
                 _, its_own = await user_like(plane, kube, chart, "webhook")
-                options = {"args": files, "trusted": worker, "kubeconfig": its_own}
+                switches = [arg for arg in container_of(chart, "webhook")["args"] if arg.startswith("--no-")]
+                options = {"args": [*files, *switches], "trusted": worker, "kubeconfig": its_own}
+                options["configurations"] = of_kind(chart, "WebhookConfiguration")
                 await stack.enter_async_context(
                     registered_webhook(plane, kube, namespace_selector, *kinds, **options)
                 )

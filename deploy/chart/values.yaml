@@ -80,7 +80,7 @@ webhook:
   timeoutSeconds: 10
   # Who may start a job by hand. The workers' account always may.
   trustedUsers: []
-  # Never sent to the webhook, and nor is the release's own namespace.
+  # Never sent to the webhook. Nor is the release's namespace or, with a kind that is gated at the pod, Kueue's.
   excludedNamespaces: [kube-system]
   # With neither of these, a self-signed certificate is made once and kept over upgrades.
   certManager:

@@ -9,6 +9,8 @@ import yaml
 
 from deploy.generate import generate
 from tests.deploy.helm import CHART, DEPLOY, ROOT, by_kind_and_name, hooks_of, of_kind
+from worker.kinds.loader import builtin_kinds
+from worker.kube.kueue import is_external_framework
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 BUILT_IN = yaml.safe_load((CHART / "files" / "kinds.yaml").read_text())["builtIn"]
@@ -44,10 +46,12 @@ def test_the_image_is_built_with_the_projects_backend():
 
 
 def test_kueue_is_told_each_kind_as_its_own_examples_spell_it(shared):
-    examples = [set(file.read_text().splitlines()) for file in (shared / "examples").glob("*/*.yaml")]
+    files = [*shared.glob("examples/*/*.yaml"), *shared.glob("more/examples/**/*.yaml")]
+    examples = [set(file.read_text().splitlines()) for file in files]
     for facts in BUILT_IN.values():
-        kind, version, group = facts["externalFramework"].split(".", 2)
-        assert any({f"apiVersion: {group}/{version}", f"kind: {kind}"} <= lines for lines in examples), kind
+        kind, version, *group = facts["externalFramework"].split(".", 2)
+        spelt = {f"apiVersion: {'/'.join([*group, version])}", f"kind: {kind}"}
+        assert any(spelt <= lines for lines in examples), kind
 
 
 @pytest.mark.parametrize("text", VALUES_IN_THE_MANUAL, ids=lambda text: text.partition(":")[0])
@@ -57,5 +61,6 @@ async def test_the_manuals_values_are_accepted(helm, text):
 
 def test_the_manual_names_each_kind_as_the_chart_does():
     for resource, facts in BUILT_IN.items():
-        cells = filter(None, (resource, facts["externalFramework"], facts["framework"]))
-        assert " | ".join(f"`{cell}`" for cell in cells) in MANUAL
+        entry = facts["externalFramework"] if is_external_framework(builtin_kinds()[resource]) else ""
+        cells = (f"| `{cell}` " if cell else "| " for cell in (resource, entry, facts["framework"]))
+        assert "".join(cells).rstrip() in MANUAL

@@ -12,7 +12,7 @@ from tests.deploy.node import CONFIGURATIONS, DEPLOYMENTS, SECRETS, Node, secret
 from tests.support.cluster import eventually, eventually_passes
 from worker.admin.installation import Installation, Settings
 from worker.admin.leftovers import survey
-from worker.admin.policies import BINDINGS, POLICIES, check_default_queue
+from worker.admin.policies import BINDINGS, POLICIES, check_policies
 from worker.admin.uninstall import uninstall
 from worker.cli.options import KUEUE_CONFIGMAP
 from worker.kinds.loader import builtin_kinds
@@ -92,9 +92,14 @@ async def test_each_role_lacks_what_it_does_not_need(kube, install):
 
 async def test_rights_follow_the_kinds_and_namespaces(kube, install, namespace):
     await install(kinds=["jobsets.jobset.x-k8s.io"], intermediateKinds=["steps.example.com"])
-    children = {"worker": "get list patch delete", "webhook": "get"}
+    children = {"worker": "get list patch", "webhook": "get"}
     await assert_rights(
-        kube, {"jobs.batch": children, "jobs.batch/status": {}, "steps.example.com": OF_A_CONTROLLER}
+        kube,
+        {
+            "jobs.batch": children,
+            "jobs.batch/status": {"worker": "patch"},
+            "steps.example.com": OF_A_CONTROLLER,
+        },
     )
 
     await install(kinds=[], customKinds=[TRAINING], namespaces=[namespace])
@@ -102,6 +107,22 @@ async def test_rights_follow_the_kinds_and_namespaces(kube, install, namespace):
     await assert_rights(kube, {"trainings.example.com": OF_A_KIND, "pods": ungating}, namespace)
     elsewhere = {"trainings.example.com": READERS, "pods": {"watcher": "list watch"}, "events": {}}
     await assert_rights(kube, elsewhere, "default")
+
+
+async def test_a_kind_whose_pods_have_the_workloads_is_only_read(kube, install):
+    await install(kinds=["workflows.argoproj.io", "pipelineruns.tekton.dev"])
+    await assert_rights(
+        kube,
+        {
+            "workflows.argoproj.io": OF_A_CONTROLLER,
+            "workflows.argoproj.io/finalizers": {},
+            "pipelineruns.tekton.dev": OF_A_CONTROLLER | {"kueue": READERS["kueue"]},
+            "taskruns.tekton.dev": OF_A_CONTROLLER,
+            "pods": OF_PODS | {"worker": "get list patch delete"},
+            "pods/finalizers": {"worker": "update"},
+            "namespaces": {"worker": "list watch"},
+        },
+    )
 
 
 async def test_the_pods_meet_the_restricted_profile(kube, install):
@@ -245,7 +266,7 @@ async def test_doctor_and_uninstall_know_the_policy(plane, kube, install, namesp
     installation = Installation(kube, settings)
 
     async def found():
-        (finding,) = await check_default_queue(installation)
+        (finding,) = await check_policies(installation)
         return finding.status, finding.message
 
     await install(namespaces=[namespace])

@@ -193,7 +193,7 @@ async def test_doctor_passes_once_the_notes_are_followed(
     paragraphs = (await helm_in_cluster("get", "notes", "usher")).split("\n\n")
     (integrations,) = (text for text in paragraphs if "externalFrameworks:" in text)
     (commands,) = (text for text in paragraphs if "usher doctor" in text)
-    await configure_kueue(f"{integrations}\n    frameworks: [pod]\n")
+    await configure_kueue(f"{integrations}\n    frameworks: [ray.io/rayjob]\n")
 
     folders = (Path(sys.executable).parent, (await find_program("kubectl")).parent)
     env = {"PATH": os.pathsep.join(map(str, folders)), "KUBECONFIG": plane.kubeconfig, "HOME": tmp_path}

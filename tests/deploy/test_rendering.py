@@ -6,6 +6,7 @@ import re
 
 import pytest
 import yaml
+from msgspec import to_builtins
 
 from tests.deploy.helm import (
     CHART,
@@ -22,6 +23,7 @@ from tests.deploy.helm import (
 from tests.webhook.harness import documented_configurations
 from worker.cli.main import build
 from worker.kinds.loader import builtin_kinds
+from worker.kube.kueue import POD_FRAMEWORKS, is_external_framework
 from worker.webhook.server import LONGEST_DRAIN_SECONDS, REVIEW_SECONDS
 
 SELECTOR = {
@@ -83,7 +85,7 @@ REFUSED = {
     "a misspelt value": ({"dryrun": True}, "dryrun"),
     "a misspelt value of a role": ({"worker": {"replica": 3}}, "replica"),
     "text for a switch": ({"dryRun": "false"}, "dryRun"),
-    "an unknown kind": ({"kinds": ["job.batch"]}, "unknown kind job.batch. Choose from jobs.batch, "),
+    "an unknown kind": ({"kinds": ["job.batch"]}, "unknown kind job.batch. Choose from "),
     "no kind": ({"kinds": []}, "no kind to manage"),
     "a wildcard for a kind": ({"kinds": ["*.batch"]}, "kinds"),
     "a kind declared twice": ({"customKinds": [TRAINING, TRAINING]}, "twice"),
@@ -238,20 +240,24 @@ def test_cert_manager_fills_the_secret_that_is_mounted_and_the_bundles(everythin
     assert not any("caBundle" in hook["clientConfig"] for hook in hooks_of(everything))
 
 
-def test_the_webhooks_are_those_of_the_manual(everything):
+async def test_the_webhooks_are_those_of_the_manual(helm):
+    sparks = [name for name in builtin_kinds() if name.startswith("sparkapplications.")]
+    kinds = ["jobs.batch", *sparks, "deployments.apps", "workflows.argoproj.io", "pods"]
+    objects = await helm.render(kinds=kinds, cozystack={"podWebhook": True})
+
     def gist(hook):
         conditions = [" ".join(each["expression"].split()) for each in hook.get("matchConditions", ())]
         route, operations = hook["clientConfig"]["service"], hook["rules"][0]["operations"]
         return hook["name"], hook["failurePolicy"], route, operations, conditions
 
     documented = [hook for each in documented_configurations() for hook in each["webhooks"]]
-    assert list(map(gist, hooks_of(everything))) == list(map(gist, documented))
+    assert list(map(gist, hooks_of(objects))) == list(map(gist, documented))
 
 
 def test_an_outage_stays_within_the_managed_namespaces(everything):
     name = "kubernetes.io/metadata.name"
     terms = [
-        {"key": name, "operator": "NotIn", "values": ["kube-system", HOME]},
+        {"key": name, "operator": "NotIn", "values": ["kube-system", "kueue-system", HOME]},
         {"key": name, "operator": "In", "values": ["a", "123"]},
         *SELECTOR["matchExpressions"],
     ]
@@ -263,6 +269,38 @@ def test_by_default_no_pod_goes_to_the_webhook_and_usher_can_find_it(default):
     assert {hook["rules"][0]["resources"][0] for hook in hooks_of(default)} == {"jobs"}
     configurations = of_kind(default, "WebhookConfiguration")
     assert [each["metadata"]["labels"]["app.kubernetes.io/name"] for each in configurations] == ["usher"] * 2
+
+
+@pytest.mark.parametrize("classes", [True, False])
+async def test_classes_are_applied_only_on_request(helm, classes):
+    objects = await helm.render(kinds=["pods"], cozystack={"podWebhook": classes})
+    assert options_of(objects, "webhook")["scheduling_classes"] == classes
+
+
+async def test_a_declaration_renders_as_the_built_in_kind_does(helm):
+    def without_a_mount(objects):
+        return {key: obj for key, obj in objects.items() if key[0] not in ("ConfigMap", "Deployment", "Job")}
+
+    facts = yaml.safe_load((CHART / "files" / "kinds.yaml").read_text())["builtIn"]
+    kinds = {name: kind for name, kind in builtin_kinds().items() if name != "pods"}
+    declared = [
+        {"externalFramework": facts[name]["externalFramework"], "declaration": to_builtins(kind.declaration)}
+        for name, kind in kinds.items()
+    ]
+    built_in = await helm.render(kinds=list(kinds))
+    assert without_a_mount(await helm.render(kinds=[], customKinds=declared)) == without_a_mount(built_in)
+    for_kueue = {
+        f"{rule['resources'][0]}.{rule['apiGroups'][0]}"
+        for rule in built_in["ClusterRole", "usher-kueue"]["rules"]
+    }
+    assert for_kueue == {name for name, kind in kinds.items() if is_external_framework(kind)}
+
+
+async def test_the_notes_give_kueue_no_entry_for_pods(helm):
+    notes = await helm.notes(kinds=["pods", "workflows.argoproj.io"])
+    first, _, frameworks, *_ = notes.split("\n\n")
+    assert first.endswith("needs: no entry in integrations.externalFrameworks.")
+    assert frameworks.split() == list(POD_FRAMEWORKS)
 
 
 def test_monitoring_carries_the_alerts_and_dashboards(everything):

@@ -57,23 +57,28 @@ class Webhook(Usher):
 
 
 @asynccontextmanager
-async def registered_webhook(plane, kube, namespace_selector, *kinds, args=(), trusted="admin", **options):
+async def registered_webhook(
+    plane, kube, namespace_selector, *kinds, args=(), trusted="admin", configurations=None, **options
+):
     """`kinds` are `plural.group`; `args` adds to the command line, such as `--kind-file F`."""
     async with (
         Webhook(plane, "--kinds", ",".join(kinds), "--trusted-user", trusted, *args, **options) as webhook,
-        registration(plane, kube, webhook, namespace_selector, kinds),
+        registration(plane, kube, webhook, namespace_selector, kinds, configurations),
     ):
         yield webhook
 
 
 @asynccontextmanager
-async def registration(plane, kube, webhook, namespace_selector, kinds):
-    """Yields once the API server calls the webhook, and ends once it no longer does."""
+async def registration(plane, kube, webhook, namespace_selector, kinds, configurations=None):
+    """Yields once the API server calls the webhook, and ends once it no longer does.
+
+    `configurations` are a chart's, in place of the manual's.
+    """
     made = []
     try:
-        for configuration in documented_configurations():
-            name = configuration["metadata"]["name"] = unique("00-usher")
-            entries = [_aimed(entry, namespace_selector, kinds) for entry in configuration["webhooks"]]
+        for configuration in configurations or _documented_for(namespace_selector, kinds):
+            name, entries = unique("00-usher"), configuration["webhooks"]
+            configuration["metadata"] = {"name": name}
             configuration["webhooks"] = [_served(entry, plane, webhook) for entry in (*entries, _probe(name))]
             kind = configuration["kind"]
             resource = Resource("admissionregistration.k8s.io", "v1", f"{kind.lower()}s", kind)
@@ -96,6 +101,13 @@ def kubeconfig_of(plane, user, group=None):
 def documented_configurations():
     (text,) = re.findall(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)
     return yaml.safe_load(text)["items"]
+
+
+def _documented_for(namespace_selector, kinds):
+    for configuration in documented_configurations():
+        entries = [_aimed(entry, namespace_selector, kinds) for entry in configuration["webhooks"]]
+        unwanted = () if "pods" in kinds else ("plain.pods.usher", "others.pods.usher")
+        yield configuration | {"webhooks": [entry for entry in entries if entry["name"] not in unwanted]}
 
 
 def _aimed(entry, namespace_selector, kinds):

@@ -13,7 +13,7 @@ from worker.errors import UsherError
 from worker.kube import client
 from worker.kube.discovery import require_kueue
 from worker.kube.errors import ApiError
-from worker.kube.resources import KUEUE_GROUP, KUEUE_VERSION, WORKLOADS, Resource
+from worker.kube.resources import KUEUE_GROUP, KUEUE_VERSION, PODS, WORKLOADS, Resource
 from worker.stream import connection
 
 Check = Callable[[Installation], Awaitable[list[Finding]]]
@@ -38,7 +38,7 @@ async def examine(
         ("redis", _redis, "failed"),
         ("processes", _processes, "unknown"),
         (webhook_check.CHECK, webhook_check.check_webhook, "unknown"),
-        (policies.CHECK, policies.check_default_queue, "unknown"),
+        (policies.CHECK, policies.check_policies, "unknown"),
         (kueue_config.CHECK, partial(_kueue_config, copied_labels=copied_labels), "unknown"),
         ("multikueue", _multikueue, "unknown"),
         (handover.CHECK, handover.check_handover, "unknown"),
@@ -118,8 +118,13 @@ async def _processes(installation: Installation) -> list[Finding]:
 
 async def _kueue_config(installation: Installation, copied_labels: Sequence[str]) -> list[Finding]:
     config = await kueue_config.read_kueue_config(installation)
-    resources = [each.resource for each in await installation.served()]
-    return kueue_config.judge(config, resources, copied_labels, dry_run=installation.settings.dry_run)
+    return kueue_config.judge(
+        config,
+        await installation.served(),
+        copied_labels,
+        dry_run=installation.settings.dry_run,
+        default_queue=bool(config.claim_on(PODS.name)) and await installation.has_default_queue(),
+    )
 
 
 async def _multikueue(installation: Installation) -> list[Finding]:

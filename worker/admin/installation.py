@@ -10,7 +10,7 @@ from worker.kinds.kind import Kind
 from worker.kube.catalog import Served
 from worker.kube.client import Kube, Object
 from worker.kube.discovery import cluster_identity, discover
-from worker.kube.resources import WORKLOADS, Resource, namespaced_name
+from worker.kube.resources import LOCAL_QUEUES, WORKLOADS, Resource, namespaced_name
 from worker.kube.scope import NamespaceScope
 from worker.stream import connection
 from worker.stream.heartbeat import Census, census
@@ -79,6 +79,10 @@ class Installation:
             owner = msgspec.convert(obj["metadata"], Metadata).controller
             if owner and (owner.group, owner.kind) in ours:
                 yield obj
+
+    async def has_default_queue(self) -> bool:
+        """In any managed namespace."""
+        return "default" in [queue["metadata"]["name"] async for queue in self.objects(LOCAL_QUEUES)]
 
     async def census(self) -> Census:
         """Of the processes that run with these very settings."""

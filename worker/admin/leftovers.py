@@ -8,7 +8,7 @@ import msgspec
 
 from worker.admin.installation import NAME, Installation
 from worker.admin.kueue_config import read_kueue_config
-from worker.admin.policies import policies_and_bindings
+from worker.admin.policies import configuration_of, policies_and_bindings
 from worker.admin.registrations import Registration, covers, kueues_webhooks, registrations
 from worker.api import keys
 from worker.api.names import Key
@@ -23,6 +23,8 @@ from worker.kube.errors import KubeError
 from worker.kube.kueue import KueueConfig
 from worker.kube.managed_by import ManagedBy, letting_go
 from worker.kube.resources import PODS, WORKLOADS, Resource
+from worker.sources import units_of
+from worker.sources.pods import Pods
 
 What = Literal["webhook", "finalizer", "template-gate", "pod-gate"]
 
@@ -84,9 +86,12 @@ async def survey(installation: Installation) -> Leftovers:
         await _webhook(installation, registration, found)
     await _policies(installation, registered, found)
     config = await kueue_config_if_any(installation)
-    ushers = _not_kueues(config, served, found) if config else served
-    unserved = set(found.warnings.get(UNSERVED, ()))
-    await _finalizers(installation, ushers, unserved, found, confirmed=config is not None)
+    # Kueue takes over no pod that it has not gated itself, whatever its configuration says.
+    of_pods = [each for each in served if isinstance(units_of(each), Pods)]
+    whole = [each for each in served if each not in of_pods]
+    ushers = _not_kueues(config, whole, found) if config else whole
+    by_record = {*found.warnings.get(UNSERVED, ()), *(each.kind.resource for each in of_pods)}
+    await _finalizers(installation, ushers, by_record, found, confirmed=config is not None)
     for each in served:
         if each.kind.hold.writes_pods:
             await _gates(installation, each, found)
@@ -134,12 +139,12 @@ async def _webhook(installation: Installation, registration: Registration, found
 
 
 async def _policies(installation: Installation, registered: Sequence[Registration], found: Leftovers) -> None:
-    """Without its webhook, a policy would refuse unlabelled jobs for ever."""
+    """Without its webhook, a policy would refuse unlabelled jobs and queued jobs' pods for ever."""
     going = {each.uid for each in found.removals}
     metadata = (each.obj["metadata"] for each in registered)
     staying = {each["name"] for each in metadata if each["uid"] not in going}
     for resource, obj in await policies_and_bindings(installation.kube):
-        if obj["metadata"]["name"] not in staying:
+        if configuration_of(obj) not in staying:
             found.removals.append(Removal.of("webhook", resource, obj))
 
 
@@ -163,12 +168,15 @@ def _not_kueues(config: KueueConfig, served: Sequence[Served], found: Leftovers)
 async def _finalizers(
     installation: Installation,
     served: Sequence[Served],
-    unserved: Set[str],
+    by_record: Set[str],
     found: Leftovers,
     *,
     confirmed: bool,
 ) -> None:
-    """`confirmed` is that Kueue's configuration leaves these kinds to Usher."""
+    """`confirmed` is that Kueue's configuration leaves the `served` kinds to Usher.
+
+    Of the kinds `by_record`, only its annotation shows a Workload to be theirs.
+    """
     if not await discover(installation.kube, WORKLOADS.name):
         return
     kueues = [] if confirmed else await kueues_webhooks(installation.kube)
@@ -176,14 +184,14 @@ async def _finalizers(
     in_doubt = set()
     async for workload in installation.objects(WORKLOADS):
         metadata, recorded = msgspec.convert(workload["metadata"], Metadata), ManagedBy.of(workload)
-        if keys.FINALIZER not in (metadata.finalizers or ()) or not (owner := metadata.controller):
+        if keys.FINALIZER not in (metadata.finalizers or ()):
             continue
-        if resource := resources.get((owner.group, owner.kind)):
+        if (owner := metadata.controller) and (resource := resources.get((owner.group, owner.kind))):
             kueue_can_run = any(covers(webhook, resource, "CREATE") for webhook in kueues)
             if not confirmed and (kueue_can_run or not _written_by_usher(workload)):
                 in_doubt.add(resource.name)
                 continue
-        elif not (recorded and recorded.kind in unserved):
+        elif not (recorded and recorded.kind in by_record):
             continue
         found.removals.append(Removal.of("finalizer", WORKLOADS, workload, letting_go(workload)))
         found.warn(HOLDING)
@@ -208,9 +216,8 @@ async def _suspended(installation: Installation, served: Served, found: Leftover
 async def _gates(installation: Installation, served: Served, found: Leftovers) -> None:
     kind, resource = served
     gate, with_pods = kind.declaration.hold.gate, set()
-    async for pod in installation.objects(
-        PODS, kind.finder.selector() or "" if kind.finder else kind.queue_label
-    ):
+    labels = kind.finder.selector() if kind.finder else Pods(served).selector
+    async for pod in installation.objects(PODS, labels or ""):
         metadata = pod["metadata"]
         if kind.finder:
             name = kind.finder.owner_name(msgspec.convert(metadata, Metadata), resource.group, resource.kind)

@@ -99,11 +99,13 @@ def _table(settings: Settings) -> list[Row]:
 
 
 def _kind_table(kind: Kind) -> Iterator[Row]:
-    yield ["watcher"], Need("list watch", kind.resource)
-    yield ["worker"], Need("get patch", kind.resource, per_namespace=True)
-    yield ["webhook"], Need("get", kind.resource, per_namespace=True)
+    owner = resources.PODS.name if kind.by_pod else kind.resource  # Of its Workloads.
+    yield ["watcher"], Need("list watch", owner)
+    yield ["worker"], Need("get patch", owner, per_namespace=True)
+    for name in (kind.resource, *(kind.declaration.pods.through if kind.declaration.pods else ())):
+        yield ["worker", "webhook"], Need("get", name, per_namespace=True)
     # For blockOwnerDeletion, under the admission plugin OwnerReferencesPermissionEnforcement.
-    yield ["worker"], Need("update", f"{kind.resource}/finalizers", per_namespace=True)
+    yield ["worker"], Need("update", f"{owner}/finalizers", per_namespace=True)
     if kind.adapter.staged_stop:
         yield ["worker"], Need("patch", f"{kind.resource}/status", per_namespace=True)
     if kind.hold.writes_pods:

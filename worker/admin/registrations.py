@@ -1,19 +1,22 @@
 """The webhook configurations that call Usher."""
 
+from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from worker.admin.installation import NAME, NAME_LABEL
+from worker.api import keys
 from worker.api.pointer import dig
 from worker.kube.client import Kube, Object
-from worker.kube.resources import NAMESPACES, Resource
+from worker.kube.resources import NAMESPACES, PODS, Resource
 
 MUTATING, VALIDATING = (
     Resource("admissionregistration.k8s.io", "v1", f"{kind.lower()}s", kind)
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 )
 MUTATE_OWNER, VALIDATE_OWNER, MUTATE_POD = "/mutate-owner", "/validate-owner", "/mutate-pod"
+_FOR_PLAIN_PODS = "plain.pods.usher"  # Only its name tells it from the entries for other kinds' pods.
 _KUEUES_PATHS = ("/mutate-kueue-x-k8s-io-", "/validate-kueue-x-k8s-io-")
 
 
@@ -45,7 +48,8 @@ class Registration(NamedTuple):
 
     def named_kinds(self) -> set[str]:
         """Each `plural.group` that a rule spells out, with any wildcard, whether or not there is one."""
-        return {
+        plain = any(webhook.get("name") == _FOR_PLAIN_PODS for webhook in self.obj["webhooks"])
+        return ({PODS.name} if plain else set()) | {
             f"{plural}.{group}"
             for webhook in self.webhooks(MUTATE_OWNER, VALIDATE_OWNER)
             for rule in webhook.get("rules") or ()
@@ -91,6 +95,17 @@ def covers(webhook: Object, resource: Resource, operation: str) -> bool:
         and {"*", "*/*", resource.plural} & {*rule["resources"]}
         for rule in webhook.get("rules") or ()
     )
+
+
+def holding(found: Sequence[Registration], resource: Resource) -> list[Object]:
+    """The webhooks that a new object goes to, to be held. One that is only for scheduling classes is not."""
+    paths = (MUTATE_OWNER, MUTATE_POD) if resource == PODS else (MUTATE_OWNER,)
+    return [
+        webhook
+        for each in found
+        for webhook in each.webhooks(*paths)
+        if covers(webhook, resource, "CREATE") and keys.SCHEDULING_CLASS not in namespace_selector(webhook)
+    ]
 
 
 def namespace_selector(webhook: Object) -> str:

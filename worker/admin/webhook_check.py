@@ -1,11 +1,12 @@
 """Whether the API server calls the webhook for each kind, and gets an answer.
 
 The probe is a dry-run create that can never be stored: it has an annotation whose key is invalid. The
-webhook takes every `usher/` annotation off a new job, so a complaint about that key shows that it did not.
+webhook takes every `usher/` annotation off a new job or pod, so a complaint about that key shows that it did not.
 """
 
 import asyncio
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -13,9 +14,11 @@ from worker.admin.findings import Finding
 from worker.admin.installation import Installation
 from worker.admin.registrations import (
     MUTATE_OWNER,
+    MUTATE_POD,
     VALIDATE_OWNER,
     Registration,
     covers,
+    holding,
     namespace_selector,
     registrations,
 )
@@ -23,7 +26,7 @@ from worker.api import keys
 from worker.kube.catalog import Served
 from worker.kube.client import Kube, Object
 from worker.kube.errors import ApiError
-from worker.kube.resources import NAMESPACES
+from worker.kube.resources import NAMESPACES, PODS, Resource
 from worker.kube.transport import Request
 
 CHECK = "webhook"
@@ -31,19 +34,36 @@ CHECK = "webhook"
 _MARK = f"{keys.USHER}doctor probe"
 
 
+class Probe(NamedTuple):
+    served: Served
+    resource: Resource  # Of the object that is sent.
+    labels: dict[str, str]
+
+    @property
+    def route(self) -> str:
+        return MUTATE_POD if self.resource == PODS else MUTATE_OWNER
+
+
 async def check_webhook(installation: Installation) -> list[Finding]:
     found, served = await registrations(installation.kube), await installation.served()
-    return list(await asyncio.gather(*(_check_kind(installation, found, each) for each in served)))
+    probes = [probe for each in served for probe in _probes(each)]
+    return list(await asyncio.gather(*(_check(installation, found, probe) for probe in probes)))
 
 
-async def _check_kind(installation: Installation, found: Sequence[Registration], served: Served) -> Finding:
-    name = served.resource.name
-    mutating, validating = (
-        [hook for each in found for hook in each.webhooks(path) if covers(hook, served.resource, operation)]
-        for path, operation in ((MUTATE_OWNER, "CREATE"), (VALIDATE_OWNER, "UPDATE"))
-    )
-    if not (mutating and validating):
-        return _unregistered(served, VALIDATE_OWNER if mutating else MUTATE_OWNER, installation)
+def _probes(served: Served) -> list[Probe]:
+    kind, queued = served.kind, {served.kind.queue_label: "probe"}
+    probes = [Probe(served, served.resource, queued)]
+    if kind.finder and kind.declaration.hold.pod_gate:
+        labels = {key: "probe" if value is None else value for key, value in kind.finder.born_with.items()}
+        probes.append(Probe(served, PODS, labels))
+    return probes
+
+
+async def _check(installation: Installation, found: Sequence[Registration], probe: Probe) -> Finding:
+    mutating = holding(found, probe.resource)
+    validating = (hook for each in found for hook in each.webhooks(VALIDATE_OWNER))
+    if not (mutating and any(covers(hook, probe.resource, "UPDATE") for hook in validating)):
+        return _unregistered(probe.served, VALIDATE_OWNER if mutating else probe.route, installation)
     scope = await installation.scope()
     for webhook in mutating:
         labels = namespace_selector(webhook)
@@ -51,17 +71,18 @@ async def _check_kind(installation: Installation, found: Sequence[Registration],
             NAMESPACES, labels=labels, fields="status.phase=Active"
         ):
             if namespace["metadata"]["name"] in scope:
-                return await _probe(installation.kube, served, namespace["metadata"]["name"], mutating)
-    message = f"{name}: the webhook's namespaceSelector picks no managed namespace"
+                return await _send(installation.kube, probe, namespace["metadata"]["name"], mutating)
+    message = f"{probe.served.resource.name}: the webhook's namespaceSelector picks no managed namespace"
     return Finding(CHECK, "failed", message, "Make it agree with --namespaces and --namespace-selector.")
 
 
 def _unregistered(served: Served, path: str, installation: Installation) -> Finding:
-    if path == VALIDATE_OWNER:
-        effect = "a user can start a job that has no quota, until Usher stops it"
-    else:
-        effect = "a job must be created with its hold in place, or its pods start before they have quota"
-    needed = served.kind.hold.writes_pods and path == MUTATE_OWNER and not installation.settings.dry_run
+    effect = {
+        VALIDATE_OWNER: "a user can start a job that has no quota, until Usher stops it",
+        MUTATE_OWNER: "a job must be created with its hold in place, or its pods start before they have quota",
+        MUTATE_POD: "no pod is gated, and each starts with no quota",
+    }[path]
+    needed = served.kind.hold.writes_pods and path != VALIDATE_OWNER and not installation.settings.dry_run
     return Finding(
         CHECK,
         "failed" if needed else "warning",
@@ -70,23 +91,20 @@ def _unregistered(served: Served, path: str, installation: Installation) -> Find
     )
 
 
-async def _probe(kube: Kube, served: Served, namespace: str, webhooks: Sequence[Object]) -> Finding:
-    resource = served.resource
-    metadata = {
-        "name": "usher-doctor-probe",
-        "labels": {served.kind.queue_label: "probe"},
-        "annotations": {_MARK: ""},
-    }
+async def _send(kube: Kube, probe: Probe, namespace: str, webhooks: Sequence[Object]) -> Finding:
+    resource = probe.resource
+    metadata = {"name": "usher-doctor-probe", "labels": probe.labels, "annotations": {_MARK: ""}}
     body = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "spec": {}}
     headers = {"Content-Type": "application/json"}
     request = Request("POST", resource.path(namespace), {"dryRun": "All"}, headers, msgspec.json.encode(body))
-    subject = f"{resource.name}: a dry run in the namespace {namespace}"
+    what = "a pod's dry run" if resource != probe.served.resource else "a dry run"
+    subject = f"{probe.served.resource.name}: {what} in the namespace {namespace}"
     try:
         await kube.call("create", resource.name, request)
     except ApiError as error:
         if fault := _fault(error, subject, webhooks):
             return fault
-    return Finding(CHECK, "ok", f"{subject} was answered by {MUTATE_OWNER}")
+    return Finding(CHECK, "ok", f"{subject} was answered by {probe.route}")
 
 
 def _fault(error: ApiError, subject: str, webhooks: Sequence[Object]) -> Finding | None:

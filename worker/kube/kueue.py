@@ -8,18 +8,39 @@ import msgspec
 import structlog
 from msgspec import Struct
 
+from worker.api import keys
 from worker.api.pointer import dig
 from worker.errors import UsherError
+from worker.kinds.kind import Kind
 from worker.kube.client import Kube, Object
 from worker.kube.errors import ApiError
 from worker.kube.follow import Mirror
-from worker.kube.resources import CONFIG_MAPS, namespaced_name
+from worker.kube.resources import CONFIG_MAPS, PODS, namespaced_name
 
 log = structlog.get_logger()
 
 KEY = "controller_manager_config.yaml"
 
 _DEFAULT_FRAMEWORKS = ["batch/job"]
+# Each turns Kueue's pod webhook on, which gates every pod that has a queue or can be given the default one.
+POD_FRAMEWORKS = ("pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset")
+
+
+def framework_of(resource: str) -> str:
+    """What Kueue's own integration for `plural.group` is called, if it has one."""
+    plural, _, group = resource.partition(".")
+    kind = plural.removesuffix("s")  # Each kind that Kueue can run has such a plural.
+    return kind if group in ("", "apps") else f"{group}/{kind}"
+
+
+def is_external_framework(kind: Kind) -> bool:
+    """Whether the jobs that it controls are parts of it, which get no queue of their own.
+
+    No quota of a pod's, or of a Workflow's, covers a Job that it creates.
+    """
+    pods = kind.declaration.pods
+    makes_only_pods = kind.by_pod and not (pods and pods.through) and kind.queue_label != keys.QUEUE_NAME
+    return not (makes_only_pods or kind.resource == PODS.name)
 
 
 class Integrations(Struct, rename="camel"):
@@ -47,11 +68,9 @@ class KueueConfig(Struct, rename="camel"):
 
     def claim_on(self, resource: str) -> str | None:
         """The integration of Kueue's own that manages `plural.group`, if one is on."""
-        plural, _, group = resource.partition(".")
-        kind = plural.removesuffix("s")  # Each kind that Kueue can run has such a plural.
-        name = kind if group in ("", "apps") else f"{group}/{kind}"
+        names = POD_FRAMEWORKS if resource == PODS.name else [framework_of(resource)]
         frameworks = (self.integrations or Integrations()).frameworks or _DEFAULT_FRAMEWORKS
-        return name if name in frameworks else None
+        return ", ".join(name for name in names if name in frameworks) or None
 
 
 def parse(text: str, place: str) -> KueueConfig:

@@ -11,13 +11,14 @@ from worker.api import keys
 from worker.api.workload import Metadata
 from worker.kube.catalog import Catalog
 from worker.kube.client import Object
+from worker.kube.resources import PODS
 from worker.kube.scope import NamespaceScope
 
 ANNOTATION = keys.MANAGED_BY
 
 
 class ManagedBy(Struct, frozen=True):
-    kind: str  # The owner's, as plural.group. Once its CRD is gone, nothing else tells.
+    kind: str  # The job's, as plural.group. Where pods own it, or the CRD is gone, nothing else tells.
     selectors: tuple[str, ...] = ()  # "" selects every namespace. With none, Usher has let the Workload go.
 
     @classmethod
@@ -44,8 +45,11 @@ def adoption(workload: Object, catalog: Catalog, scope: NamespaceScope) -> Objec
     if (recorded and scope.selector in recorded.selectors) or workload["metadata"]["namespace"] not in scope:
         return None
     metadata = msgspec.convert(workload["metadata"], Metadata)
-    owner, finalizers = metadata.controller, metadata.finalizers or ()
-    if not (owner and (served := catalog.by_group_kind.get((owner.group, owner.kind)))):
+    finalizers, kind = (
+        metadata.finalizers or (),
+        recorded.kind if recorded else _owners_kind(metadata, catalog),
+    )
+    if kind not in catalog.served or not metadata.owner_references:
         return None
     if keys.FINALIZER not in finalizers:
         let_go = recorded and not recorded.selectors
@@ -53,9 +57,7 @@ def adoption(workload: Object, catalog: Catalog, scope: NamespaceScope) -> Objec
             return None
         finalizers += (keys.FINALIZER,)
     selectors = (*(recorded.selectors if recorded else ()), scope.selector)
-    return ManagedBy(recorded.kind if recorded else served.kind.resource, selectors).written_on(
-        {"metadata": {"finalizers": finalizers}}
-    )
+    return ManagedBy(kind, selectors).written_on({"metadata": {"finalizers": finalizers}})
 
 
 def left_behind(workload: Object, catalog: Catalog, scope: NamespaceScope) -> ManagedBy | None:
@@ -83,6 +85,13 @@ def letting_go(workload: Object) -> Object:
     finalizers = [name for name in workload["metadata"]["finalizers"] if name != keys.FINALIZER]
     patch, recorded = {"metadata": {"finalizers": finalizers}}, ManagedBy.of(workload)
     return ManagedBy(recorded.kind).written_on(patch) if recorded else patch
+
+
+def _owners_kind(workload: Metadata, catalog: Catalog) -> str:
+    """Kueue and earlier releases left no record. The Workloads of Kueue's pods cannot be taken over."""
+    owner = workload.controller
+    served = owner and catalog.by_group_kind.get((owner.group, owner.kind))
+    return served.kind.resource if served and not (served.kind.by_pod or served.resource == PODS) else ""
 
 
 def _finished(workload: Object) -> bool:

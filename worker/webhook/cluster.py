@@ -17,7 +17,8 @@ from worker.kube.ancestry import has_queued_ancestor, owners_above
 from worker.kube.catalog import Catalog, Served
 from worker.kube.client import Kube
 from worker.kube.errors import KubeError
-from worker.kube.resources import LOCAL_QUEUES, NAMESPACES, SCHEDULING_CLASSES
+from worker.kube.kueue import is_external_framework
+from worker.kube.resources import LOCAL_QUEUES, NAMESPACES, PODS, SCHEDULING_CLASSES
 from worker.kube.scope import NamespaceScope
 from worker.webhook.hold import DEFAULT_QUEUE
 from worker.webhook.review import metadata_of
@@ -77,7 +78,25 @@ class Cluster:
         if controller is None:
             return False
         await self._discover(controller.group)
-        return (controller.group, controller.kind) in self.catalog.by_group_kind
+        served = self.catalog.by_group_kind.get((controller.group, controller.kind))
+        return served is not None and is_external_framework(served.kind)
+
+    async def leads_up_to_a_managed_kind(self, namespace: str, resource: str, metadata: Metadata) -> bool:
+        """Of a pod, or of what a declaration says stands between a job and its pods."""
+        above = {
+            name
+            for name, kind in self.catalog.kinds.items()
+            if resource == PODS.name or (kind.declaration.pods and resource in kind.declaration.pods.through)
+        }
+        if not above:
+            return False
+        line, _ = await owners_above(self._kube, namespace, metadata)
+        for reference, _ in line:
+            await self._discover(reference.group)
+            served = self.catalog.by_group_kind.get((reference.group, reference.kind))
+            if served and served.kind.resource in above:
+                return True
+        return False
 
     async def has_queued_ancestor(self, namespace: str, controller: OwnerReference | None) -> bool:
         if controller is None:

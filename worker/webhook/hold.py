@@ -12,7 +12,9 @@ _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
 
 def takes_default_queue(change: Change) -> bool:
-    return change.old is None and not change.new.queue and not change.new.owner.ignored
+    new = change.new
+    placed = change.kind.declaration.hold.own_gate and dig(new.obj, "spec", "nodeName")  # It cannot wait.
+    return change.old is None and not (new.queue or placed or new.owner.ignored)
 
 
 def hold(change: Change, *, default_queue: bool = False) -> Verdict:

@@ -4,8 +4,9 @@ from worker.api import keys
 from worker.api.edits import assign_if_maps
 from worker.api.pointer import assign, dig
 from worker.holds.own_gate import GATE_IS_USHERS
+from worker.kinds.kind import Kind
 from worker.unit.verdict import Verdict
-from worker.webhook.review import Object
+from worker.webhook.review import Object, metadata_of
 
 SCHEDULER = "cozystack-scheduler"
 
@@ -19,6 +20,32 @@ def apply_class(pod: Object, name: str) -> Verdict:
     )
 
 
+def may_queue(kind: Kind, pod: Object) -> bool:
+    """Whether, by its labels, a new pod may be one that the webhook has to gate for this kind."""
+    if kind.finder and kind.declaration.hold.pod_gate:
+        return kind.finder.may_own(metadata_of(pod).labels or {})
+    return kind.declaration.hold.own_gate
+
+
+def without_records(pod: Object) -> Verdict:
+    """A new pod can have the workers' annotations only as a copy, of another pod's or of its owner's."""
+    copied = dict.fromkeys(_ushers(metadata_of(pod).annotations))
+    return Verdict(assign(pod, ["metadata", "annotations"], copied))
+
+
+def guard_stamp(new: Object, old: Object) -> Verdict:
+    """A pod that lost its stamp would run on while its quota went back."""
+    before, after = metadata_of(old), metadata_of(new)
+    if keys.STAMP_KIND not in (before.labels or {}):
+        return Verdict()
+    edits = _ushers(before.labels).items() ^ _ushers(after.labels).items()
+    if keys.GATED_QUEUE_NAME in (before.labels or {}):  # With a Workload of its own, it bears the records.
+        edits |= _ushers(before.annotations).items() ^ _ushers(after.annotations).items()
+    names = ", ".join(sorted({key for key, _ in edits}))
+    refusal = f"only Usher writes {names} on a job's pod. Change the job, and delete the pod"
+    return Verdict(refusals=[refusal] if edits else [])
+
+
 def guard_gate(new: Object, old: Object) -> Verdict:
     if _gated(new) or not _gated(old):
         return Verdict()
@@ -28,3 +55,7 @@ def guard_gate(new: Object, old: Object) -> Verdict:
 def _gated(pod: Object) -> bool:
     gates = dig(pod, "spec", "schedulingGates")
     return isinstance(gates, list) and {"name": keys.ADMISSION_GATE} in gates
+
+
+def _ushers(entries: dict[str, str] | None) -> dict[str, str]:
+    return {key: value for key, value in (entries or {}).items() if key.startswith(keys.USHER)}

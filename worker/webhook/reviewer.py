@@ -12,7 +12,7 @@ from worker.webhook.change import Change
 from worker.webhook.cluster import Cluster, Untraceable
 from worker.webhook.hold import hold, takes_default_queue
 from worker.webhook.members import gate_member
-from worker.webhook.pods import apply_class, guard_gate
+from worker.webhook.pods import apply_class, guard_gate, guard_stamp, may_queue, without_records
 from worker.webhook.review import Request, metadata_of
 from worker.webhook.validate import validate
 
@@ -20,8 +20,9 @@ from worker.webhook.validate import validate
 class Reviewer:
     """Its methods raise `KubeError`."""
 
-    def __init__(self, cluster: Cluster, trusted_users: Iterable[str]) -> None:
+    def __init__(self, cluster: Cluster, trusted_users: Iterable[str], *, applies_classes: bool) -> None:
         self._cluster = cluster
+        self._applies_classes = applies_classes
         self._trusted_users = frozenset(trusted_users)
 
     async def mutate_owner(self, request: Request) -> Verdict:
@@ -56,8 +57,13 @@ class Reviewer:
         # `schedulerName` cannot change on a pod that exists.
         if request.written != PODS.name or request.operation != "CREATE" or pod.get("kind", "Pod") != "Pod":
             return Verdict()
-        name = await self._cluster.manages(namespace) and await self._cluster.scheduling_class(namespace)
-        return await self.mutate_owner(request) + (apply_class(pod, name) if name else Verdict())
+        verdict = await self.mutate_owner(request)
+        if not await self._cluster.manages(namespace):
+            return verdict
+        if any(may_queue(kind, pod) for kind in self._cluster.catalog.kinds.values()):
+            verdict += without_records(pod)
+        name = self._applies_classes and await self._cluster.scheduling_class(namespace)
+        return verdict + (apply_class(pod, name) if name else Verdict())
 
     async def _gate_member(self, request: Request) -> Verdict:
         if request.written != PODS.name or request.operation != "CREATE" or await self._is_exempt(request):
@@ -74,7 +80,8 @@ class Reviewer:
     async def _validate_pod(self, request: Request) -> Verdict:
         if self._trusts(request) or await self._is_exempt(request):
             return Verdict()
-        return guard_gate(request.new or {}, request.old or {})
+        new, old = request.new or {}, request.old or {}
+        return guard_gate(new, old) or guard_stamp(new, old)
 
     async def _change(self, request: Request) -> Change | None:
         kind = self._cluster.catalog.kinds.get(request.written or "")
@@ -87,10 +94,12 @@ class Reviewer:
 
     async def _gets_default_queue(self, request: Request, change: Change) -> bool:
         """As in Kueue, the child of a managed kind gets none, whether or not its parent is queued."""
+        cluster, namespace, metadata = self._cluster, request.namespace, change.new.metadata
         return (
             takes_default_queue(change)
-            and not await self._cluster.is_managed_kind(next_up(change.new.metadata))
-            and await self._cluster.has_default_queue(request.namespace)
+            and not await cluster.is_managed_kind(next_up(metadata))
+            and await cluster.has_default_queue(namespace)
+            and not await cluster.leads_up_to_a_managed_kind(namespace, change.kind.resource, metadata)
         )
 
     async def _is_child(self, request: Request, change: Change) -> bool:

@@ -38,7 +38,7 @@ class Server:
         judges: dict[str, Judge] = {
             "/mutate-owner": partial(vouching, cluster, reviewer.mutate_owner),
             "/validate-owner": reviewer.validate_owner,
-            "/mutate-pod": reviewer.mutate_pod,
+            "/mutate-pod": partial(vouching, cluster, reviewer.mutate_pod),
         }
         for path, result in product(judges, RESULTS):
             metrics.WEBHOOK_REVIEWS.labels(path, result)

@@ -7,7 +7,12 @@ builtIn:
     externalFramework: AppWrapper.v1beta2.workload.codeflare.dev
     framework: workload.codeflare.dev/appwrapper
     gated: false
+    labels: {}
+    ownerLabel: workload.codeflare.dev/appwrapper
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   daskclusters.kubernetes.dask.org:
@@ -15,7 +20,12 @@ builtIn:
     externalFramework: DaskCluster.v1.kubernetes.dask.org
     framework: ''
     gated: true
+    labels: {}
+    ownerLabel: dask.org/cluster-name
+    podGate: whole
+    queueLabel: usher/queue-name
     refersTo: []
+    stamp: false
     through:
     - replicasets.apps
     - deployments.apps
@@ -26,7 +36,12 @@ builtIn:
     externalFramework: DaskJob.v1.kubernetes.dask.org
     framework: ''
     gated: true
+    labels: {}
+    ownerLabel: dask.org/cluster-name
+    podGate: whole
+    queueLabel: usher/queue-name
     refersTo: []
+    stamp: false
     through:
     - replicasets.apps
     - deployments.apps
@@ -38,7 +53,12 @@ builtIn:
     externalFramework: Deployment.v1.apps
     framework: deployment
     gated: true
+    labels: {}
+    ownerLabel: ''
+    podGate: each
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: true
     through:
     - replicasets.apps
     writesStatus: false
@@ -47,7 +67,12 @@ builtIn:
     externalFramework: FlinkDeployment.v1beta1.flink.apache.org
     framework: ''
     gated: true
+    labels: {}
+    ownerLabel: app
+    podGate: whole
+    queueLabel: usher/queue-name
     refersTo: []
+    stamp: true
     through:
     - replicasets.apps
     - deployments.apps
@@ -57,7 +82,12 @@ builtIn:
     externalFramework: InferenceService.v1beta1.serving.kserve.io
     framework: ''
     gated: true
+    labels: {}
+    ownerLabel: serving.kserve.io/inferenceservice
+    podGate: each
+    queueLabel: usher/queue-name
     refersTo: []
+    stamp: false
     through:
     - replicasets.apps
     - deployments.apps
@@ -70,7 +100,13 @@ builtIn:
     externalFramework: JAXJob.v1.kubeflow.org
     framework: kubeflow.org/jaxjob
     gated: false
+    labels:
+      training.kubeflow.org/operator-name: jaxjob-controller
+    ownerLabel: training.kubeflow.org/job-name
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   jobs.batch:
@@ -78,7 +114,12 @@ builtIn:
     externalFramework: Job.v1.batch
     framework: batch/job
     gated: false
+    labels: {}
+    ownerLabel: batch.kubernetes.io/job-name
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: true
   jobs.batch.volcano.sh:
@@ -86,7 +127,12 @@ builtIn:
     externalFramework: Job.v1alpha1.batch.volcano.sh
     framework: ''
     gated: true
+    labels: {}
+    ownerLabel: volcano.sh/job-name
+    podGate: whole
+    queueLabel: usher/queue-name
     refersTo: []
+    stamp: true
     through: []
     writesStatus: false
   jobsets.jobset.x-k8s.io:
@@ -94,7 +140,12 @@ builtIn:
     externalFramework: JobSet.v1alpha2.jobset.x-k8s.io
     framework: jobset.x-k8s.io/jobset
     gated: false
+    labels: {}
+    ownerLabel: jobset.sigs.k8s.io/jobset-name
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   leaderworkersets.leaderworkerset.x-k8s.io:
@@ -102,7 +153,12 @@ builtIn:
     externalFramework: LeaderWorkerSet.v1.leaderworkerset.x-k8s.io
     framework: leaderworkerset.x-k8s.io/leaderworkerset
     gated: true
+    labels: {}
+    ownerLabel: ''
+    podGate: group
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: true
     through:
     - statefulsets.apps
     - pods
@@ -112,7 +168,13 @@ builtIn:
     externalFramework: MPIJob.v2beta1.kubeflow.org
     framework: kubeflow.org/mpijob
     gated: false
+    labels:
+      training.kubeflow.org/operator-name: mpi-operator
+    ownerLabel: training.kubeflow.org/job-name
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through:
     - jobs.batch
     writesStatus: false
@@ -121,7 +183,12 @@ builtIn:
     externalFramework: Notebook.v1.kubeflow.org
     framework: ''
     gated: true
+    labels: {}
+    ownerLabel: notebook-name
+    podGate: each
+    queueLabel: usher/queue-name
     refersTo: []
+    stamp: false
     through:
     - statefulsets.apps
     writesStatus: false
@@ -130,7 +197,13 @@ builtIn:
     externalFramework: PaddleJob.v1.kubeflow.org
     framework: kubeflow.org/paddlejob
     gated: false
+    labels:
+      training.kubeflow.org/operator-name: paddlejob-controller
+    ownerLabel: training.kubeflow.org/job-name
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   pipelineruns.tekton.dev:
@@ -138,7 +211,12 @@ builtIn:
     externalFramework: PipelineRun.v1.tekton.dev
     framework: ''
     gated: true
+    labels: {}
+    ownerLabel: tekton.dev/pipelineRun
+    podGate: each
+    queueLabel: usher/queue-name
     refersTo: []
+    stamp: false
     through:
     - taskruns.tekton.dev
     - statefulsets.apps
@@ -148,7 +226,12 @@ builtIn:
     externalFramework: Pod.v1
     framework: pod
     gated: true
+    labels: {}
+    ownerLabel: ''
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   pytorchjobs.kubeflow.org:
@@ -156,7 +239,12 @@ builtIn:
     externalFramework: PyTorchJob.v1.kubeflow.org
     framework: kubeflow.org/pytorchjob
     gated: false
+    labels: {}
+    ownerLabel: training.kubeflow.org/job-name
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   rayclusters.ray.io:
@@ -164,7 +252,12 @@ builtIn:
     externalFramework: RayCluster.v1.ray.io
     framework: ray.io/raycluster
     gated: false
+    labels: {}
+    ownerLabel: ray.io/cluster
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   rayjobs.ray.io:
@@ -172,7 +265,12 @@ builtIn:
     externalFramework: RayJob.v1.ray.io
     framework: ray.io/rayjob
     gated: false
+    labels: {}
+    ownerLabel: ''
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   rayservices.ray.io:
@@ -180,7 +278,12 @@ builtIn:
     externalFramework: RayService.v1.ray.io
     framework: ray.io/rayservice
     gated: false
+    labels: {}
+    ownerLabel: ''
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   sandboxes.agents.x-k8s.io:
@@ -188,7 +291,13 @@ builtIn:
     externalFramework: Sandbox.v1beta1.agents.x-k8s.io
     framework: ''
     gated: false
+    labels:
+      agents.x-k8s.io/sandbox-name-hash: null
+    ownerLabel: ''
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   sparkapplications.spark.apache.org:
@@ -196,7 +305,12 @@ builtIn:
     externalFramework: SparkApplication.v1.spark.apache.org
     framework: ''
     gated: true
+    labels: {}
+    ownerLabel: spark.operator/spark-app-name
+    podGate: ''
+    queueLabel: usher/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   sparkapplications.sparkoperator.k8s.io:
@@ -204,7 +318,12 @@ builtIn:
     externalFramework: SparkApplication.v1beta2.sparkoperator.k8s.io
     framework: sparkoperator.k8s.io/sparkapplication
     gated: false
+    labels: {}
+    ownerLabel: sparkoperator.k8s.io/app-name
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   sparkclusters.spark.apache.org:
@@ -212,7 +331,12 @@ builtIn:
     externalFramework: SparkCluster.v1.spark.apache.org
     framework: ''
     gated: true
+    labels: {}
+    ownerLabel: spark.operator/spark-cluster-name
+    podGate: ''
+    queueLabel: usher/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   statefulsets.apps:
@@ -220,7 +344,12 @@ builtIn:
     externalFramework: StatefulSet.v1.apps
     framework: statefulset
     gated: true
+    labels: {}
+    ownerLabel: ''
+    podGate: whole
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: true
     through: []
     writesStatus: false
   tfjobs.kubeflow.org:
@@ -228,7 +357,13 @@ builtIn:
     externalFramework: TFJob.v1.kubeflow.org
     framework: kubeflow.org/tfjob
     gated: false
+    labels:
+      training.kubeflow.org/operator-name: tfjob-controller
+    ownerLabel: training.kubeflow.org/job-name
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   trainjobs.trainer.kubeflow.org:
@@ -236,6 +371,10 @@ builtIn:
     externalFramework: TrainJob.v1alpha1.trainer.kubeflow.org
     framework: trainer.kubeflow.org/trainjob
     gated: false
+    labels: {}
+    ownerLabel: jobset.sigs.k8s.io/jobset-name
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo:
     - clusterWide: false
       resource: configmaps
@@ -243,6 +382,7 @@ builtIn:
       resource: clustertrainingruntimes.trainer.kubeflow.org
     - clusterWide: false
       resource: trainingruntimes.trainer.kubeflow.org
+    stamp: false
     through: []
     writesStatus: false
   virtualmachines.kubevirt.io:
@@ -250,7 +390,12 @@ builtIn:
     externalFramework: VirtualMachine.v1.kubevirt.io
     framework: ''
     gated: true
+    labels: {}
+    ownerLabel: ''
+    podGate: each
+    queueLabel: usher/queue-name
     refersTo: []
+    stamp: true
     through:
     - virtualmachineinstances.kubevirt.io
     writesStatus: false
@@ -259,7 +404,12 @@ builtIn:
     externalFramework: Workflow.v1alpha1.argoproj.io
     framework: ''
     gated: true
+    labels: {}
+    ownerLabel: workflows.argoproj.io/workflow
+    podGate: each
+    queueLabel: usher/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
   xgboostjobs.kubeflow.org:
@@ -267,7 +417,13 @@ builtIn:
     externalFramework: XGBoostJob.v1.kubeflow.org
     framework: kubeflow.org/xgboostjob
     gated: false
+    labels:
+      training.kubeflow.org/operator-name: xgboostjob-controller
+    ownerLabel: training.kubeflow.org/job-name
+    podGate: ''
+    queueLabel: kueue.x-k8s.io/queue-name
     refersTo: []
+    stamp: false
     through: []
     writesStatus: false
 controllers:
@@ -293,3 +449,8 @@ controllers:
 - sparkapplications.sparkoperator.k8s.io
 - trainjobs.trainer.kubeflow.org
 - appwrappers.workload.codeflare.dev
+podFrameworks:
+- pod
+- deployment
+- statefulset
+- leaderworkerset.x-k8s.io/leaderworkerset

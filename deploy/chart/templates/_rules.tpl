@@ -3,10 +3,12 @@ What each role asks of the API server, and no more. `cluster` rules hold everywh
 what lives in a managed namespace, and are bound only in `namespaces` when that is set.
 */}}
 
-{{/* Takes the root, a subresource and verbs. */}}
+{{/* Takes the root, a fact that picks the kinds, a subresource and verbs. */}}
 {{- define "usher.kindRules" -}}
 {{- range include "usher.kinds" (first .) | fromYaml }}
-- {apiGroups: [{{ quote .group }}], resources: [{{ .plural }}{{ index $ 1 }}], verbs: [{{ last $ }}]}
+{{- if get . (index $ 1) }}
+- {apiGroups: [{{ quote .group }}], resources: [{{ .plural }}{{ index $ 2 }}], verbs: [{{ last $ }}]}
+{{- end }}
 {{- end }}
 {{- end -}}
 
@@ -54,7 +56,7 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- end }}
 # One watch covers all namespaces, however few are managed.
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
-{{- include "usher.kindRules" (list . "" "list, watch") }}
+{{- include "usher.kindRules" (list . "hasWorkloads" "" "list, watch") }}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 {{- end -}}
 
@@ -91,10 +93,13 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [create, patch, delete]}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
-{{- include "usher.kindRules" (list . "" "patch") }}
+{{- include "usher.kindRules" (list . "hasWorkloads" "" "patch") }}
 # A Workload blocks its owner's deletion, which OwnerReferencesPermissionEnforcement allows only with this.
-{{- include "usher.kindRules" (list . "/finalizers" "update") }}
+{{- include "usher.kindRules" (list . "hasWorkloads" "/finalizers" "update") }}
 {{- range include "usher.kinds" . | fromYaml }}
+{{- if not .hasWorkloads }}
+- {apiGroups: [""], resources: [pods/finalizers], verbs: [update]}
+{{- end }}
 {{- if .writesStatus }}
 - {apiGroups: [{{ quote .group }}], resources: [{{ .plural }}/status], verbs: [patch]}
 {{- end }}
@@ -112,10 +117,8 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- if include "usher.selectorText" . }}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 {{- end }}
-{{- if or .Values.cozystack.podWebhook (include "usher.anyKind" (list . "gated")) }}
-- {apiGroups: [""], resources: [namespaces], verbs: [get]}
-{{- end }}
 {{- if .Values.cozystack.podWebhook }}
+- {apiGroups: [""], resources: [namespaces], verbs: [get]}
 - {apiGroups: [cozystack.io], resources: [schedulingclasses], verbs: [get]}
 {{- end }}
 {{- end -}}

@@ -15,6 +15,11 @@
     "externalFramework" .externalFramework
     "framework" (dig "builtIn" $resource "framework" "" $facts)
     "gated" (not (or .declaration.hold.suspend .declaration.hold.value))
+    "queueLabel" (.declaration.queueLabel | default (ternary "usher/queue-name" "kueue.x-k8s.io/queue-name" (or (hasKey .declaration.hold "podGate") (not (has .declaration.hold.gate (list nil false))))))
+    "podGate" (ternary (dig "podGate" "workload" "whole" .declaration.hold) "" (hasKey .declaration.hold "podGate"))
+    "stamp" (not (empty (dig "pods" "stamp" false .declaration)))
+    "ownerLabel" (dig "pods" "ownerLabel" "" .declaration)
+    "labels" (dig "pods" "labels" dict .declaration)
     "through" (dig "pods" "through" list .declaration)
     "refersTo" (dig "refersTo" "firstOf" list .declaration)
     "childJobs" (hasKey .declaration "childJobs")
@@ -27,7 +32,17 @@
     {{- fail (printf "unknown kind %s. Choose from %s, or declare it in customKinds" . (keys $facts.builtIn | sortAlpha | join ", ")) -}}
   {{- end -}}
   {{- $name := splitn "." 2 . -}}
-  {{- $_ := set $kinds . (merge (dict "plural" $name._0 "group" ($name._1 | default "")) $kind) -}}
+  {{- $plain := eq . "pods" -}}
+  {{- $byPod := has $kind.podGate (list "each" "group") -}}
+  {{- $makesOnlyPods := and $byPod (empty $kind.through) (eq $kind.queueLabel "usher/queue-name") -}}
+  {{- $_ := set $kinds . (merge (dict
+    "plural" $name._0
+    "group" ($name._1 | default "")
+    "plain" $plain
+    "hasOwners" (not $plain)
+    "hasWorkloads" (not $byPod)
+    "gatedAtBirth" (or $plain (ne $kind.podGate ""))
+    "external" (not (or $plain $makesOnlyPods))) $kind) -}}
 {{- end -}}
 {{- if not $kinds -}}
   {{- fail "there is no kind to manage. Give kinds or customKinds" -}}
@@ -81,15 +96,21 @@
 {{- end }}
 {{- end -}}
 
+{{/* Kueue's own pods must start whatever becomes of the webhook. */}}
+{{- define "usher.excludedNamespaces" -}}
+{{- $kueues := ternary (list .Values.kueue.namespace) list (ne "" (include "usher.anyKind" (list . "gatedAtBirth"))) -}}
+{{- concat .Values.webhook.excludedNamespaces $kueues (list .Release.Namespace) | uniq | toYaml -}}
+{{- end -}}
+
 {{/* Takes the root and more expressions. The managed namespaces that are sent to the webhook. */}}
 {{- define "usher.webhookNamespaces" -}}
 {{- $root := first . -}}
 {{- $values := $root.Values -}}
-{{- $excluded := append $values.webhook.excludedNamespaces $root.Release.Namespace | uniq -}}
+{{- $excluded := include "usher.excludedNamespaces" $root | fromYamlArray -}}
 {{- $terms := list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" $excluded) -}}
 {{- range $values.namespaces -}}
   {{- if has . $excluded -}}
-    {{- fail (printf "the webhook would not hold jobs in %s, which is the release's namespace or in webhook.excludedNamespaces. Take it out of namespaces" .) -}}
+    {{- fail (printf "the webhook would not hold jobs in %s, which is the release's namespace, Kueue's or in webhook.excludedNamespaces. Take it out of namespaces" .) -}}
   {{- end -}}
 {{- end -}}
 {{- with $values.namespaces -}}

@@ -30,7 +30,9 @@ namespaceSelector:
   {{- include "usher.webhookNamespaces" (list .) | nindent 2 }}
 rules:
   {{- range include "usher.kinds" . | fromYaml }}
+  {{- if .hasOwners }}
   - {operations: [CREATE, UPDATE], apiGroups: [{{ quote .group }}], apiVersions: ["*"], resources: [{{ .plural }}]}
+  {{- end }}
   {{- end }}
 {{- end -}}
 

@@ -49,6 +49,9 @@ spec:
             {{- else if $isWebhook }}
             - --tls-cert=/etc/usher/tls/tls.crt
             - --tls-key=/etc/usher/tls/tls.key
+            {{- if and (include "usher.anyKind" (list $ "gatedAtBirth")) (not $.Values.cozystack.podWebhook) }}
+            - --no-scheduling-classes
+            {{- end }}
             {{- range prepend $values.trustedUsers (include "usher.workerUser" $) }}
             - {{ printf "--trusted-user=%s" . | quote }}
             {{- end }}

@@ -14,8 +14,8 @@ metadata:
 {{- end }}
 
 {{- with .Values.kueue }}
-{{- if .grantReadAccess }}
-{{- $rules := include "usher.kindRules" (list $ "" "get, list, watch") }}
+{{- if and .grantReadAccess (include "usher.anyKind" (list $ "external")) }}
+{{- $rules := include "usher.kindRules" (list $ "external" "" "get, list, watch") }}
 {{- include "usher.grant" (dict "root" $ "suffix" "kueue" "rules" $rules "account" .serviceAccount "accountNamespace" .namespace) }}
 {{- end }}
 {{- end }}

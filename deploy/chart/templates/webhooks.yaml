@@ -2,11 +2,15 @@
 {{- fail "cozystack.podWebhook is served by the webhook. Set webhook.enabled" }}
 {{- end }}
 {{- if include "usher.hasWebhook" . }}
+{{- $owners := include "usher.anyKind" (list . "hasOwners") }}
+{{- $plain := include "usher.anyKind" (list . "plain") }}
+{{- $members := include "usher.members" . | fromYaml }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   {{- include "usher.configurationMetadata" . | nindent 2 }}
 webhooks:
+  {{- if $owners }}
   {{- include "usher.queuedOwners" (list . "/mutate-owner") | nindent 2 }}
   - name: unqueued.owners.usher
     failurePolicy: Ignore
@@ -16,6 +20,40 @@ webhooks:
       {{- include "usher.unlabelled" . | nindent 6 }}
       - name: new-or-fractional
         expression: oldObject == null || request.resource.group == "sparkoperator.k8s.io"
+  {{- end }}
+  {{- if $members.sure }}
+  - name: members.pods.usher
+    failurePolicy: Fail
+    {{- include "usher.call" (list . "/mutate-pod") | nindent 4 }}
+    {{- include "usher.pods" (list . "CREATE") | nindent 4 }}
+    matchConditions:
+      - name: a-queued-jobs-pod
+        expression: {{ include "usher.labelledAsAny" $members.sure | quote }}
+      {{- include "usher.notStatic" . | nindent 6 }}
+  {{- end }}
+  {{- if $plain }}
+  - name: plain.pods.usher
+    failurePolicy: Fail
+    {{- include "usher.call" (list . "/mutate-pod") | nindent 4 }}
+    {{- include "usher.pods" (list . "CREATE") | nindent 4 }}
+    matchConditions:
+      {{- include "usher.hasQueueLabel" . | nindent 6 }}
+      {{- include "usher.notAQueuedJobsPod" . | nindent 6 }}
+      {{- include "usher.notStatic" . | nindent 6 }}
+  {{- end }}
+  {{- if or $plain $members.possible }}
+  - name: others.pods.usher
+    failurePolicy: Ignore
+    {{- include "usher.call" (list . "/mutate-pod") | nindent 4 }}
+    {{- include "usher.pods" (list . "CREATE") | nindent 4 }}
+    matchConditions:
+      - name: not-reviewed
+        expression: '!({{ include "usher.reviewed" . }})'
+      {{- if not $plain }}
+      - name: an-operators-pod
+        expression: {{ include "usher.labelledAsAny" $members.possible | quote }}
+      {{- end }}
+  {{- end }}
   {{- if .Values.cozystack.podWebhook }}
   - name: classes.pods.usher
     failurePolicy: Ignore
@@ -34,20 +72,45 @@ kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "usher.configurationMetadata" . | nindent 2 }}
 webhooks:
+  {{- if $owners }}
   {{- include "usher.queuedOwners" (list . "/validate-owner") | nindent 2 }}
+  {{- end }}
   {{- if include "usher.anyKind" (list . "gated") }}
   - name: gates.pods.usher
     failurePolicy: Fail
     {{- include "usher.call" (list . "/validate-owner") | nindent 4 }}
-    namespaceSelector:
-      {{- include "usher.webhookNamespaces" (list .) | nindent 6 }}
-    rules:
-      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    {{- include "usher.pods" (list . "UPDATE") | nindent 4 }}
     matchConditions:
       - name: loses-the-gate
         expression: >-
           [oldObject, object].map(o, has(o.spec.schedulingGates)
           && o.spec.schedulingGates.exists(gate, gate.name == "usher/admission")) == [true, false]
       {{- include "usher.exemptions" . | nindent 6 }}
+  {{- end }}
+  {{- if or (include "usher.anyKind" (list . "gatedAtBirth")) (include "usher.anyKind" (list . "stamp")) }}
+  - name: labels.pods.usher
+    failurePolicy: Fail
+    {{- include "usher.call" (list . "/validate-owner") | nindent 4 }}
+    {{- include "usher.pods" (list . "UPDATE") | nindent 4 }}
+    matchConditions:
+      - name: ushers-before-or-after
+        expression: >-
+          [object, oldObject].exists(o, o.metadata.?labels.orValue({}).exists(key,
+          key in ["usher/kind"{{ if $plain }}, "kueue.x-k8s.io/queue-name"{{ end }}]))
+      - name: changes-what-queues-it
+        expression: >-
+          [[object.metadata.?labels.orValue({}), oldObject.metadata.?labels.orValue({})],
+          [object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})]]
+          .exists(both, both.exists(one, one.exists(key,
+          key.matches("^(usher|kueue.x-k8s.io)/") && both[0][?key] != both[1][?key])))
+      {{- include "usher.exemptions" . | nindent 6 }}
+  {{- end }}
+  {{- if $plain }}
+  - name: plain.pods.usher
+    failurePolicy: Ignore
+    {{- include "usher.call" (list . "/validate-owner") | nindent 4 }}
+    {{- include "usher.pods" (list . "CREATE") | nindent 4 }}
+    matchConditions:
+      {{- include "usher.hasQueueLabel" . | nindent 6 }}
   {{- end }}
 {{- end }}

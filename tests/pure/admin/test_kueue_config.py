@@ -3,17 +3,21 @@ import yaml
 
 from worker.admin.kueue_config import judge
 from worker.errors import UsherError
+from worker.kinds.loader import builtin_kinds
+from worker.kube.catalog import Served
 from worker.kube.kueue import parse
-from worker.kube.resources import Resource
+from worker.kube.resources import PODS, Resource
 from worker.sandbox.objects import JOBS
 
 RAY_JOBS = Resource("ray.io", "v1", "rayjobs", "RayJob")
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
+WORKFLOWS = Resource("argoproj.io", "v1alpha1", "workflows", "Workflow")
 SOUND = {"frameworks": ["pod"], "externalFrameworks": ["Job.v1.batch"]}
 
 
 def judged(config, resource=JOBS, labels=(), **how):
-    return judge(parse(yaml.safe_dump(config), "here"), [resource], labels, **how)
+    served = Served(builtin_kinds()[resource.name], resource)
+    return judge(parse(yaml.safe_dump(config), "here"), [served], labels, **how)
 
 
 FAULTS = {
@@ -29,6 +33,9 @@ FAULTS = {
         DEPLOYMENTS,
         "Take deployment",
     ),
+    "pods, by implication": ({"integrations": {"frameworks": ["statefulset"]}}, PODS, "Take statefulset"),
+    "an entry with no group": ({"integrations": {"externalFrameworks": ["Pod.v1"]}}, PODS, "Take it out"),
+    "a Deployment's pods": ({"integrations": SOUND}, DEPLOYMENTS, "Add Deployment.v1.apps to"),
     "not external": ({"integrations": SOUND}, RAY_JOBS, "Add RayJob.v1.ray.io to"),
     "external in another version": (
         {"integrations": {"externalFrameworks": ["RayJob.v1alpha1.ray.io"]}},
@@ -81,7 +88,24 @@ CLAIMS = {
 def test_a_framework_claims_its_kind_and_no_namesake(framework, resource):
     config = parse(f"integrations: {{frameworks: [{framework}]}}", "here")
     others = ["jobs.batch.volcano.sh", "sparkapplications.spark.apache.org"]
-    assert [each for each in (*CLAIMS.values(), *others) if config.claim_on(each)] == [resource]
+    assert [each for each in (*CLAIMS.values(), *others) if config.claim_on(each)] == [
+        resource,
+        *["pods"] * (framework == "statefulset"),
+    ]
+
+
+@pytest.mark.parametrize("resource", [PODS, WORKFLOWS], ids=["pods", "workflows"])
+def test_a_kind_that_makes_only_pods_needs_no_entry(resource):
+    assert [finding.status for finding in judged({}, resource, default_queue=True)] == ["ok"]
+
+
+def test_kueues_default_queue_takes_the_pods_of_a_job_without_its_label():
+    config = {"integrations": SOUND}
+    (finding,) = judged(config, WORKFLOWS, default_queue=True)
+    assert (finding.status, finding.items) == ("warning", [WORKFLOWS.name])
+    assert [each.status for each in judged(config, WORKFLOWS) + judged(config, default_queue=True)] == [
+        "ok"
+    ] * 2
 
 
 def test_a_dry_run_may_rehearse_beside_kueue():

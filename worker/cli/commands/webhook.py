@@ -27,6 +27,9 @@ def webhook(
             "May be repeated, or given with commas.",
         ),
     ] = None,
+    scheduling_classes: Annotated[
+        bool, typer.Option(help="Apply a namespace's Cozystack SchedulingClass to its new pods.")
+    ] = True,
     namespaces: options.Namespaces = "",
     namespace_selector: options.NamespaceSelector = "",
     kueue_configmap: options.KueueConfig = options.KUEUE_CONFIGMAP,
@@ -58,6 +61,7 @@ def webhook(
                 structlog.get_logger().warning("no --trusted-user: /validate-owner lets nobody start a job")
             catalog = Catalog(kube, managed, KueueConfigMap(kube, kueue_configmap))
             cluster = Cluster(kube, catalog, options.comma_list(namespaces), namespace_selector)
-            await Server(cluster, Reviewer(cluster, trusted)).run(listen, certificates)
+            reviewer = Reviewer(cluster, trusted, applies_classes=scheduling_classes)
+            await Server(cluster, reviewer).run(listen, certificates)
 
     uvloop.run(serve())
