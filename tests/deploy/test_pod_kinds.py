@@ -104,7 +104,7 @@ def replica_of(kube):
 
 @pytest.fixture
 def units(kube, namespace, make, replica_of):
-    """Makes a plain pod, a group of one, a Workflow's pod and a Deployment's, and waits for their Workloads."""
+    """A plain pod, a group of one, a Workflow's pod and a Deployment's, once they have Workloads."""
 
     async def create():
         group = {K + "queue-name": "main", K + "pod-group-name": "group"}

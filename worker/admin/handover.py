@@ -32,7 +32,7 @@ _KUEUES_PODS = f"{keys.KUEUE}managed=true"
 _PARENT = f"{keys.KUEUE}pod-suspending-parent"
 
 
-def why_stopped(seen: Observed, binding: Binding = OwnerReader.binding) -> str | None:
+def why_stopped(seen: Observed, binding: Binding) -> str | None:
     """An eviction stops a job whoever manages it, and so does not count."""
     if any(workload.evicted and workload.holds_quota for workload in seen.workloads):
         return None
@@ -94,7 +94,9 @@ async def _stopped(installation: Installation) -> dict[Key, str]:
             continue
         async for seen in _observed(installation, each, workloads):
             owner = seen.owner
-            if not (owner and (why := why_stopped(replace(seen, references=references)))):
+            if not (
+                owner and (why := why_stopped(replace(seen, references=references), OwnerReader.binding))
+            ):
                 continue
             if seen.workloads or not await has_queued_ancestor(
                 installation.kube, by_group_kind, owner.namespace, owner.controller

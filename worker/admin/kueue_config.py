@@ -90,7 +90,7 @@ def _queued_twice(config: KueueConfig, served: Sequence[Served]) -> Iterator[Fin
             CHECK,
             "warning",
             "where a LocalQueue is named default, Kueue queues the pods of these kinds a second time",
-            f"Take {', '.join(POD_FRAMEWORKS)} out of integrations.frameworks, and give those kinds to Usher. "
+            f"Take {', '.join(POD_FRAMEWORKS)} out of integrations.frameworks. "
             "Or rename that LocalQueue, or keep its namespace out of managedJobsNamespaceSelector.",
             names,
         )

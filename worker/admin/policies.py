@@ -68,7 +68,7 @@ async def _members(
         return [Finding(CHECK, "failed", message, _REGISTER, stranded)]
     message = "while the webhook is down, the pods of a queued job run with no quota"
     remedy = (
-        "Add the kind's ValidatingAdmissionPolicy and its binding, with the chart or as docs/webhook.md says. "
+        "Add the kind's admission policy and its binding, with the chart or as docs/webhook.md says. "
         "Its paramKind must name a version that is served."
     )
     return [Finding(CHECK, "failed", message, remedy, unguarded)] if unguarded else []

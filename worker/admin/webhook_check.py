@@ -1,7 +1,8 @@
 """Whether the API server calls the webhook for each kind, and gets an answer.
 
 The probe is a dry-run create that can never be stored: it has an annotation whose key is invalid. The
-webhook takes every `usher/` annotation off a new job or pod, so a complaint about that key shows that it did not.
+webhook takes every `usher/` annotation off a new job or pod, so a complaint about that key shows that it
+did not.
 """
 
 import asyncio
@@ -79,7 +80,7 @@ async def _check(installation: Installation, found: Sequence[Registration], prob
 def _unregistered(served: Served, path: str, installation: Installation) -> Finding:
     effect = {
         VALIDATE_OWNER: "a user can start a job that has no quota, until Usher stops it",
-        MUTATE_OWNER: "a job must be created with its hold in place, or its pods start before they have quota",
+        MUTATE_OWNER: "a job must be created with its hold in place, or its pods start with no quota",
         MUTATE_POD: "no pod is gated, and each starts with no quota",
     }[path]
     needed = served.kind.hold.writes_pods and path != VALIDATE_OWNER and not installation.settings.dry_run
