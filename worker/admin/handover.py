@@ -87,7 +87,8 @@ async def _stopped(installation: Installation) -> dict[Key, str]:
         assert workload.owner
         workloads[workload.owner.uid].append(workload)
     flavors = {each["metadata"]["name"]: flavor_of(each) for each in await installation.kube.items(FLAVORS)}
-    references, stopped = References(flavors, confirmed=True), {}
+    references = References(flavors, confirmed=True)
+    stopped: dict[Key, str] = {}
     for each in served:
         if isinstance(units := units_of(each), Pods):
             stopped |= await _stopped_pods(installation, each, units, by_group_kind, references)
