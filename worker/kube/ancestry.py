@@ -91,8 +91,11 @@ async def with_own_pods(kube: Reader, namespace: str, seen: Observed, pods: Sequ
     claimants, placed, unplaced = seen.claimants, [], []
     lines: dict[str, list[Metadata] | None] = {}
     rolling = any(pod.gated for pod in pods)
+    owners = {pod.uid: claimants.of(pod) for pod in pods}
     for pod in pods:
-        owner, controller, line = claimants.of(pod), pod.controller, None
+        owner, controller, line = owners[pod.uid], pod.controller, None
+        if controller and owner is None:  # As an executor is of its driver's owner.
+            owner = owners.get(controller.uid)
         indirect = controller and controller.uid not in claimants.uids and pod.is_active(seen.now)
         if controller and indirect and (owner is None or (owner and rolling)):
             if controller.uid not in lines:

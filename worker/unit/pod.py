@@ -87,8 +87,10 @@ class Claimants(Struct, frozen=True):
             return min(named)
         if pod.owner:
             return pod.owner if pod.owner in self.uids else ""
-        if pod.workload in self.by_workload:
-            return self.by_workload[pod.workload]
+        marked = self.by_workload.get(pod.workload)
+        # Where the owner seats its pods, the mark on one that has no seat may have been copied.
+        if marked and not (self.seats and marked == self.present and pod.controller):
+            return marked
         if pod.controller:
             return None
         # An orphan that another job has started is that job's.
