@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.support.driver import kubectl, uids
-from tests.support.judge import KILLED, WRONG_NODE
+from tests.support.judge import BEYOND_QUOTA, KILLED
 from tests.support.kueue import plane_with_pods
 from tests.support.operators import (
     KUBERAY_BIN,
@@ -112,7 +112,7 @@ class TestWithoutTheWebhook(Edits):
     ):
         cluster = await submit(a_ray_cluster())
         pods = await cluster.run(await make_flavor({"zone": "a"}))
-        for rule in (KILLED, WRONG_NODE):
+        for rule in (KILLED, BEYOND_QUOTA):
             history.excuse(rule, lambda pod: "nodeSelector" not in pod["spec"])
         usher.signal(signal.SIGSTOP)
         try:
