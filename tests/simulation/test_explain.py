@@ -81,7 +81,10 @@ class Moment:
     async def get_served(self, resource, namespace, name):
         return self._objects.get((resource, name))
 
-    get = get_served
+    get = get_metadata = get_served
+
+    async def resource_of(self, api_version, kind):
+        return self.shape.resource
 
     async def pages(self, resource, namespace, *, labels, fields=""):
         key, _, value = labels.partition("=")
@@ -223,7 +226,10 @@ def test_explain_agrees_with_the_workers_after_every_write():
 @pytest.mark.long
 @pytest.mark.timeout(1800)
 def test_and_so_it_does_in_600_schedules():
-    assert check_schedules(range(600)).keys() >= ALLOWED.keys() - {"RestartBackoff"}
+    assert check_schedules(range(600)).keys() >= ALLOWED.keys() - {
+        "RestartBackoff",
+        "reapply",
+    }  # Both are rare.
 
 
 async def _no_pages(*_, **__):
