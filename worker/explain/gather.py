@@ -188,7 +188,7 @@ class _Gathering:
     async def _of_earlier_owners(self) -> list[Workload]:
         """A worker lets go of those that an earlier job of this name has left, before it makes a new one."""
         reference, owner = self._facts.reference, self._facts.owner
-        if not (reference and owner and owner.queue) or self._facts.group:
+        if not (reference and owner) or self._facts.group:
             return []
         namesake = replace(reference, uid="")
         left = [

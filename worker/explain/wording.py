@@ -27,6 +27,8 @@ class Wording:
 
     def opening(self) -> Headline:
         if self._earlier and self._unit:
+            if not self._unit.queued:
+                return self._not_queued()
             claim = "has no Workload yet: Usher first lets go of an earlier job of that name."
             return Headline("no-workload", claim).then(self._pods_on_quota())
         said = self._of_step()
