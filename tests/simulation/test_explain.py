@@ -64,7 +64,7 @@ ALLOWED = {
     "release": {"evicted", "deactivated", "not-queued"},
     "fail": {"failed", "not-queued"},
     "report": {"failed", "not-queued", "no-workload"},
-    "finish": {"finished", "no-workload"},
+    "finish": {"finished", "no-workload", "not-queued"},
 }
 
 
@@ -226,10 +226,7 @@ def test_explain_agrees_with_the_workers_after_every_write():
 @pytest.mark.long
 @pytest.mark.timeout(1800)
 def test_and_so_it_does_in_600_schedules():
-    assert check_schedules(range(600)).keys() >= ALLOWED.keys() - {
-        "RestartBackoff",
-        "reapply",
-    }  # Both are rare.
+    assert check_schedules(range(600)).keys() >= ALLOWED.keys() - {"RestartBackoff"}
 
 
 async def _no_pages(*_, **__):

@@ -291,6 +291,11 @@ def test_the_next_step_has_the_name_that_a_worker_logs(explain):
     }
 
 
+def test_a_job_outside_the_queue_is_said_to_be_while_its_namesake_is_let_go(explain):
+    answer = explain(owned(), a_job() | {"metadata": a_job(labels={})["metadata"] | {"uid": "3"}})
+    assert (answer["state"], answer["nextStep"]["name"]) == ("not-queued", "finish")
+
+
 def test_an_honoured_admission_is_said_to_be(explain):
     job = started(parallelism=2, honoured=demand(known_kinds()["jobs.batch"].read(a_job())))
     answer = explain(owned(flavors=["a"], maximumExecutionTimeSeconds=5), job, a_pod("one"))
