@@ -1,7 +1,18 @@
 """Kinds that are held by a gate: seats, ungating, rollouts and topologies."""
 
+import copy
+
 from tests.pure.lifecycle import expected as to
-from tests.pure.lifecycle.builders import BOTH_GATES, FLAVORS, GATED_CREW, NAME, K, Scene, controlled_by
+from tests.pure.lifecycle.builders import (
+    BOTH_GATES,
+    FLAVORS,
+    GATED_CREW,
+    NAME,
+    K,
+    Scene,
+    controlled_by,
+    declared,
+)
 from tests.pure.lifecycle.expected import (
     LIVE,
     OUT_OF_DATE,
@@ -13,7 +24,7 @@ from tests.pure.lifecycle.expected import (
     drop,
     given,
 )
-from worker.unit.steps import Reason, Seat, Stuck, Ungate, Wait
+from worker.unit.steps import PrepareStop, Reason, Seat, Stuck, Ungate, Wait
 
 ZONE_B = {"nodeSelector": {"zone": "b"}}
 NO_PODS_YET = Wait(Reason.NO_PODS_YET)
@@ -73,6 +84,18 @@ def rolling(ready="pq"):
 def half_rolled(*, ready):
     scene = rolling("q").take("stop").gone("p", "r").revision(2, "r", ready=ready).take("seat", "start")
     return scene.revision(2, "s")
+
+
+def at_the_pod(count):
+    rule = {"name": "main", "template": "spec.template", "count": "self.spec.parallelism"}
+    kind = declared(hold={"podGate": {"workload": "whole"}}, podSets=[rule], pods={"ownerLabel": "crew"})
+    return Scene(kind, queue=None, labels={"usher/queue-name": "main"}, parallelism=count)
+
+
+def with_a_last_word(scene):
+    scene.kind = copy.copy(scene.kind)
+    scene.kind.before_deleting = lambda owner, pods: [add("/spec/doomed", [pod.name for pod in pods])]
+    return scene
 
 
 def in_racks():
@@ -222,6 +245,24 @@ test_starting = to.table(
             to.record(applied(given(2), adopted=True)),
             LIVE,
         ),
+        "a conflict is not forgotten for a sound pod after it": (
+            lambda: admitted().pod("q", **ZONE_B).pod("r"),
+            to.fence_failure(
+                "nodeSelector",
+                to.conflict('"b" (from pod q)', '"a" (from its admission)') + f". {to.MAKE_THEM_AGREE}",
+            ),
+            LIVE,
+        ),
+        "a kind that is gated at the pod needs no gate in its template": (
+            lambda: at_the_pod(2).admitted(counts={"main": 1}).with_pods("pq"),
+            first_seats("p"),
+            LIVE,
+        ),
+        "and has no more seats": (
+            lambda: at_the_pod(5001),
+            refused("it has 5001 pods, and one job of this kind may have 5000. Ask for fewer"),
+            SNAPSHOTS,
+        ),
     }
 )
 
@@ -342,6 +383,17 @@ test_a_rollout = to.table(
             RUNNING,
             SNAPSHOTS,
         ),
+        "a pod of the same revision is not outdated": (
+            lambda: (
+                admitted()
+                .revision(1, "pq", ready=True)
+                .take("seat", "start", "pods_ready")
+                .revision(1, "r")
+                .pod("s")
+            ),
+            RUNNING,
+            LIVE,
+        ),
     }
 )
 
@@ -427,6 +479,11 @@ test_stopping = to.table(
         "a deleted owner that is kept loses only a pod that has yet to run": (
             lambda: running().pod("q").take("seat").deleted(),
             to.delete_pods("q", "The job is deleted, and left pods running"),
+            LIVE,
+        ),
+        "what the kind wants written comes before the deletion": (
+            lambda: with_a_last_word(running().evicted()),
+            PrepareStop(OWNER, [add("/spec/doomed", ["p"])]),
             LIVE,
         ),
     }

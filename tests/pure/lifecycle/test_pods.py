@@ -22,8 +22,12 @@ def running():
     return Scene.lone().admitted().take("start")
 
 
+def asking(**requests):
+    return {"name": "main", "resources": {"requests": requests}}
+
+
 def resized(cpu, **requests):
-    return running().spec(containers=[{"name": "main", "resources": {"requests": {"cpu": cpu} | requests}}])
+    return running().spec(containers=[asking(cpu=cpu, **requests)])
 
 
 def start(*ops, gates=(), topology=False, **selector):
@@ -93,6 +97,16 @@ test_a_lone_pod = to.table(
         "with no gate is refused, and left to run": (
             lambda: Scene.lone({}),
             Wait(Reason.REFUSED, notices=(to.warning("Refused", NO_GATE),)),
+            SNAPSHOTS,
+        ),
+        "may shrink in one resource and keep another": (
+            lambda: (
+                Scene.lone(BOTH_GATES | {"containers": [asking(cpu="1", memory="1")]})
+                .admitted()
+                .take("start")
+                .spec(containers=[asking(cpu="500m", memory="1")])
+            ),
+            RUNNING,
             SNAPSHOTS,
         ),
     }

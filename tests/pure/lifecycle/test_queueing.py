@@ -1,7 +1,7 @@
 """An owner gets its Workload, which follows its edits until it starts."""
 
 from tests.pure.lifecycle import expected as to
-from tests.pure.lifecycle.builders import EARLIER, NAME, K, Scene, a_group
+from tests.pure.lifecycle.builders import EARLIER, NAME, K, Scene, a_group, declared
 from tests.pure.lifecycle.expected import LIVE, OUT_OF_DATE, OWNER, SNAPSHOTS, entry
 from worker.unit.steps import Notice, ReadReferences, Reason, Stuck, Tidy, Wait
 from worker.unit.unit import PodPriority
@@ -139,6 +139,11 @@ test_creating = to.table(
             lambda: Scene().annotated("usher/scheduling-failure", "why"),
             Tidy(OWNER, [to.annotate("usher/scheduling-failure", None)]),
             LIVE,
+        ),
+        "a declaration's reason may end in a full stop": (
+            lambda: Scene.crew(declared(refuse=[{"when": "true", "because": "it is Monday."}])),
+            Wait(Reason.REFUSED, notices=(to.warning("Refused", "Cannot queue this job: it is Monday."),)),
+            SNAPSHOTS,
         ),
     }
 )

@@ -1,9 +1,20 @@
 """An owner that is held by a field, while it runs: edits, spare quota, readiness, and starts by others."""
 
 from tests.pure.lifecycle import expected as to
-from tests.pure.lifecycle.builders import EARLIER, JOBSET, NAME, NOW, K, Scene, a_group, a_template, declared
+from tests.pure.lifecycle.builders import (
+    CREW,
+    EARLIER,
+    JOBSET,
+    NAME,
+    NOW,
+    K,
+    Scene,
+    a_group,
+    a_template,
+    declared,
+)
 from tests.pure.lifecycle.expected import GROUP, LIVE, OUT_OF_DATE, OWNER, RUNNING, SNAPSHOTS, applied, given
-from worker.unit.steps import Notice, ReadReferences, Reapply, Reason, Reclaim, Wait
+from worker.unit.steps import Notice, ReadReferences, Reapply, Reason, Reclaim, Stuck, Wait
 
 OWES_QUOTA = Wait(Reason.RUNNING, recheck=True)
 ELASTIC = K + "elastic-job"
@@ -536,6 +547,38 @@ test_a_start_by_another = to.table(
         "a record of an earlier admission is not put back": (
             lambda: Scene().running().assignment(flavors={"cpu": "b"}).pod_spec(nodeSelector={"zone": "b"}),
             to.record(applied(given(zone="b"), flavors="b", adopted=True)),
+            LIVE,
+        ),
+        "a flavor that is gone is no cause to stop it": (
+            lambda: Scene().running().unrecorded().referring(flavors={}),
+            Stuck(
+                "ResourceFlavorNotFound",
+                "ResourceFlavor a does not exist. Create it, or have Kueue admit the job on another.",
+            ),
+            LIVE,
+        ),
+        "groups that have changed places are known by their labels": (
+            lambda: (
+                Scene(
+                    CREW,
+                    {
+                        "suspend": True,
+                        "groups": [a_group("main", nodeSelector={"disk": "ssd"}), a_group("rest")],
+                    },
+                )
+                .admitted()
+                .take("start")
+                .unrecorded()
+                .groups(lambda old: old[::-1])
+            ),
+            to.record(applied(given() | given(1, "rest"), adopted=True)),
+            LIVE,
+        ),
+        "a whole admission of a job with a least count lowered nothing": (
+            lambda: (
+                Scene(parallelism=6, annotations={K + "job-min-parallelism": "2"}).running(6).unrecorded()
+            ),
+            to.record(applied(given(6), adopted=True)),
             LIVE,
         ),
     }

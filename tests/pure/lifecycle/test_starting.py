@@ -100,6 +100,11 @@ def moved_jobset(*, suspend=True, status=None, selector=None, **metadata):
     return scene
 
 
+def after_a_clean_one(scene):
+    scene.children.insert(0, a_job("clean", queue=None))
+    return scene
+
+
 START_JOBSET = to.start(
     *placed("/spec/replicatedJobs/0/template/spec/template", "workers", zone="b"),
     applied(given(1, "workers", zone="b"), flavors="b", fenced_at="20"),
@@ -341,6 +346,16 @@ test_partial_admission = to.table(
             to.RUNNING,
             SNAPSHOTS,
         ),
+        "a count that is taken back is growth, however little is left": (
+            lambda: (
+                six()
+                .running(2, counts={"main": 4})
+                .owner_status(succeeded=4, completedIndexes="0-3")
+                .spec(parallelism=6)
+            ),
+            to.stop_job(OUT_OF_DATE),
+            LIVE,
+        ),
     }
 )
 
@@ -424,6 +439,11 @@ test_a_jobsets_children = to.table(
             LIVE,
         ),
         "as is one being deleted": (lambda: moved_jobset(deletionTimestamp=EARLIER), START_JOBSET, LIVE),
+        "one that needs nothing does not hide the next": (
+            lambda: after_a_clean_one(moved_jobset()),
+            steps.RestoreChildren([steps.Restore(CHILD, to.unplaced())]),
+            LIVE,
+        ),
     }
 )
 
@@ -545,6 +565,16 @@ test_failing = to.table(
             lambda: conflicting().referring(flavors={"a": FLAVORS["b"]}),
             to.start(*placed()[:2], applied(given(zone="b", own=ZONE_B))),
             SNAPSHOTS,
+        ),
+        "an edit does not excuse a conflict with a scheduling class": (
+            lambda: (
+                Scene()
+                .admitted()
+                .pod_spec(**ZONE_B)
+                .referring(scheduling_class=SchedulingClass("c", {"zone": "b"}))
+            ),
+            to.fence_failure("nodeSelector", CONFLICT),
+            LIVE,
         ),
     }
 )

@@ -10,6 +10,7 @@ from tests.pure.lifecycle.builders import (
     NAME,
     K,
     Scene,
+    a_group,
     a_template,
     controlled_by,
     declared,
@@ -201,6 +202,15 @@ test_an_eviction = to.table(
             to.update(version=21, queueName="q"),
             LIVE,
         ),
+        "writes the field that the kind declares": (
+            lambda: Scene(declared(hold={"suspend": "spec.policy.paused"}), {"groups": [a_group("main")]}),
+            steps.Stop(
+                to.OWNER,
+                [to.add("/spec/policy", {}), to.add("/spec/policy/paused", True)],
+                notices=(steps.Notice("Stopped", "No Workload holds quota for it"),),
+            ),
+            LIVE,
+        ),
     }
 )
 
@@ -259,6 +269,23 @@ test_a_release = to.table(
                 .take("fence")
             ),
             release("Preempted", True, to.overwrite(2, "PodsReady", False, "WaitForStart", to.NOT_READY)),
+            LIVE,
+        ),
+        "of a reservation with no admission removes none": (
+            lambda: Scene().reserved().evicted().workload_status(admission=None).take("fence"),
+            steps.Release("workload-1@20", release(admitted=None).patch[:2]),
+            LIVE,
+        ),
+        "that someone fenced by hand gives a reason of its own": (
+            lambda: Scene().reserved().fenced(),
+            steps.Release(
+                "workload-1@20",
+                [
+                    to.append("Requeued", False, "Evicted", ""),
+                    to.overwrite(0, "QuotaReserved", False, "Pending", ""),
+                    drop("/status/admission"),
+                ],
+            ),
             LIVE,
         ),
     }
@@ -389,6 +416,27 @@ test_a_restore = to.table(
             to.stop(to.NOT_ADMITTED),
             LIVE,
         ),
+        "with no record and no admission gives back a count that Kueue lowered": (
+            lambda: (
+                Scene(parallelism=6, annotations={K + "job-min-parallelism": "2"})
+                .admitted(counts={"main": 4})
+                .take("start")
+                .unrecorded()
+                .spec(suspend=True)
+                .workload_status(admission=None, conditions=[])
+            ),
+            to.restore(
+                *to.unplaced(),
+                to.add("/spec/parallelism", 6),
+                applied(
+                    given(4, asked=6),
+                    admission=to.digest(["workload-1", [], None]),
+                    adopted=True,
+                    restored=True,
+                ),
+            ),
+            LIVE,
+        ),
     }
 )
 
@@ -470,6 +518,11 @@ test_losing_the_workload = to.table(
             )
             for outcome in ("Succeeded", "Failed")
         },
+        "a fenced one that has finished too says so as it goes": (
+            lambda: Scene().condition("Finished", "Other").workload_deleted().fenced("discard"),
+            to.remove_finalizer(finished=True),
+            LIVE,
+        ),
     }
 )
 
@@ -694,6 +747,11 @@ test_a_deleted_owner = to.table(
             ),
             Wait(Reason.NOT_QUEUED),
             SNAPSHOTS,
+        ),
+        "whose Workload goes with no Event on the new owner": (
+            lambda: Scene().admitted().metadata(uid="new").take("finish"),
+            to.remove_finalizer(21),
+            LIVE,
         ),
     }
 )

@@ -147,6 +147,10 @@ LET_THROUGH = {
         lambda: at_the_pod("each").metadata(labels={}),
         lambda it: it.labelled("usher/queue-name", "q"),
     ),
+    "an edit of one that was unsuspended after its restore": (
+        lambda: crew().evicted().take("stop").spec(suspend=False),
+        lambda it: it.labelled("a", "b"),
+    ),
 }
 
 
@@ -294,3 +298,11 @@ def test_verdicts_add_up_and_make_a_parent_once():
         "allowed",
     ]
     assert all([Verdict([child]), Verdict(refusals=["no"]), Verdict(warnings=["mind"]), not Verdict()])
+
+
+@pytest.mark.parametrize("gates", [{}, GATE])
+def test_a_new_pod_gets_both_gates_once(gates):
+    pod = Scene.lone(gates).owner
+    stored = patched(pod, hold(Change.of(POD, pod)))
+    assert stored == Scene.lone(BOTH_GATES).owner
+    assert not validate(Change.of(POD, stored))
