@@ -344,6 +344,20 @@ test_later_pods = to.table(
             to.delete_pods("p", NO_GATE),
             LIVE,
         ),
+        "a seat says whose a pod is, whatever its references": (
+            lambda: (
+                running()
+                .pod(
+                    "q",
+                    metadata={"ownerReferences": None, "annotations": {K + "workload": "other"}},
+                    gated=False,
+                )
+                .seats("p", "q")
+                .pod("r")
+            ),
+            RUNNING,
+            LIVE,
+        ),
     }
 )
 

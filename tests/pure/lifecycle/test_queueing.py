@@ -296,6 +296,16 @@ test_edits_while_waiting = to.table(
             to.QUOTA,
             SNAPSHOTS,
         ),
+        "a time limit that it has already is none": (
+            lambda: Scene(labels={SECONDS: "60"}),
+            to.QUOTA,
+            SNAPSHOTS,
+        ),
+        "an annotation's new value shows in its digest": (
+            lambda: Scene(pod_metadata={"annotations": {"a": "1"}}).pod_metadata(annotations={"a": "2"}),
+            to.update(**sizes(entry(metadata={"annotations": {"a": "2"}}))),
+            LIVE,
+        ),
     }
 )
 

@@ -581,6 +581,11 @@ test_a_start_by_another = to.table(
             to.record(applied(given(6), adopted=True)),
             LIVE,
         ),
+        "a restored job that is unsuspended has no admission in force": (
+            lambda: crew().spec(suspend=True).take("restore").spec(suspend=False),
+            to.stop("It runs without its admission"),
+            LIVE,
+        ),
     }
 )
 

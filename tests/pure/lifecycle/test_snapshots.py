@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from tests.pure.lifecycle.builders import COMPLETE, Scene, declared
+from tests.pure.lifecycle.builders import COMPLETE, NAME, Scene, declared
 from worker.lifecycle.snapshots import standing
 
 SECRET = "hunter2"
@@ -80,3 +80,8 @@ STANDINGS = {
 def test_the_standing_of_each_object(situation, letters):
     seen = situation().observed(live=False)
     assert "".join(map(standing, [seen.owner, *seen.workloads, *seen.pods])) == letters
+
+
+def test_a_snapshot_still_names_the_workload_that_started_it():
+    owner = Scene(pod_metadata={"annotations": TOKEN}).running().observed(live=False).owner
+    assert owner.pod_sets[0].placement.workload == NAME

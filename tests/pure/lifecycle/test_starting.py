@@ -259,6 +259,11 @@ test_starting = to.table(
             to.fence("discard", OUT_OF_DATE),
             LIVE,
         ),
+        "a check may add tolerations": (
+            lambda: Scene().admitted(checks={"c": [{"name": "main", "tolerations": [SPOT]}]}),
+            to.start(*placed(tolerations=[SPOT]), applied(given(tolerations=[SPOT]))),
+            SNAPSHOTS,
+        ),
     }
 )
 

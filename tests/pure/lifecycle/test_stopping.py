@@ -437,6 +437,16 @@ test_a_restore = to.table(
             ),
             LIVE,
         ),
+        "leaves its pods known by the Workload's name": (
+            lambda: (
+                crew()
+                .without_workload()
+                .take("stop")
+                .pod("p", metadata={"ownerReferences": None, "annotations": {K + "workload": NAME}})
+            ),
+            PODS_STOPPING,
+            SNAPSHOTS,
+        ),
     }
 )
 

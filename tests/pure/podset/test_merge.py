@@ -7,6 +7,7 @@ from worker.podset.info import Conflict, Origin, Sourced
 from worker.podset.problems import MissingFlavor, WrongSetCount, describe
 from worker.podset.resolve import SchedulingClass, resolve
 
+K = "kueue.x-k8s.io/"
 SPOT = {"key": "spot", "value": "true", "effect": "NoSchedule"}
 FLAVORS = {
     name: flavor_of(a_flavor(name, **spec))
@@ -94,3 +95,50 @@ def test_long_values_are_cut_for_an_event_and_whole_for_a_person():
     assert len(describe(conflict).encode()) <= 1024
     assert "example.com/note" in describe(conflict)
     assert "ö" * 2000 in describe(conflict, whole=True)
+
+
+def test_before_an_admission_the_checks_updates_are_known():
+    checks = [a_check("silent"), a_check("c", labels={"a": "b"})]
+    (info,) = merged(conditions=[], checks=checks).pod_sets
+    assert (info.name, info.count) == ("main", 2)
+    assert info.placement.labels == {K + "podset": "main", K + "local-queue-name": "team", "a": "b"}
+
+
+def test_a_cluster_queue_is_named_only_if_a_label_can_hold_it():
+    workload = a_workload()
+    workload["status"]["admission"]["clusterQueue"] = "a.b"
+    assert K + "cluster-queue-name" not in resolve(workload_of(workload), FLAVORS).pod_sets[0].labels
+
+
+def test_a_multikueue_workers_pods_are_marked():
+    workload = a_workload()
+    workload["metadata"]["labels"] = {K + "multikueue-origin": "hub"}
+    (info,) = resolve(workload_of(workload), FLAVORS).pod_sets
+    assert info.placement.labels[K + "multikueue-worker-workload-pod"] == "true"
+
+
+def test_only_an_elastic_workload_overwrites_an_earlier_ones_name():
+    workload = a_workload(template=a_template({"annotations": {K + "workload": "earlier"}}))
+    (conflict,) = resolve(workload_of(workload), FLAVORS).problems
+    assert describe(conflict).endswith(
+        "). Remove that key from the job, which looks copied from a started one; the edit queues it again."
+    )
+    workload["metadata"]["annotations"] = {K + "elastic-job": "true"}
+    elastic = resolve(workload_of(workload), FLAVORS)
+    assert not elastic.problems
+    assert elastic.pod_sets[0].placement.annotations == {
+        K + "workload": "train",
+        K + "workload-slice-name": "train",
+    }
+
+
+def test_each_pod_sets_problems_are_kept():
+    workload = a_workload(flavors=["absent"])
+    workload["spec"]["podSets"].append(workload["spec"]["podSets"][0] | {"name": "rest"})
+    workload["status"]["admission"]["podSetAssignments"].append({"name": "rest"})
+    assert resolve(workload_of(workload), FLAVORS).problems == [MissingFlavor("absent")]
+
+
+def test_a_toleration_that_is_offered_twice_is_added_once():
+    (info,) = merged(checks=[a_check("c", tolerations=[SPOT, SPOT])]).pod_sets
+    assert len(info.tolerations) == 1
