@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from tests.kinds.operators import OPERATORS, Job, KubeflowSpark, RayJob
+from tests.kinds.operators import OPERATORS, Job, RayJob
 from tests.support.cluster import eventually
 from tests.support.driver import is_gated, pod_spec, uids
 from worker.api import keys
@@ -169,11 +169,6 @@ async def evict(job):
     if isinstance(job.operator, RayJob) and "submitterPodTemplate" not in before:
         # The template that KubeRay would have made is now written out.
         before = before | {"submitterPodTemplate": (await job.workload())["spec"]["podSets"][-1]["template"]}
-    if isinstance(job.operator, KubeflowSpark):
-        # And so is the one that Kubeflow's operator would have made.
-        for role in ("driver", "executor"):
-            template = {"spec": {"containers": [{"name": f"spark-kubernetes-{role}"}]}}
-            before = before | {role: {"template": template} | before[role]}
     await job.evict()
     if job.operator.suspend:
         await job.owner(lambda owner: meaning(owner["spec"]) == meaning(before))

@@ -7,7 +7,6 @@ import asyncio
 from contextlib import suppress
 
 from tests.spark.apache_status import attempt_of, entered, state_of, submitted, terminated_or_restarted
-from worker.api.pointer import dig
 from worker.kube.errors import ApiError
 from worker.kube.resources import PODS
 
@@ -95,7 +94,7 @@ class Apache(Operator):
 
 
 class Kubeflow(Operator):
-    """With its pod webhook off. Any change of the spec deletes the driver, and nothing deletes executors."""
+    """With its pod webhook. Any change of the spec deletes the driver, and nothing deletes executors."""
 
     label = "sparkoperator.k8s.io/app-name"
 
@@ -124,6 +123,9 @@ ROLES = ("driver", "executor")
 
 
 def template_of(spec, role):
-    template = spec[role].get("template", {})
-    selector = (dig(template, "spec", "nodeSelector") or {}) | spec.get("nodeSelector", {})
-    return template | {"spec": template.get("spec", {}) | {"nodeSelector": selector}}
+    fields = spec[role]
+    selector = spec.get("nodeSelector", {}) | fields.get("nodeSelector", {})
+    return {
+        "metadata": {key: fields.get(key, {}) for key in ("labels", "annotations")},
+        "spec": {"nodeSelector": selector, "tolerations": fields.get("tolerations", [])},
+    }

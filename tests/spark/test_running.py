@@ -133,7 +133,7 @@ async def test_an_unchanged_apply_leaves_running_applications_of_one_name_alone(
         assert all(pod["spec"]["nodeSelector"] == {"zone": "a", "disk": "ssd"} for pod in pods)
         assert all("spot" in [each["key"] for each in pod["spec"]["tolerations"]] for pod in pods)
         before = await app.owner()
-        after, said = await app.apply(server_side="server" in apply)
+        after, said = await app.apply(server_side="server" in apply, force=app is apps[0])
         assert after, said
         assert after["spec"] == before["spec"]
 

@@ -56,6 +56,7 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     needed: dict[str, int] = {}  # How many pods of each set make it ready.
     remaining: dict[str, int] = {}  # How many have yet to end for good, where its status says.
     running: dict[str, int] = {}  # How many run, where its status says.
+    prepare: tuple[Op, ...] = ()  # Goes before any write to the sites.
     due: tuple[Op, ...] = ()  # What its adapter wants written to it before anything else is done.
     starts_live: bool = False  # The start writes a pod spec, which a snapshot may not hold.
 
@@ -88,4 +89,5 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
         """The writes that give each pod set's template that placement."""
         changes = list(zip(self.sites, (each.placement for each in self.pod_sets), placements, strict=True))
         ops = [op for site, old, new in changes if site.overlay is None for op in site.writes(old, new)]
-        return with_parents(self.sites, ops + overlaying(self.obj, changes))
+        ops += overlaying(self.obj, changes)
+        return with_parents(self.sites, [*self.prepare, *ops]) if ops else []

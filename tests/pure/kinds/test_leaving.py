@@ -68,7 +68,7 @@ def test_a_job_with_a_bad_topology_request_is_restored():
 )
 def test_a_spark_application_that_cannot_be_sized_keeps_what_a_restore_needs(edit):
     def for_restoring(owner):
-        return [(each.name, each.placement) for each in owner.pod_sets], owner.sites
+        return [(each.name, each.placement) for each in owner.pod_sets], owner.sites, owner.prepare
 
     app = a_kubeflow_app(nodeSelector={"disk": "ssd"})
     refused = KUBEFLOW.read(an_owner(app["spec"] | edit))

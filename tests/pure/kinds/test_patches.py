@@ -14,6 +14,7 @@ from worker.api.placement import Placement, Toleration, placement_of
 from worker.api.podset import pod_set_of
 from worker.podset.info import TEMPLATE, Origin, PodSetInfo
 from worker.podset.resolve import merge_into
+from worker.unit.annotations import Applied, AppliedPodSet
 from worker.unit.site import with_parents
 
 # Few keys, so that the routes to a pod often meet.
@@ -118,7 +119,7 @@ def a_sized_cluster(master, worker):
 def placed(kind, obj, placements):
     """The owner after a start or a restore, written as the lifecycle writes them."""
     owner = accepted(kind, obj)
-    ops = []
+    ops = list(owner.prepare)
     for site, pod_set, wanted in zip(owner.sites, owner.pod_sets, placements, strict=True):
         ops += site.writes(pod_set.placement, wanted)
     return jsonpatch.apply_patch(stored(obj), stored(with_parents(owner.sites, ops)))
@@ -183,21 +184,33 @@ def start_and_restore(kind, obj, between=lambda started: None):
     return started, placed(kind, started, original)
 
 
-def test_kubeflows_admission_leaves_all_but_the_templates_as_they_were():
-    role = {"labels": {"id": "{{EXECUTOR_ID}}"}, "tolerations": [{"key": "mine"}]}
-    app = objects.a_kubeflow_app(nodeSelector={"disk": "ssd"}, driver=role, executor=role)
+def test_kubeflows_shared_selector_moves_into_both_roles_for_good():
+    app = objects.a_kubeflow_app(nodeSelector={"disk": "ssd"})
     started, restored = start_and_restore(objects.KUBEFLOW, app)
-    for stage, added in ((started, {"zone": "x"}), (restored, {})):
-        selectors = [each.node_selector for each in placements_of(objects.KUBEFLOW, stage)]
-        assert selectors == [{"disk": "ssd"} | added] * 2
-        assert without_templates(stage) == app["spec"]
+    for stage, want in ((started, {"disk": "ssd", "zone": "x"}), (restored, {"disk": "ssd"})):
+        assert "nodeSelector" not in stage["spec"]
+        assert [stage["spec"][role]["nodeSelector"] for role in ("driver", "executor")] == [want, want]
 
 
-def without_templates(app):
-    spec = stored(app["spec"])
-    for role in ("driver", "executor"):
-        del spec[role]["template"]
-    return spec
+def test_kubeflows_admission_is_where_kueue_would_take_it_out():
+    started, _ = start_and_restore(objects.KUBEFLOW, objects.a_kubeflow_app())
+    in_a_role = {"labels": {"from": "check"}, "nodeSelector": {"zone": "x"}}
+    assert started["spec"]["driver"] == started["spec"]["executor"] == in_a_role
+
+
+@pytest.mark.parametrize("restored", [False, True])
+@pytest.mark.parametrize(
+    ("again", "accepted"),
+    [({"disk": "ssd", "os": "a"}, True), ({"disk": "hdd", "os": "a"}, False), ({"disk": "ssd"}, False)],
+)
+def test_kubeflows_shared_selector_may_be_applied_again_but_not_edited(again, accepted, restored):
+    app = objects.a_kubeflow_app(nodeSelector={"disk": "ssd", "os": "a"})
+    old = start_and_restore(objects.KUBEFLOW, app)[restored]
+    given = dict.fromkeys(("driver", "executor"), AppliedPodSet(1, Placement(node_selector={"zone": "x"})))
+    old["metadata"]["annotations"] = {keys.APPLIED: Applied("it", "", given, restored=restored).encode()}
+    new, adapter = old | {"spec": old["spec"] | {"nodeSelector": again}}, objects.KUBEFLOW.adapter
+    mutated = jsonpatch.apply_patch(new, adapter.normalize(new, old).patch)
+    assert (mutated == old, not adapter.flaws(mutated)) == (accepted, accepted)
 
 
 def test_an_admission_in_kubeflows_own_fields_is_taken_out_of_them():
@@ -208,14 +221,11 @@ def test_an_admission_in_kubeflows_own_fields_is_taken_out_of_them():
     assert restored["spec"]["driver"] == restored["spec"]["executor"] == {"nodeSelector": {"disk": "ssd"}}
 
 
-@pytest.mark.parametrize("value", ["{{EXECUTOR_ID}}", "overridden"])
-def test_a_label_that_no_pod_gets_as_it_is_stays_in_the_template(value):
-    template = {"metadata": {"labels": {"id": value}}, "spec": {}}
-    labels = {"id": "the role's"} if value == "overridden" else {}
-    app = objects.a_kubeflow_app(executor={"template": template, "labels": labels})
+def test_a_label_that_spark_fills_in_stays_in_the_application():
+    app = objects.a_kubeflow_app(executor={"labels": {"id": "{{EXECUTOR_ID}}"}})
     started, restored = start_and_restore(objects.KUBEFLOW, app)
-    assert started["spec"]["executor"]["template"]["metadata"]["labels"] == {"id": value, "from": "check"}
-    assert restored["spec"]["executor"] == app["spec"]["executor"]
+    assert started["spec"]["executor"]["labels"] == {"id": "{{EXECUTOR_ID}}", "from": "check"}
+    assert restored == app
 
 
 def test_an_applications_own_label_that_changes_while_it_runs_is_not_pinned_by_the_restore():

@@ -99,7 +99,6 @@ def test_kubeflows_executor_count(spec, count):
         ({"sparkConfigMap": "defaults"}, "spec.sparkConfigMap holds settings"),
         ({"sparkConf": {"spark.kubernetes.driver.podTemplateFile": "/t"}}, "to spec.driver.template"),
         ({"driver": {"javaOptions": "-Dspark.executor.cores=9"}}, "spec.driver.javaOptions sets"),
-        ({"sparkVersion": "2.4.8"}, "Use Spark 3.0 or later"),
         ({"dynamicAllocation": {"enabled": True}}, "Set maxExecutors"),
         ({"driver": {"memory": "1Gi"}}, "spec.driver.memory must be a size"),
         ({"driver": {"memoryLimit": "much"}}, "spec.driver.memoryLimit must be"),

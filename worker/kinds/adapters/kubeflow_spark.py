@@ -9,6 +9,7 @@ from worker.api.placement import Placement, placement_of, with_placement
 from worker.api.pointer import absent_maps, dig, pointer
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.draft import Draft, Refusal
+from worker.kinds.spark import shared_selector
 from worker.kinds.spark.conf import Conf, Setting, bytes_of, quantity_of
 from worker.kinds.spark.cores import millicores, whole_cores
 from worker.kinds.spark.executors import DYNAMIC, NO_EXECUTORS, Executors, executors
@@ -47,10 +48,14 @@ class KubeflowSparkAdapter(Adapter):
         return [_draft(obj, conf, role) for role in ROLES]
 
     def refine(self, obj: Object, owner: Owner) -> Owner:
-        return replace(owner, refusal=owner.refusal or unseen_sizes(_conf(obj["spec"]), "spec.{}.template"))
+        unseen = unseen_sizes(_conf(obj["spec"]), "spec.{}.template")
+        return replace(owner, refusal=owner.refusal or unseen, prepare=tuple(shared_selector.moving(obj)))
 
     def normalize(self, new: Object, old: Object | None) -> Verdict:
-        return round_cores(new, old)
+        return round_cores(new, old) + Verdict(shared_selector.without_repeat(new, old))
+
+    def flaws(self, obj: Object) -> list[str]:
+        return shared_selector.flaws(obj)
 
 
 def _conf(spec: Object) -> Conf:
@@ -156,23 +161,18 @@ def _placement(obj: Object, submitted: Placement, fields: Placement) -> Placemen
 
 
 def _site(obj: Object, role: Role, whole: Placement) -> Site:
-    """The role's template, which reaches pods without the operator's webhook, and beside `spec.nodeSelector`.
-
-    Kueue writes an admission to the role's own fields. One that is there is taken out of there.
-    """
-    fields, steps = obj["spec"].get(role) or {}, ["spec", role, "template"]
-    own = _fields_placement(fields)
-    root, layout = pointer(steps[:-1]), _IN_A_ROLE
-    if keys.WORKLOAD not in own.annotations:
-        own, root, layout = placement_of(fields.get("template") or {}), pointer(steps), {}
-    absent = absent_maps(obj, [*steps, "metadata"]) | absent_maps(obj, [*steps, "spec"])
-    if (template_spec := pointer([*steps, "spec"])) in absent:
-        absent[template_spec] = {"containers": [{"name": container_name(role)}]}
-    kept = {key: value for key, value in own.labels.items() if whole.labels.get(key) != value}
+    """The role's own fields. Kueue writes there too, so either can undo what the other has started."""
+    own = _fields_placement(obj["spec"].get(role) or {})
+    steps = ["spec", role, "template", "spec"]
+    absent = absent_maps(obj, steps)
+    if pointer(steps) in absent:
+        absent[pointer(steps)] = {"containers": [{"name": container_name(role)}]}
     inherited = Placement(
-        labels=without(whole.labels, without(own.labels, kept)),
+        labels=without(whole.labels, own.labels),
         annotations=without(whole.annotations, own.annotations),
-        node_selector=without(whole.node_selector, own.node_selector),
+        # The shared selector is the role's own by the time of any write.
+        node_selector=without(whole.node_selector, own.node_selector | (shared_selector.to_move(obj) or {})),
         tolerations=tuple(found for found in whole.tolerations if found not in own.tolerations),
     )
-    return Site(root, layout, absent, inherited, kept_labels=kept)
+    unsettled = without(own.labels, settled(own.labels))
+    return Site(pointer(["spec", role]), _IN_A_ROLE, absent, inherited, kept_labels=unsettled)

@@ -24,7 +24,3 @@ refuse:
       spec.sparkConfigMap holds settings that Usher cannot read, so the pods cannot be sized. Move them to
       spec.sparkConf, and mount other files, such as log4j2.properties, with spec.driver.configMaps
       and spec.executor.configMaps
-  - when: self.spec.?sparkVersion.orValue("").matches("^v?[012]([.]|$)")
-    because: >-
-      Spark before 3.0 takes no pod template, so its pods cannot be given a flavor.
-      Use Spark 3.0 or later, and say so in spec.sparkVersion

@@ -41,12 +41,11 @@ async def spark(stage: Stage) -> None:
     await stage.scheduler.admit(application, SPOT)
     screen.say("stand-in", f"admits it on the flavor {SPOT}")
     spec = (await stage.started(NAME, SPARK_APPLICATIONS))["spec"]
-    pods = {role: spec[role]["template"]["spec"] for role in ROLES}
-    screen.table(("Role", "nodeSelector", "Tolerates"), [(role, *placement(pods[role])) for role in ROLES])
+    screen.table(("Role", "nodeSelector", "Tolerates"), [(role, *placement(spec[role])) for role in ROLES])
     screen.expect(
         all(
-            pods[role].get("nodeSelector") == {POOL: SPOT}
-            and pods[role].get("tolerations") == [SPOT_TOLERATION]
+            spec[role].get("nodeSelector") == {POOL: SPOT}
+            and spec[role].get("tolerations") == [SPOT_TOLERATION]
             for role in ROLES
         ),
         "It is unsuspended, with the flavor in both roles. No Spark operator is here to make its pods.",
