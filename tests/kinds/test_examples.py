@@ -82,7 +82,7 @@ def with_slow_pods(manifest):
 
 
 def sized(manifest):
-    """Each SparkCluster among the examples has a role that requests nothing, and would be refused."""
+    """Most SparkClusters among the examples request nothing, and would be refused."""
     for role in ("master", "worker") if manifest["kind"] == "SparkCluster" else ():
         container = {"name": role, "resources": {"requests": {"cpu": "1"}}}
         template = {"spec": {"containers": [container]}}

@@ -252,8 +252,13 @@ def test_a_cluster_can_only_fail(state, outcome):
 def test_a_cluster_whose_pods_request_nothing_is_refused(role, sized):
     containers = {None: [], "sidecar": [a_container("logs", cpu="1")], "zero": [a_container(role, cpu="0")]}
     template = {"spec": GATED["spec"] | {"containers": containers[sized]}}
-    cluster = a_spark_cluster(**{f"{role}Spec": {"statefulSetSpec": {"template": template}}})
+    counts = [0 if role == "master" else 1] * 3
+    cluster = a_spark_cluster(*counts, **{f"{role}Spec": {"statefulSetSpec": {"template": template}}})
     assert f"named {role} in spec.{role}Spec.statefulSetSpec.template" in SPARK_CLUSTER.read(cluster).refusal
+
+
+def test_a_cluster_whose_workers_are_sized_need_not_size_its_master():
+    accepted(SPARK_CLUSTER, a_spark_cluster(masterSpec={"statefulSetSpec": {"template": GATED}}))
 
 
 def test_a_cluster_with_no_workers_need_not_size_them():

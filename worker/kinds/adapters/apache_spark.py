@@ -103,9 +103,12 @@ class ApacheClusterAdapter(Adapter):
         return [_cluster_draft(obj, "master", 1, 1), _cluster_draft(obj, "worker", most, needed)]
 
     def refine(self, obj: Object, owner: Owner) -> Owner:
-        unsized = next((draft.name for draft in self.drafts(obj, []) if _requests_nothing(draft)), None)
-        if owner.refusal or unsized is None:
+        # A master that requests nothing takes nothing, as in upstream's examples. Workers do the work.
+        master, workers = self.drafts(obj, [])
+        sized = workers if workers.count else master
+        if owner.refusal or not _requests_nothing(sized):
             return owner
+        unsized = sized.name
         refusal = (
             f"its {unsized} requests nothing, so it would take no quota and get no flavor. Give a container "
             f"named {unsized} in spec.{unsized}Spec.statefulSetSpec.template requests for cpu and memory"
@@ -118,7 +121,7 @@ def _requests_nothing(draft: Draft) -> bool:
     spec = draft.template["spec"]
     sized = [spec, *(container for container in spec["containers"] if container.get("name") == draft.name)]
     amounts = (amount for each in sized for amount in requests_of(each).values())
-    return draft.count > 0 and not any(parse_quantity(str(amount)) for amount in amounts)
+    return not any(parse_quantity(str(amount)) for amount in amounts)
 
 
 def _cluster_draft(obj: Object, role: str, count: int, needed: int) -> Draft:
