@@ -68,6 +68,10 @@ class Placement(Struct, frozen=True, omit_defaults=True, rename="camel"):
         """The Workload whose admission is in it."""
         return self.annotations.get(keys.WORKLOAD, "")
 
+    def is_marked_for(self, workload: str) -> bool:
+        """With its topology feature off, Kueue labels the pod set and does not name the Workload."""
+        return self.workload == workload if self.workload else keys.POD_SET in self.labels
+
     @property
     def kueues(self) -> "Placement":
         """The keys that only an admission sets, whichever that was."""

@@ -83,10 +83,10 @@ class Suspend:
     def found_running(
         self, unit: Unit, workload: Workload, resolution: Resolution
     ) -> dict[str, AppliedPodSet] | None:
-        # Kueue marks templates unless its topology feature is off. A flavor may have changed since it did.
+        # A flavor may have changed since the templates were marked.
         for pod_set, added in zip(unit.owner.pod_sets, resolution.additions, strict=False):
             lacking = added.placement - added.placement.kueues - pod_set.placement
-            if lacking and pod_set.placement.workload != workload.name:
+            if lacking and not pod_set.placement.is_marked_for(workload.name):
                 return None
         return templates.deduced(unit.owner, workload)
 

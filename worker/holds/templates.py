@@ -55,8 +55,9 @@ def carried(unit: Unit) -> Applied | None:
     if not any(placement.kueues for placement in held):
         return None
     name = max(placement.workload for placement in held)
-    if source := by_name.get(name):
-        return Applied(name, unit.admission_of(source), deduced(owner, source))
+    admitted = (workload for workload in unit.workloads if workload.admission)
+    if source := by_name.get(name) if name else next(admitted, None):
+        return Applied(source.name, unit.admission_of(source), deduced(owner, source))
     return Applied(name, "", {})
 
 

@@ -41,7 +41,8 @@ def adopt(unit: Unit, workload: Workload) -> Step:
         return step
     applied = Applied(workload.name, unit.admission_of(workload), pod_sets)
     if sizes.misfit(unit, workload, applied):
-        if workload.name not in unit.started_with:
+        marked = any(each.placement.is_marked_for(workload.name) for each in unit.owner.pod_sets)
+        if not (marked or workload.name in unit.started_with):
             return fence.discard(unit, workload, sizes.OUT_OF_DATE)
         applied = replace(applied, honoured=sizes.demand(unit.owner))
     return _record(unit, applied)
