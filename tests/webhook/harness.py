@@ -115,7 +115,10 @@ def _aimed(entry, namespace_selector, kinds):
     rules = entry["rules"]
     if rules[0]["resources"] != ["pods"]:
         names = (kind.partition(".") for kind in kinds)
-        rules = [rules[0] | {"resources": [plural], "apiGroups": [group]} for plural, _, group in names]
+        part = "/scale" if rules[0]["resources"][0].endswith("/scale") else ""
+        rules = [
+            rules[0] | {"resources": [plural + part], "apiGroups": [group]} for plural, _, group in names
+        ]
     return entry | {"namespaceSelector": selector, "rules": rules}
 
 

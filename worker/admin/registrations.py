@@ -50,7 +50,7 @@ class Registration(NamedTuple):
         """Each `plural.group` that a rule spells out, with any wildcard, whether or not there is one."""
         plain = any(webhook.get("name") == _FOR_PLAIN_PODS for webhook in self.obj["webhooks"])
         return ({PODS.name} if plain else set()) | {
-            f"{plural}.{group}"
+            f"{plural.partition('/')[0]}.{group}"
             for webhook in self.webhooks(MUTATE_OWNER, VALIDATE_OWNER)
             for rule in webhook.get("rules") or ()
             for plural, group in product(rule["resources"], rule["apiGroups"])

@@ -15,7 +15,7 @@ from worker.api.pointer import dig
 from worker.api.workload import Metadata, OwnerReference
 from worker.kube.ancestry import has_queued_ancestor, owners_above
 from worker.kube.catalog import Catalog, Served
-from worker.kube.client import Kube
+from worker.kube.client import Kube, Object
 from worker.kube.errors import KubeError
 from worker.kube.kueue import is_external_framework
 from worker.kube.resources import LOCAL_QUEUES, NAMESPACES, PODS, SCHEDULING_CLASSES
@@ -73,6 +73,10 @@ class Cluster:
 
     async def has_default_queue(self, namespace: str) -> bool:
         return await self._kube.get(LOCAL_QUEUES, namespace, DEFAULT_QUEUE) is not None
+
+    async def owner(self, resource: str, namespace: str, name: str) -> Object | None:
+        served = self.catalog.served.get(resource) or await self.catalog.rediscover(resource)
+        return await self._kube.get(served.resource, namespace, name) if served else None
 
     async def is_managed_kind(self, controller: OwnerReference | None) -> bool:
         if controller is None:

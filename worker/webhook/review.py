@@ -22,6 +22,10 @@ class _Resource(Struct, frozen=True):
     resource: str = ""
     group: str = ""
 
+    @property
+    def name(self) -> str:
+        return f"{self.resource}.{self.group}".removesuffix(".")
+
 
 class _User(Struct, frozen=True):
     username: str = ""
@@ -33,6 +37,7 @@ class Request(Struct, frozen=True, rename="camel"):
     resource: _Resource
     sub_resource: str = ""
     namespace: str = ""
+    name: str = ""
     user_info: _User = _User()
     new: Object | None = field(name="object", default=None)
     old: Object | None = field(name="oldObject", default=None)
@@ -50,7 +55,7 @@ class Request(Struct, frozen=True, rename="camel"):
         """The resource, as `plural.group`, if the request creates or updates an object itself."""
         if self.sub_resource or self.operation not in ("CREATE", "UPDATE"):
             return None
-        return f"{self.resource.resource}.{self.resource.group}".removesuffix(".")
+        return self.resource.name
 
 
 class _Review(Struct, rename="camel"):

@@ -8,12 +8,13 @@ from collections.abc import Iterable
 from worker.kube.ancestry import next_up
 from worker.kube.resources import PODS
 from worker.unit.verdict import Verdict
-from worker.webhook.change import Change
+from worker.webhook.change import Change, Version
 from worker.webhook.cluster import Cluster, Untraceable
 from worker.webhook.hold import hold, takes_default_queue
 from worker.webhook.members import gate_member
 from worker.webhook.pods import apply_class, guard_gate, guard_stamp, may_queue, without_records
 from worker.webhook.review import Request, metadata_of
+from worker.webhook.scale import guard_growth, replicas_of
 from worker.webhook.validate import validate
 
 
@@ -37,6 +38,8 @@ class Reviewer:
         return verdict
 
     async def validate_owner(self, request: Request) -> Verdict:
+        if request.sub_resource == "scale":
+            return await self._validate_scale(request)
         if request.written == PODS.name and (refused := await self._validate_pod(request)):
             return refused
         if (change := await self._change(request)) is None:
@@ -82,6 +85,18 @@ class Reviewer:
             return Verdict()
         new, old = request.new or {}, request.old or {}
         return guard_gate(new, old) or guard_stamp(new, old)
+
+    async def _validate_scale(self, request: Request) -> Verdict:
+        kind, replicas = self._cluster.catalog.kinds.get(request.resource.name), replicas_of(request.new)
+        if kind is None or replicas <= replicas_of(request.old) or await self._is_exempt(request):
+            return Verdict()
+        if (obj := await self._cluster.owner(kind.resource, request.namespace, request.name)) is None:
+            return Verdict()
+        owner = Version(kind, obj)
+        if not (verdict := guard_growth(owner, replicas)):
+            return verdict
+        is_child = await self._cluster.has_queued_ancestor(request.namespace, owner.metadata.controller)
+        return Verdict() if is_child else verdict
 
     async def _change(self, request: Request) -> Change | None:
         kind = self._cluster.catalog.kinds.get(request.written or "")

@@ -74,6 +74,22 @@ metadata:
 webhooks:
   {{- if $owners }}
   {{- include "usher.queuedOwners" (list . "/validate-owner") | nindent 2 }}
+  {{- $scaled := list }}
+  {{- range include "usher.kinds" . | fromYaml }}
+  {{- if not (or .gated (eq .group "batch")) }}{{ $scaled = append $scaled . }}{{ end }}
+  {{- end }}
+  {{- if $scaled }}
+  # A Scale has no labels, so Fail would make every job of these kinds depend on the webhook.
+  - name: scaled.owners.usher
+    failurePolicy: Ignore
+    {{- include "usher.call" (list . "/validate-owner") | nindent 4 }}
+    namespaceSelector:
+      {{- include "usher.webhookNamespaces" (list .) | nindent 6 }}
+    rules:
+      {{- range $scaled }}
+      - {operations: [UPDATE], apiGroups: [{{ quote .group }}], apiVersions: ["*"], resources: [{{ .plural }}/scale]}
+      {{- end }}
+  {{- end }}
   {{- end }}
   {{- if include "usher.anyKind" (list . "gated") }}
   - name: gates.pods.usher
