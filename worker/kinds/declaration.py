@@ -160,6 +160,7 @@ class Declaration(_Form):
     refuse: tuple[Rule, ...] = ()
     warn: tuple[Rule, ...] = ()
     fixed_while_running: tuple[Path, ...] = ()
+    scales_down: bool = True  # The operator ends the surplus pods when a running job's count is lowered.
 
     @property
     def references(self) -> tuple[Reference, ...]:

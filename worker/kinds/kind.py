@@ -252,6 +252,7 @@ class Kind:
             ),
             needed={draft.name: draft.count if draft.needed is None else draft.needed for draft in drafts},
             remaining={draft.name: draft.remaining for draft in drafts if draft.remaining is not None},
+            scales_down=self.declaration.scales_down,
             starts_live=any(draft.starts_live for draft in drafts),
             pod_priority_class=str(next(filter(None, classes), "")),
             details=Details(obj, entries, owner.details.message if owner.details else ""),

@@ -43,6 +43,8 @@ def demand(owner: Owner) -> str:
 
 def lowered(owner: Owner, applied: Applied) -> Applied:
     """With the counts that the owner has come down to."""
+    if not owner.scales_down:
+        return applied
     counts = {pod_set.name: pod_set.count for pod_set in owner.pod_sets}
     pod_sets = {
         name: replace(given, count=count, asked=None)

@@ -42,6 +42,7 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     suspended: bool = False
     held: bool = False  # No new pod of it can run before Usher acts.
     capped: bool = False  # No more of its pods run than were admitted, whatever its counts say.
+    scales_down: bool = True  # Or else it runs as many pods as it was started with, whatever its counts say.
     active: bool = False  # By its status alone; its pods may say more.
     ready: bool | None = None  # None leaves it to its pods.
     outcome: Outcome | None = None

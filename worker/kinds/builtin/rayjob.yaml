@@ -56,6 +56,8 @@ podSets:
       }]}}
 hold:
   suspend: spec.suspend
+# KubeRay does not pass an edit on to the cluster that it has made.
+scalesDown: false
 active: '!(self.?status.?jobDeploymentStatus.orValue("") in ["", "Suspended"])'
 ready: self.?status.?rayClusterStatus.?state.orValue("") == "ready"
 succeeded: >-
