@@ -49,7 +49,8 @@ class KubeflowSparkAdapter(Adapter):
 
     def refine(self, obj: Object, owner: Owner) -> Owner:
         unseen = unseen_sizes(_conf(obj["spec"]), "spec.{}.template")
-        return replace(owner, refusal=owner.refusal or unseen, prepare=tuple(shared_selector.moving(obj)))
+        moves = shared_selector.moving(obj, owner.pod_sets)
+        return replace(owner, refusal=owner.refusal or unseen, prepare=tuple(moves))
 
     def normalize(self, new: Object, old: Object | None) -> Verdict:
         return round_cores(new, old) + Verdict(shared_selector.without_repeat(new, old))

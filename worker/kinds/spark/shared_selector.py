@@ -3,9 +3,11 @@
 A flavor goes in the roles' selectors, so the first start moves the shared one into both, as Kueue does.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from worker.api import keys
+from worker.api.podset import PodSet
 from worker.api.pointer import Op, dig, put, remove
 from worker.kinds.spark.sizing import ROLES
 from worker.unit.annotations import ANNOTATIONS, Applied, decode_applied
@@ -20,10 +22,14 @@ def to_move(app: Object) -> dict[str, str] | None:
     return None if _in_a_role(app) else dig(app, "spec", "nodeSelector")
 
 
-def moving(app: Object) -> list[Op]:
+def moving(app: Object, pod_sets: Iterable[PodSet]) -> list[Op]:
+    """Each key takes the value that the role's pods get now, which `sparkConf` may have overridden."""
     if (shared := to_move(app)) is None:
         return []
-    return [remove(_SHARED), *(put(f"/spec/{role}/nodeSelector", dict(shared)) for role in ROLES if shared)]
+    moves = (
+        put(f"/spec/{each.name}/nodeSelector", _shared_part(each, shared)) for each in pod_sets if shared
+    )
+    return [remove(_SHARED), *moves]
 
 
 def without_repeat(new: Object, old: Object | None) -> list[Op]:
@@ -41,6 +47,10 @@ def flaws(app: Object) -> list[str]:
         "the operator refuses spec.nodeSelector beside a role's, and a start moves it into both roles. "
         "Write it as spec.driver.nodeSelector and spec.executor.nodeSelector"
     ]
+
+
+def _shared_part(pod_set: PodSet, shared: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in pod_set.placement.node_selector.items() if key in shared}
 
 
 def _in_a_role(app: Object) -> bool:
