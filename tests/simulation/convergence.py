@@ -28,9 +28,11 @@ def complaints(world):
             yield from (f"{owner['metadata']['name']}: {each}" for each in _of_owner(world, owner))
     if world.safety.failures != world.safety.reports:
         yield "a SchedulingFailure Event is owed"
+    # An owner may be at rest with no pods, and is then looked at once more, minutes later.
+    podless = sum(b"NoPodsFound" in backoff for backoff in world.redis.call("HVALS", f"{PREFIX}:backoffs"))
     retries = () if rechecked else (("ZCARD", "delayed"), ("HLEN", "backoffs"))
     for command, key in (("XLEN", "urgent"), ("XLEN", "bulk"), *retries):
-        if world.redis.call(command, f"{PREFIX}:{key}"):
+        if world.redis.call(command, f"{PREFIX}:{key}") > (0 if command == "XLEN" else podless):
             yield f"Redis still has {key}"
 
 

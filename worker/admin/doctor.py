@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
-from worker.admin import handover, kueue_config, policies, webhook_check
+from worker.admin import declarations, handover, kueue_config, policies, webhook_check
 from worker.admin.findings import Finding, Status
 from worker.admin.installation import Installation, Settings
 from worker.admin.permissions import Account, check_permissions
@@ -33,6 +33,8 @@ async def examine(
     checks: list[tuple[str, Check, Status]] = [
         ("kueue-api", _kueue_api, "failed"),
         ("kinds", _kinds, "unknown"),
+        (declarations.SCHEMAS, declarations.check_schemas, "unknown"),
+        (declarations.FOUND_PODS, declarations.check_found_pods, "unknown"),
         ("namespaces", _namespaces, "failed"),
         ("permissions", partial(check_permissions, roles=roles), "unknown"),
         ("redis", _redis, "failed"),

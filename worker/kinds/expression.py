@@ -88,6 +88,12 @@ class Expression:
         return ExpressionError(f"{self.field}: gives {found.lower()} where {wanted} is needed")
 
 
+def serialized(source: str | int) -> bytes:
+    """The syntax tree of any expression of a declaration that was loaded."""
+    variables = {name: cel.Type.DYN for names in _ENVIRONMENTS for name in names}
+    return bytes(cel.NewEnv(variables=variables, extensions=_EXTENSIONS).compile(str(source)).serialize())
+
+
 def _first_line(text: str) -> str:
     # An error in converting an object goes on to quote it, and objects hold secrets.
     return (

@@ -69,7 +69,11 @@ class PodFinder:
 
     def may_own(self, labels: Mapping[str, str]) -> bool:
         """Of a new pod."""
-        return all(key in labels and value in (None, labels[key]) for key, value in self.born_with.items())
+        return _has_all(labels, self.born_with)
+
+    def finds(self, labels: Mapping[str, str]) -> bool:
+        """Whether `selector` takes a pod with these."""
+        return _has_all(labels, self._labels)
 
     def pod_set(self, pod: dict[str, Any]) -> str | None:
         """None where the declaration does not say."""
@@ -113,3 +117,7 @@ class PodFinder:
             for pod_set, site in zip(owner.pod_sets, owner.sites, strict=True):
                 own = {keys.STAMP_POD_SET: pod_set.name} if self._stamps_pod_sets else {}
                 yield [*steps_of(site.root), "metadata", "labels"], labels | own
+
+
+def _has_all(labels: Mapping[str, str], wanted: Mapping[str, str | None]) -> bool:
+    return all(key in labels and value in (None, labels[key]) for key, value in wanted.items())

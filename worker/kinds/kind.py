@@ -32,6 +32,8 @@ from worker.unit.pod import Pod, pod_of
 Object = dict[str, Any]
 T = TypeVar("T")
 
+BUILT_IN = "built in"  # The `source` of such a kind.
+
 # What code that walks a custom resource trips over when the object has another shape than declared.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError)
 _DIGITS = re.compile(r"[0-9]{1,63}")  # The webhook sees a label before its length is checked.
@@ -72,6 +74,9 @@ class Kind:
         self._message = optional("message", declaration.message, str)
         self._priority_class = optional("priorityClass", declaration.priority_class, str)
         self._groups = optional("hold.podGate.groups", pod_gate.groups if pod_gate else None, int)
+        told_by_status = self._active is not None and self._ready is not None and not self.hold.writes_pods
+        # A user's own `pods` may be mistaken, and only their snapshots show that with no read.
+        self.follows_every_pod = not (told_by_status and source == BUILT_IN)
         self._refuse = _rules("refuse", declaration.refuse)
         self._warn = _rules("warn", declaration.warn)
 
@@ -154,9 +159,7 @@ class Kind:
 
     def follows(self, pod: Pod) -> bool:
         """Whether its changes can call for a step. Where the status tells the rest, only its end can."""
-        if self.hold.writes_pods or self._active is None or self._ready is None:
-            return True
-        return pod.deleting and not pod.exited
+        return self.follows_every_pod or (pod.deleting and not pod.exited)
 
     def before_deleting(self, owner: Owner, pods: Sequence[Pod]) -> list[Op]:
         return self.adapter.before_deleting(owner.obj, {pod.pod_set or "" for pod in pods})

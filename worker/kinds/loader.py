@@ -9,10 +9,8 @@ import msgspec
 from worker.api.pointer import dig
 from worker.errors import UsherError
 from worker.kinds.declaration import PATTERNS_IN_WORDS, Declaration
-from worker.kinds.kind import Kind
+from worker.kinds.kind import BUILT_IN, Kind
 from worker.text import cut
-
-BUILT_IN = "built in"
 
 
 def load_kind(document: object, source: str) -> Kind:

@@ -26,10 +26,7 @@ class Overlays:
 
     def __init__(self, write_at: WriteAt) -> None:
         self._write_at, self._in_item = write_at, write_at.path.startswith(ITEM)
-        self._steps = [
-            field or Entry(key, value)
-            for key, value, field in _STEP.findall(write_at.path.removeprefix(ITEM))
-        ]
+        self._steps = steps_in(write_at.path.removeprefix(ITEM))
 
     def over_drafts(self, obj: Object, drafts: Sequence[Draft]) -> list[Draft]:
         laid, taken = [], Counter[str]()
@@ -63,6 +60,10 @@ class Overlays:
         overlay = Overlay(tuple(steps[split:]), self._write_at.flat, self._write_at.replaces_tolerations)
         site = Site(pointer(root), absent=absent_maps(obj, root[:-1]), inherited=template, overlay=overlay)
         return site, overlay.laid_over(template, overlay.held(dig(obj, *root)))
+
+
+def steps_in(path: str) -> list[str | Entry]:
+    return [field or Entry(key, value) for key, value, field in _STEP.findall(path)]
 
 
 def _filled(step: Step, name: str, index: int) -> Step:

@@ -65,11 +65,10 @@ class PodSetReader:
             return [((), {"self": obj})]
         steps = self._rule.for_each.split(".")
         items = dig(obj, *steps) or []
-        if not isinstance(items, list):
-            raise ValueError(f"{self._field}.forEach: {self._rule.for_each} is not a list")
-        return [
-            ([*steps, index], {"self": obj, "item": item, "index": index}) for index, item in enumerate(items)
-        ]
+        if not isinstance(items, list | dict):
+            raise ValueError(f"{self._field}.forEach: {self._rule.for_each} is not a list or a map")
+        indexes = sorted(items) if isinstance(items, dict) else range(len(items))
+        return [([*steps, index], {"self": obj, "item": items[index], "index": index}) for index in indexes]
 
     def _draft(self, obj: dict[str, Any], steps: Steps, scope: Scope) -> Draft:
         template, site = dig(obj, *steps), Site.of_template(obj, steps)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from worker.api.placement import placement_of
 from worker.api.pointer import dig
@@ -11,6 +11,7 @@ from worker.api.requests import requests_of
 from worker.kinds.expression import ExpressionError
 from worker.kinds.kind import Kind
 from worker.kinds.references import Referred
+from worker.kinds.schemas.mismatches import Mismatch
 from worker.kinds.spelling import spelt_like, without_nulls
 from worker.unit.owner import Outcome, Owner
 
@@ -67,6 +68,7 @@ class ObjectReport(Struct, rename="camel"):
     pod_sets: list[PodSetReport] = []
     tests: Tests | None = None
     warnings: list[str] = []
+    mismatches: list[Mismatch] | UnsetType = UNSET  # Its declaration's, where a CRD was given.
 
 
 def check(kinds: Sequence[Kind], others: Sequence[Kind], objects: Sequence[Object]) -> Iterator[ObjectReport]:

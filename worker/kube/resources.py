@@ -49,6 +49,7 @@ PRIORITY_CLASSES = Resource("scheduling.k8s.io", "v1", "priorityclasses", "Prior
 SCHEDULING_CLASSES = Resource("cozystack.io", "v1alpha1", "schedulingclasses", "SchedulingClass")
 JOBS = Resource("batch", "v1", "jobs", "Job")
 PODS = Resource("", "v1", "pods", "Pod")
+NOT_EXITED = "status.phase!=Succeeded,status.phase!=Failed"  # A field selector for pods.
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 EVENTS = Resource("", "v1", "events", "Event")
 NAMESPACES = Resource("", "v1", "namespaces", "Namespace")

@@ -15,7 +15,7 @@ from worker.kube.catalog import ByGroupKind, Served
 from worker.kube.client import Object, Reader
 from worker.kube.errors import ApiError, KubeError
 from worker.kube.managed_by import ManagedBy
-from worker.kube.resources import JOBS, PODS, WORKLOADS, Resource
+from worker.kube.resources import JOBS, NOT_EXITED, PODS, WORKLOADS, Resource
 from worker.lifecycle.derived import DerivedName
 from worker.sources.protocols import Watched
 from worker.sources.referred import referred_by
@@ -28,8 +28,6 @@ from worker.unit.unit import Observed
 
 # Each start comes back as a change to its owner, and several read together cost little more than one.
 OWNER_PACE_SECONDS = 0.02
-
-_NOT_EXITED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 class Owners:
@@ -144,7 +142,7 @@ class OwnerReader:
         pod_sets = [each.name for side in (owner, *seen.workloads) if side for each in side.pod_sets]
         if (labels := kind.pod_selector(self._key.name, pod_sets)) is None:
             return []
-        pages = self._kube.pages(PODS, self._key.namespace, labels=labels, fields=_NOT_EXITED)
+        pages = self._kube.pages(PODS, self._key.namespace, labels=labels, fields=NOT_EXITED)
         try:
             return [kind.read_pod(pod) async for page in pages for pod in page["items"]]
         except ApiError as error:

@@ -24,6 +24,12 @@ def rejected_for_long(view: View) -> bool:
     return backoff is not None and backoff.reason == REJECTED and view.now - backoff.since >= REJECTED_SECONDS
 
 
+def until_it_has_lasted(view: View, reason: str, seconds: float) -> Backoff:
+    """One look, that long after the first pass that gave this reason. A delay of 0 means that it is time."""
+    since = view.backoff.since if view.backoff and view.backoff.reason == reason else view.now
+    return Backoff(reason, 1, since, max(since + seconds - view.now, 0), stuck=False)
+
+
 def _next(view: View, reason: str, longest: float, at_least: float, *, stuck: bool) -> Backoff:
     same = view.backoff if view.backoff and view.backoff.reason == reason else None
     attempts = same.attempts + 1 if same else 1

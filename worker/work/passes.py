@@ -15,6 +15,7 @@ from worker.api.workload import OwnerReference
 from worker.errors import UsherError
 from worker.kube.catalog import Served
 from worker.kube.errors import ApiError, KubeError
+from worker.lifecycle import unfound
 from worker.lifecycle.table import decide
 from worker.sources import units_of
 from worker.stream.passes import Backoff, PassResult, View
@@ -66,7 +67,7 @@ async def run_pass(context: Context, key: Key, view: View) -> PassResult:
 
 class _Pass:
     def __init__(self, context: Context, served: Served, key: Key, view: View) -> None:
-        self._context, self._key, self._view = context, key, view
+        self._context, self._kind, self._key, self._view = context, served.kind, key, view
         self._reader = reader = units_of(served).reader(context.kube, context.catalog.by_group_kind, key)
         self._clock = asyncio.get_running_loop().time
         self._began = self._clock()
@@ -201,7 +202,18 @@ class _Pass:
             self._say(notice)
         if step.recheck:
             return PassResult(backoffs.recheck(self._view, step.reason))
-        return PassResult(timed=self._running_workload() if step.reason is Reason.RUNNING else "")
+        timed = self._running_workload() if step.reason is Reason.RUNNING else ""
+        return PassResult(self._await_pods(step), timed=timed)
+
+    def _await_pods(self, step: Wait) -> Backoff | None:
+        """The snapshot of its first pod ends the wait, so only a job that gets none costs a read."""
+        if not (notice := unfound.warning(self._kind, self._seen, step, self._view.pods)):
+            return None
+        backoff = backoffs.until_it_has_lasted(self._view, notice.reason, unfound.PATIENCE_SECONDS)
+        if backoff.delay or not self._seen.live:
+            return backoff
+        self._say(notice)
+        return None
 
     def _failed(self, error: UsherError) -> PassResult:
         if isinstance(error, ApiError) and error.code == 404:

@@ -18,8 +18,13 @@ def test_the_walk_through_prints_what_it_shows(usher, tmp_path, monkeypatch):  #
     monkeypatch.chdir(tmp_path)
     for name, text in re.findall(r"in `(\w+\.yaml)`:\n\n```yaml\n(.*?)```", MANUAL, re.DOTALL):
         Path(name).write_text(text)
-    ((command, shown),) = re.findall(r"```console\n\$ usher (.*?)\n(.*?)```", MANUAL, re.DOTALL)
-    assert usher(*command.split()) == (0, shown, "")
+    (draft, drafted), (check, shown) = re.findall(r"```console\n\$ usher (.*?)\n(.*?)```", MANUAL, re.DOTALL)
+    assert usher(*draft.split()) == (0, drafted, "")
+    assert usher(*check.split()) == (1, shown, "")
+    Path("renders.yaml").write_text(Path("renders.yaml").read_text().replace("?frame.", "?frames."))
+    mended = usher(*check.split())
+    assert mended.code == 0
+    assert "count 3" in mended.out
 
 
 FIELDS = [name for form in (Declaration, PodSetRule, Pods, Ranks) for name in form.__struct_encode_fields__]

@@ -137,7 +137,7 @@ def test_an_object_of_another_shape_is_a_fault(spec, cause):
 
 
 def test_for_each_needs_a_list():
-    assert "spec.parts is not a list" in declare(podSets=[EACH]).read(an_owner({"parts": {"a": 1}})).fault
+    assert "spec.parts is not a list" in declare(podSets=[EACH]).read(an_owner({"parts": "a"})).fault
 
 
 def test_the_first_refusal_that_applies_is_given_and_every_warning():

@@ -1,4 +1,4 @@
-"""`usher kinds` and `usher kinds check`: declarations, offline."""
+"""`usher kinds`, with `draft` and `check`: declarations, offline."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,6 +13,7 @@ from worker.errors import UsherError
 if TYPE_CHECKING:
     from worker.explain.layout import Layout
     from worker.kinds.report import ObjectReport, PodSetReport, Tests
+    from worker.kinds.schemas.mismatches import Mismatch
 
 app = typer.Typer()
 group = typer.Typer()
@@ -23,6 +24,13 @@ Declarations = Annotated[
 ]
 Objects = Annotated[
     list[Path], typer.Argument(metavar="OBJECT…", help="YAML or JSON files of jobs; - is standard input.")
+]
+CrdFile = Annotated[
+    Path, typer.Argument(metavar="CRD-FILE", help="A YAML or JSON file of CRDs; - is standard input.")
+]
+Crds = Annotated[
+    list[Path] | None,
+    typer.Option("--crd", metavar="FILE", help="Also compare the declaration with its CRD. May be repeated."),
 ]
 
 
@@ -50,11 +58,20 @@ def kinds(context: typer.Context, files: KindFiles = None, output: Output = "tab
 
 
 @group.command()
-def check(declarations: Declarations, paths: Objects, output: Output = "table") -> None:
+def draft(path: CrdFile) -> None:
+    """Print a declaration drafted from each CRD's schema, with a comment at each guess."""
+    from worker.cli.crds import drafts
+
+    print("---\n".join(drafts(path)), end="")
+
+
+@group.command()
+def check(declarations: Declarations, paths: Objects, crds: Crds = None, output: Output = "table") -> None:
     """Show the pod sets and tests that a declaration gives for some objects, with no cluster.
 
-    Exits 0 if none is refused or unreadable, 1 if some are, and 2 on input that it cannot use.
+    Exits 1 if some are refused or unreadable, or the CRD does not match, and 2 on input that it cannot use.
     """
+    from worker.cli.crds import mismatches_by_resource
     from worker.cli.kinds import declared_kinds
     from worker.explain.layout import Layout
     from worker.explain.output import print_blocks, print_json
@@ -62,6 +79,8 @@ def check(declarations: Declarations, paths: Objects, output: Output = "table") 
     from worker.kinds.loader import builtin_kinds
     from worker.manifests import read_objects
 
+    if [declarations, *map(str, [*paths, *(crds or ())])].count("-") > 1:
+        raise UsherError("standard input can be read only once. Give - for one file, and name the others.")
     built_in = builtin_kinds()
     if declarations not in built_in and declarations != "-" and not Path(declarations).exists():
         raise UsherError(f"{declarations} is neither a file nor a built-in kind. `usher kinds` lists those.")
@@ -71,11 +90,25 @@ def check(declarations: Declarations, paths: Objects, output: Output = "table") 
     if not reports:
         resources = ", ".join(kind.resource for kind in chosen)
         raise UsherError(f"the files hold no object of {resources}. Look at their apiVersion and kind.")
+    tried = {each.resource for each in reports}
+    found = mismatches_by_resource([kind for kind in chosen if kind.resource in tried], crds) if crds else {}
+    for each in reports if crds else ():
+        each.mismatches = found[each.resource]
     if output == "json":
         print_json(reports)
     else:
-        print_blocks(_lines(each, Layout.of_stdout()) for each in reports)
-    raise typer.Exit(int(any(each.verdict in ("refused", "unreadable") for each in reports)))
+        layout = Layout.of_stdout()
+        schemas = (_schema_lines(resource, its, layout) for resource, its in found.items())
+        print_blocks([*(_lines(each, layout) for each in reports), *schemas])
+    unfit = any(each.verdict in ("refused", "unreadable") for each in reports)
+    raise typer.Exit(int(unfit or any(found.values())))
+
+
+def _schema_lines(resource: str, mismatches: "list[Mismatch]", layout: "Layout") -> Iterator[str]:
+    verdict, colour = ("does not match", "red") if mismatches else ("matches", None)
+    yield from layout.text(f"The declaration of {resource} {verdict} its CRD", colour=colour, bold=True)
+    for each in mismatches:
+        yield from layout.text(f"{each.field}: {each.message}. {each.remedy}", 2, colour)
 
 
 def _lines(report: "ObjectReport", layout: "Layout") -> Iterator[str]:

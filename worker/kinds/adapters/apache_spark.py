@@ -31,6 +31,8 @@ _DRIVER_START = "driverStartTimeoutMillis"
 
 
 class ApacheApplicationAdapter(Adapter):
+    templates = ("spec.driverSpec.podTemplateSpec", "spec.executorSpec.podTemplateSpec")
+
     def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
         conf = Conf(obj["spec"].get("sparkConf"))
         elsewhere = conf.text("spark.master").startswith(("local", "spark://"))
@@ -95,6 +97,8 @@ class _Workers(Struct, rename="camel"):
 
 
 class ApacheClusterAdapter(Adapter):
+    templates = ("spec.masterSpec.statefulSetSpec.template", "spec.workerSpec.statefulSetSpec.template")
+
     def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
         workers = msgspec.convert(dig(obj, "spec", "clusterTolerations", "instanceConfig") or {}, _Workers)
         most = needed = workers.init_workers

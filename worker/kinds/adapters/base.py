@@ -13,6 +13,8 @@ class Adapter:
     staged_stop = False
     # How many pod sets a declaration gives it. With none, it makes its own. None is any number.
     declared_pod_sets: int | None = 0
+    # The paths of the templates of those that it makes, for a check against the schema.
+    templates: tuple[str, ...] = ()
 
     def referred(self, obj: dict[str, Any], referred: dict[str, Any], /) -> dict[str, Any]:
         """What the owner refers to, as its operator changes that for it."""

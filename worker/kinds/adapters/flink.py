@@ -20,6 +20,8 @@ _MOST_SLOTS = "slotmanager.number-of-slots.max"
 
 
 class FlinkAdapter(Adapter):
+    templates = ("spec.jobManager.podTemplate", "spec.taskManager.podTemplate")
+
     def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
         conf = Conf(obj["spec"].get("flinkConfiguration") or {})
         return [_draft(obj, conf, role) for role in _FIELDS]

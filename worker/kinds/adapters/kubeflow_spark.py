@@ -43,6 +43,8 @@ _IN_A_ROLE = {
 
 
 class KubeflowSparkAdapter(Adapter):
+    templates = ("spec.driver.template", "spec.executor.template")
+
     def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
         conf = _conf(obj["spec"])
         return [_draft(obj, conf, role) for role in ROLES]
