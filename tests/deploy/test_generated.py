@@ -47,7 +47,7 @@ def test_the_image_is_built_with_the_projects_backend():
 
 def test_kueue_is_told_each_kind_as_its_own_examples_spell_it(shared):
     files = [*shared.glob("examples/*/*.yaml"), *shared.glob("more/examples/**/*.yaml")]
-    examples = [set(file.read_text().splitlines()) for file in files]
+    examples = [set(file.read_text().replace('"', "").splitlines()) for file in files]
     for facts in BUILT_IN.values():
         kind, version, *group = facts["externalFramework"].split(".", 2)
         spelt = {f"apiVersion: {'/'.join([*group, version])}", f"kind: {kind}"}
