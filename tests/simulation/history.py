@@ -1,6 +1,7 @@
 """A write, in one line that a person can read."""
 
 from tests.simulation.kueue import assignments
+from tests.simulation.shapes import is_suspended
 from worker.api import keys
 from worker.api.pointer import dig
 from worker.kube.resources import EVENTS, WORKLOADS
@@ -39,7 +40,7 @@ def _of_owner_or_pod(obj):
     fence, labels = decode_fence(annotations.get(keys.FENCE)), obj["metadata"].get("labels", {})
     return {
         "queue": labels.get(keys.QUEUE_NAME) or labels.get(keys.GATED_QUEUE_NAME),
-        "suspended": spec.get("suspend"),
+        "suspended": is_suspended(obj),
         "gated": bool(spec.get("schedulingGates")),
         "count": spec.get("parallelism") or spec.get("replicas"),
         "spares": spec.get("spares"),

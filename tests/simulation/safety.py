@@ -3,7 +3,16 @@
 from collections import Counter
 
 from tests.simulation.kueue import BOOKING, assignments, booked, holds_quota
-from tests.simulation.shapes import ROLE_LABEL, is_gated, is_kept, is_over, owner_uid, running_pods, selected
+from tests.simulation.shapes import (
+    ROLE_LABEL,
+    is_gated,
+    is_kept,
+    is_over,
+    is_suspended,
+    owner_uid,
+    running_pods,
+    selected,
+)
 from tests.simulation.users import USER
 from tests.simulation.validation import reclaimable
 from worker.api import keys
@@ -73,8 +82,8 @@ class Safety:
     def _owner_changed(self, change):
         uid = change.new["metadata"]["uid"]
         before, after = (self._shape.running(self._server, each) for each in (change.old, change.new))
-        unsuspended = change.old["spec"].get("suspend") and not change.new["spec"]["suspend"]
-        suspended = change.new["spec"].get("suspend") and not change.old["spec"]["suspend"]
+        unsuspended = is_suspended(change.old) and not is_suspended(change.new)
+        suspended = is_suspended(change.new) and not is_suspended(change.old)
         if change.author == USER and (unsuspended or after - before):
             self._enlarged_at[uid] = change.revision
             self.run_by_hand |= {uid} if unsuspended else set()

@@ -7,7 +7,6 @@ import asyncio
 import sys
 
 from tests.simulation.faults import Storm
-from tests.simulation.shapes import SHAPES
 from tests.simulation.users import User
 from tests.simulation.world import Violation, simulate
 from worker.sandbox.status import is_true
@@ -16,7 +15,8 @@ STORM_SECONDS = 3
 
 
 def shape_of(seed):
-    return list(SHAPES)[seed % len(SHAPES)]
+    """The two that differ only in what holds them share a third of the seeds."""
+    return ("job", "training", "cluster", "job", "session", "cluster")[seed % 6]
 
 
 def run_schedule(seed):

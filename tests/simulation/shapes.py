@@ -1,4 +1,4 @@
-"""The three kinds of owner, as users write them and as their controllers run them.
+"""The kinds of owner, as users write them and as their controllers run them.
 
 Nothing here uses Usher's own reading of an object, so the checks cannot share its mistakes.
 """
@@ -15,6 +15,7 @@ from worker.sandbox.status import is_true
 
 CONTROLLER = Author("controller")
 OWNER_LABEL, ROLE_LABEL = "example.com/owner", "example.com/role"
+PAUSED = "example.com/paused"
 MIN_PARALLELISM = keys.KUEUE + "job-min-parallelism"
 
 
@@ -38,6 +39,13 @@ def is_kept(owner):
     return bool(owner) and "deletionTimestamp" in owner["metadata"] and not is_true(owner, "Complete")
 
 
+def is_suspended(owner):
+    """None for an owner that is held by a gate."""
+    if owner["kind"] == Session.resource.kind:
+        return dig(owner, "metadata", "annotations", PAUSED) == "yes"
+    return owner["spec"].get("suspend")
+
+
 def owner_uid(obj):
     return obj["metadata"]["ownerReferences"][0]["uid"]
 
@@ -56,23 +64,27 @@ def selected(template, key):
     return dig(template, "spec", "nodeSelector", key)
 
 
+_BY_STATUS = {
+    "podSets": [{"name": "main", "template": "spec.template", "count": "self.spec.replicas"}],
+    "active": "self.?status.?active.orValue(0) > 0",
+    "ready": "self.?status.?ready.orValue(0) >= self.spec.replicas",
+}
+
+
 class Training:
     """A custom kind that is suspended and restored in one patch."""
 
     resource = Resource("example.com", "v1", "trainings", "Training")
     count_field, gated = "replicas", False
     gives_spare_quota_back = False  # Usher sees neither its pods nor their number.
-    kind = _declared(
-        resource,
-        podSets=[{"name": "main", "template": "spec.template", "count": "self.spec.replicas"}],
-        hold={"suspend": "spec.suspend"},
-        active="self.?status.?active.orValue(0) > 0",
-        ready="self.?status.?ready.orValue(0) >= self.spec.replicas",
-    )
+    kind = _declared(resource, hold={"suspend": "spec.suspend"}, **_BY_STATUS)
 
     def new(self, name):
         spec = {"suspend": True, self.count_field: 2, "template": _template()}
         return an_object(self.resource, name, {self.kind.queue_label: QUEUE}, spec=spec)
+
+    def suspend(self, owner, suspended):
+        owner["spec"]["suspend"] = suspended
 
     def templates(self, owner):
         return {"main": owner["spec"]["template"]}
@@ -87,14 +99,14 @@ class Training:
     def running(self, server, owner):
         """By pod set, the pods that are active or free to become so."""
         active = Counter(main=dig(owner, "status", "active") or 0)
-        return +active if owner["spec"]["suspend"] else active | Counter(self.wanted(owner))
+        return +active if is_suspended(owner) else active | Counter(self.wanted(owner))
 
     def reconcile(self, server, owner):
         """One step. Pods come and go one at a time, and are counted in the same moment."""
 
         def step(obj):
             status = obj.setdefault("status", {})
-            wanted = 0 if obj["spec"]["suspend"] or is_over(obj) else self.wanted(obj)["main"]
+            wanted = 0 if is_suspended(obj) or is_over(obj) else self.wanted(obj)["main"]
             active = status.get("active", 0)
             status["active"] = wanted if wanted > active else max(active - 1, wanted)
             status["ready"] = min(active, status["active"])
@@ -121,6 +133,23 @@ class Job(Training):
     def wanted(self, owner):
         left = owner["spec"]["completions"] - owner["status"].get("succeeded", 0)
         return {"main": min(owner["spec"]["parallelism"], left)}
+
+
+class Session(Training):
+    """Held by an annotation, which a start removes, and which moves no generation."""
+
+    resource = Resource("example.com", "v1", "sessions", "Session")
+    kind = _declared(resource, hold={"value": {"annotation": PAUSED, "held": "yes"}}, **_BY_STATUS)
+
+    def new(self, name):
+        session = super().new(name)
+        self.suspend(session, session["spec"].pop("suspend"))
+        return session
+
+    def suspend(self, owner, suspended):
+        annotations = owner["metadata"].setdefault("annotations", {})
+        annotations.pop(PAUSED, None)
+        annotations.update({PAUSED: "yes"} if suspended else {})
 
 
 class Cluster:
@@ -184,4 +213,4 @@ class Cluster:
                 return
 
 
-SHAPES = {"job": Job(), "training": Training(), "cluster": Cluster()}
+SHAPES = {"job": Job(), "training": Training(), "cluster": Cluster(), "session": Session()}

@@ -5,14 +5,15 @@ from tests.simulation.paths import PATHS, walk
 from tests.simulation.shapes import SHAPES
 
 _NEEDS = {
-    "suspend": ("job", "training"),
-    "unsuspend while queued": ("job", "training"),
+    "suspend": ("job", "training", "session"),
+    "unsuspend while queued": ("job", "training", "session"),
     "end pods": ("job", "cluster"),
 }
 # Every path of a Job is quick enough for each run, and of the others those where their hold differs.
 _QUICK = {
     "job": PATHS,
     "training": ["evict"],
+    "session": ["evict", "suspend"],
     "cluster": ["start", "evict", "conflict", "end pods", "resize"],
 }
 

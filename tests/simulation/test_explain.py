@@ -17,7 +17,7 @@ from tests.simulation.clock import EPOCH
 from tests.simulation.kueue import holds_quota
 from tests.simulation.safety import has_failed
 from tests.simulation.schedules import run_schedule
-from tests.simulation.shapes import ROLE_LABEL, is_gated, is_kept, is_over, owner_uid
+from tests.simulation.shapes import ROLE_LABEL, is_gated, is_kept, is_over, is_suspended, owner_uid
 from tests.simulation.test_races import edit_flavors_and_keep, race
 from worker.api import keys
 from worker.api.names import Key
@@ -134,9 +134,7 @@ def true_states(moment, owner, workload):
     """What each state claims of the objects themselves."""
     admitted = holds_quota(workload) and is_true(workload, "Admitted")
     seated = dig(owner, "metadata", "annotations", keys.SEATS)
-    let_run = bool(owner) and (
-        seated or not owner["spec"].get("suspend", True) or dig(owner, "status", "active")
-    )
+    let_run = bool(owner) and (seated or is_suspended(owner) is False or dig(owner, "status", "active"))
     queued = dig(owner, "metadata", "labels", moment.shape.kind.queue_label)
     claims = {
         "failed": has_failed(workload) or admitted,

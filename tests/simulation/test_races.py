@@ -8,13 +8,13 @@ from tests.simulation.controllers import Controllers
 from tests.simulation.faults import Fate, NoFaults
 from tests.simulation.kueue import holds_quota
 from tests.simulation.safety import has_failed, quota
-from tests.simulation.shapes import CONTROLLER, SHAPES
+from tests.simulation.shapes import CONTROLLER, SHAPES, is_suspended
 from tests.simulation.users import USER, User
 from tests.simulation.world import simulate
 from worker.api import keys
 from worker.kube.resources import PODS, WORKLOADS
 
-SUSPEND_HELD = ["job", "training"]
+SUSPEND_HELD = ["job", "training", "session"]
 
 
 class LateWorkloads(NoFaults):
@@ -59,7 +59,7 @@ async def evict_unwatched(world, user):
     world.faults = LateWorkloads(world)
     world.unrest_for(10)
     world.kueue.evict(user.workload)
-    while not user.owner["spec"]["suspend"]:
+    while not is_suspended(user.owner):
         world.server.update(CONTROLLER, world.shape.resource, "a", _lose_readiness, "status")
         await asyncio.sleep(0.1)
 

@@ -6,7 +6,7 @@ from tests.simulation import sabotage, test_races
 from tests.simulation.schedules import run_schedule, shape_of
 from tests.simulation.world import Violation
 
-SUSPEND_HELD = ("job", "training")
+SUSPEND_HELD = ("job", "training", "session")
 
 
 def search(shapes):

@@ -110,10 +110,10 @@ class User:
         self._edit(lambda owner: owner["metadata"].update(labels=labels))
 
     def suspend(self):
-        self._set("suspend", lambda _: True)
+        self._suspend(True)
 
     def unsuspend(self):
-        self._set("suspend", lambda _: False)
+        self._suspend(False)
 
     def toggle_spare(self):
         self._set("spares", lambda spares: 1 - spares)
@@ -142,6 +142,10 @@ class User:
         complete = [{"type": "Complete", "status": "True"}]
         if not is_over(self.owner) and self._shape.running(self._server, self.owner):
             self._edit(lambda owner: owner.setdefault("status", {}).update(conditions=complete), "status")
+
+    def _suspend(self, suspended):
+        if self.owner and not self._shape.gated:
+            self._edit(lambda owner: self._shape.suspend(owner, suspended))
 
     def _set(self, field, change):
         if self.owner and field in self.owner["spec"]:

@@ -2,7 +2,7 @@
 
 from tests.simulation.kueue import KUEUE, holds_quota
 from tests.simulation.safety import is_wanted_back
-from tests.simulation.shapes import is_gated, is_over, owner_uid, selected
+from tests.simulation.shapes import is_gated, is_over, is_suspended, owner_uid, selected
 from tests.simulation.users import USER
 from worker.api.pointer import dig
 from worker.kube.resources import PODS, WORKLOADS
@@ -50,7 +50,7 @@ class Work:
     def _calls_for_a_stop(self, old, new):
         grown = self._shape.counts(new)["main"] > self._shape.counts(old)["main"]
         edited = _selects(old, "disk") != _selects(new, "disk") and not self._shape.gated
-        toggled = old["spec"].get("suspend") != new["spec"].get("suspend")
+        toggled = is_suspended(old) != is_suspended(new)
         return grown or edited or toggled or self._queue(old) != self._queue(new) or is_true(new, "Complete")
 
     def _workload_changed(self, change):
@@ -75,7 +75,7 @@ class Work:
 
     def _usher_wrote(self, change):
         old, new, uid = change.old, change.new, change.obj["metadata"]["uid"]
-        if new["spec"].get("suspend") and not old["spec"]["suspend"]:
+        if is_suspended(new) and not is_suspended(old):
             self._stopped(uid)
         disk = _selects(new, "disk")
         chosen = self._disks.get(uid, disk)
