@@ -57,13 +57,13 @@ async def test_a_cancellation_that_the_client_swallows_still_ends_the_task(rig):
         await asyncio.create_task(rig.keyspace.ask(swallow))
 
 
-@pytest.mark.parametrize("evicted", ["bodies", "index", "state", "marks", "bulk", f"stamps:{JOBS}"])
+@pytest.mark.parametrize("evicted", ["bodies", "index", "state", "marks", "bulk", f"versions:{JOBS}"])
 async def test_a_listing_makes_up_for_an_evicted_key(rig, evicted):
     await rig.publish(an_owner(1))
     await rig.drain()
     await rig.redis.delete(rig.keyspace.key(evicted))
     await rig.store.begin()
-    await rig.publish(an_owner(1, stamp=2))
+    await rig.publish(an_owner(1, as_of=2))
     await rig.store.sweep(JOBS, "2")
     await rig.store.queue_every_key()
     assert (await rig.drain())["job"].owner.version == "1"

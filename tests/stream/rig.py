@@ -16,9 +16,9 @@ def key(name="job"):
     return Key(JOBS, "ns", name)
 
 
-def an_owner(version, name="job", *, stamp=None, suspended=True, **fields):
+def an_owner(version, name="job", *, as_of=None, suspended=True, **fields):
     owner = Owner("ns", name, "uid", str(version), suspended=suspended, **fields)
-    return Change.storing(owner_id(key(name)), str(stamp or version), key(name), owner)
+    return Change.storing(owner_id(key(name)), str(as_of or version), key(name), owner)
 
 
 def a_workload(version, *true, name="w", owner="job"):

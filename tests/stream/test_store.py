@@ -73,7 +73,7 @@ async def test_a_listing_removes_what_it_did_not_see_unless_that_is_newer(rig):
     await rig.publish(an_owner(1, "deleted"), an_owner(2, "same"), an_owner(11, "newer"))
     await rig.publish(a_workload(3, owner="deleted"))
     await rig.drain()
-    await rig.publish(an_owner(2, "same", stamp=10))
+    await rig.publish(an_owner(2, "same", as_of=10))
     await rig.store.sweep(JOBS, "10")
     assert {name: view.owner for name, view in (await rig.drain()).items()} == {"deleted": None}
     await rig.store.queue_every_key()

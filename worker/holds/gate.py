@@ -99,7 +99,9 @@ class Gate:
     def stop(self, unit: Unit, why: str) -> Step | None:
         # Deleting pods that were never gated would only make the operator create them again.
         never_held = not unit.workloads and (unit.owner.refusal or unit.owner.fault)
-        pods = [pod for pod in seated(unit) if not pod.deleting and not (never_held and not pod.workload)]
+        pods = [pod for pod in seated(unit) if not pod.deleting]
+        if never_held:
+            pods = [pod for pod in pods if pod.workload]
         if not pods:
             return None
         if ops := unit.seen.source.before_deleting(unit.owner, pods):

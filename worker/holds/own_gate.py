@@ -59,11 +59,9 @@ class OwnGate(Gate):
         return GATE_IS_USHERS if old.held and not new.held else ""
 
     def refuses_to_join(self, old: Owner | None, new: Owner) -> str:
-        return (
-            ""
-            if new.held
-            else f"a pod can be gated only at its creation. Create it again with the label {self.queue_label}"
-        )
+        if new.held:
+            return ""
+        return f"a pod can be gated only at its creation. Create it again with the label {self.queue_label}"
 
     def refuses_to_leave(self, old: Owner, new: Owner) -> str:
         return f"a pod cannot leave its queue. Keep the label {self.queue_label}, or create it again"

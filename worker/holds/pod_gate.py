@@ -33,8 +33,6 @@ class PodGate(Gate):
         return "the pods that it has were never gated. Create it again with its queue label"
 
     def refuses_to_leave(self, old: Owner, new: Owner) -> str:
-        return (
-            "its pods would stay gated for ever. Keep its queue label, or create it again"
-            if self._whole
-            else ""
-        )
+        if not self._whole:
+            return ""
+        return "its pods would stay gated for ever. Keep its queue label, or create it again"

@@ -41,15 +41,19 @@ class Seating:
                 continue
             has_room = pod.uid in sitting or room[name] > 0
             conflicts = self._merged(pod)[1]
-            self.conflicts += conflicts if has_room else ()
+            if has_room:
+                self.conflicts += conflicts
             if warning := _conflicting(pod, conflicts) or unit.excess(workload, pod):
                 warnings.setdefault(warning.reason, warning)
             elif has_room:
-                room[name] -= pod.uid not in sitting
+                if pod.uid not in sitting:
+                    room[name] -= 1
                 self.entering.append(pod)
             else:
                 self.left_out.append(pod)
-        self.notices = (*warnings.values(), *map(_unplaced, unit.seen.unplaced[:1]))
+        self.notices = tuple(warnings.values())
+        if unit.seen.unplaced:
+            self.notices += (_unplaced(unit.seen.unplaced[0]),)
 
     def ungatings(self) -> list[tuple[Pod, list[Op]]]:
         domains = {name: self._free_domains(name) for name in self._applied.pod_sets}

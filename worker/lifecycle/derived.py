@@ -74,9 +74,9 @@ class DerivedName:
             return owner.refusal
         if why := sizes.misfit(unit, workload, unit.applied_from(workload)):
             return why
-        return (
-            sizes.EDITED if not unit.in_force(workload) and _needs_another_admission(unit, workload) else ""
-        )
+        if not unit.in_force(workload) and _needs_another_admission(unit, workload):
+            return sizes.EDITED
+        return ""
 
     def follow(self, unit: Unit, workload: Workload) -> Step | None:
         """In place, so that it keeps its turn in the queue."""

@@ -16,9 +16,8 @@ from worker.unit.unit import Observed, Unit
 def earlier_units(seen: Observed) -> list[Unit]:
     """Those whose owner is gone, each with as much of it as its Workloads tell."""
     present = seen.owner.uid if seen.owner else None
-    seats = tuple(
-        pod.uid for pod in seen.pods
-    )  # Its seats went with it, so any of its pods may have had one.
+    # Its seats went with it, so any of its pods may have had one.
+    seats = tuple(pod.uid for pod in seen.pods)
     gone = {
         each.owner.uid: Owner(each.namespace, each.owner.name, each.owner.uid, "", deleting=True, seats=seats)
         for each in seen.workloads
@@ -50,10 +49,11 @@ def owner_not_found(workload: Workload, now: datetime) -> Finish:
 
 def _outlast_pods(unit: Unit, workload: Workload) -> Step | None:
     owner, pods = unit.owner, unit.hold.on_quota(unit)
+    exists = owner is unit.seen.owner
     # Whoever keeps a deleted job with a finalizer may want it to run to its end.
-    kept = owner is unit.seen.owner and not (owner.outcome or workload.evicted or workload.deleting)
+    kept = exists and not (owner.outcome or workload.evicted or workload.deleting)
     # Its operator no longer looks at them, and they go on making pods.
-    children = unit.seen.children if owner is unit.seen.owner else ()
+    children = unit.seen.children if exists else ()
     jobs = [each for each in children if not (each.outcome or each.suspended or each.deleting)]
     if jobs and not kept:
         stops = [Stop(job, [put("/spec/suspend", True)]) for job in jobs]

@@ -126,8 +126,8 @@ def _let_go(owner: Owner | None, workload: Workload) -> Step:
     finished = workload.holding("Finished")
     if finished and finished.reason == status.FAILED_TO_START:
         fence = owner.fence if owner else None
-        known = fence and fence.uid == workload.uid and fence.reason in FAILURE_FIELDS
-        return Report(finished.message, fence.reason if fence and known else "other", step)
+        field = fence.reason if fence and fence.uid == workload.uid else ""
+        return Report(finished.message, field if field in FAILURE_FIELDS else "other", step)
     if finished and owner:
         message = f"Workload {workload.namespace}/{workload.name} is declared finished"
         return replace(step, notices=(Notice("FinishedWorkload", message),))

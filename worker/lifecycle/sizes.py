@@ -87,7 +87,11 @@ def needed(unit: Unit, workload: Workload) -> list[int]:
 def _grown(owner: Owner, applied: Applied) -> bool:
     for pod_set in owner.pod_sets:
         given = applied.pod_sets.get(pod_set.name)
-        if given is None or pod_set.count > ((given.asked if applied.restored else None) or given.count):
+        if given is None:
+            return True
+        # A restore puts back the count that was asked for before a partial admission.
+        allowed = given.asked if applied.restored and given.asked else given.count
+        if pod_set.count > allowed:
             return True
     return False
 

@@ -30,7 +30,7 @@ def run(unit: Unit, workload: Workload) -> Step:
     return unit.hold.keep_running(unit, workload, applied)
 
 
-def adopt(unit: Unit, workload: Workload) -> Step:
+def record_found(unit: Unit, workload: Workload) -> Step:
     """For an owner that Kueue or an earlier release has started, and so has no record of it."""
     resolution = resolve(workload, unit.seen.references.flavors)
     if missing := [problem for problem in resolution.problems if isinstance(problem, MissingFlavor)]:

@@ -53,9 +53,8 @@ def _unfinished(unit: Unit, binding: Binding) -> Step:
     if not unit.queued:
         return fence.discard(unit, [workload, *surplus][-1], "The job is no longer queued")
     for other in surplus:
-        if (step := fence.discard(unit, other, "It has more than one Workload")) != Wait(
-            Reason.WORKLOAD_DELETING
-        ):
+        step = fence.discard(unit, other, "It has more than one Workload")
+        if step != Wait(Reason.WORKLOAD_DELETING):
             return step
     return _with_workload(unit, workload, binding)
 
@@ -84,7 +83,7 @@ def _with_workload(unit: Unit, workload: Workload, binding: Binding) -> Step:
 
     running = workload.may_run and unit.in_force(workload)
     if workload.may_run and not running and unit.hold.started(unit):
-        return starting.adopt(unit, workload) if unit.owner.pod_sets else _unsized(unit, workload)
+        return starting.record_found(unit, workload) if unit.owner.pod_sets else _unsized(unit, workload)
     if not running and (step := unit.hold.stop(unit, _NOT_ADMITTED)):
         return step
     if not unit.owner.pod_sets:

@@ -50,27 +50,27 @@ class Owners:
     def reader(self, kube: Reader, kinds: ByGroupKind, key: Key) -> "OwnerReader":
         return OwnerReader(kube, kinds, self._served, key)
 
-    def _owner(self, obj: Object, stamp: str, gone: bool) -> Change:
+    def _owner(self, obj: Object, as_of: str, gone: bool) -> Change:
         kind = self._served.kind
         key = Key(kind.resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
         return (
-            Change(owner_id(key), stamp)
+            Change(owner_id(key), as_of)
             if gone
-            else Change.storing(owner_id(key), stamp, key, kind.read(obj))
+            else Change.storing(owner_id(key), as_of, key, kind.read(obj))
         )
 
-    def _pod(self, obj: Object, stamp: str, gone: bool) -> Change:
+    def _pod(self, obj: Object, as_of: str, gone: bool) -> Change:
         (kind, resource), namespace = self._served, obj["metadata"]["namespace"]
         snapshot_id = pod_id(kind.resource, namespace, obj["metadata"]["name"])
         if gone:
-            return Change(snapshot_id, stamp)
+            return Change(snapshot_id, as_of)
         assert isinstance(kind.finder, PodFinder)
         owner = kind.finder.owner_name(
             msgspec.convert(obj["metadata"], Metadata), resource.group, resource.kind
         )
         if not (OBJECT_NAME.fullmatch(owner) and kind.follows(pod := kind.read_pod(obj))):
-            return Change(snapshot_id, stamp)
-        return Change.storing(snapshot_id, stamp, Key(kind.resource, namespace, owner), pod)
+            return Change(snapshot_id, as_of)
+        return Change.storing(snapshot_id, as_of, Key(kind.resource, namespace, owner), pod)
 
 
 class OwnerReader:

@@ -55,11 +55,11 @@ class Pods:
             return GroupReader(kube, kinds, self, key)
         return LoneReader(kube, kinds, self, key)
 
-    def _pod(self, obj: Object, stamp: str, gone: bool) -> Change:
+    def _pod(self, obj: Object, as_of: str, gone: bool) -> Change:
         own = Key(self._resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
         if gone:
-            return Change(owner_id(own), stamp)
-        return Change.storing(owner_id(own), stamp, own._replace(name=self.unit_of(obj)), self.lone.read(obj))
+            return Change(owner_id(own), as_of)
+        return Change.storing(owner_id(own), as_of, own._replace(name=self.unit_of(obj)), self.lone.read(obj))
 
 
 class LoneReader(OwnerReader):

@@ -1,3 +1,5 @@
+"""What a watcher and a worker ask of a source, whichever it is."""
+
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -15,9 +17,8 @@ class Watched(NamedTuple):
     name: str
     resource: Resource
     labels: str
-    translate: Callable[
-        [Object, str, bool], Change | None
-    ]  # From an object, its version and whether it is gone.
+    # From an object, the version at which it was so, and whether it is gone.
+    translate: Callable[[Object, str, bool], Change | None]
     pace: float = 0
 
 

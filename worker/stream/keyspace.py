@@ -93,7 +93,7 @@ class Keyspace:
         return f"{self.prefix}:{name}"
 
     async def run(self, script: str, args: Sequence[Any], collections: Iterable[str] = ()) -> Any:
-        keys = [*self._keys, *(self.key(f"stamps:{collection}").encode() for collection in collections)]
+        keys = [*self._keys, *(self.key(f"versions:{collection}").encode() for collection in collections)]
         return await self.ask(lambda: self._scripts[script](keys, args))
 
     async def run_behind(

@@ -37,16 +37,16 @@ def pod_id(resource: str, namespace: str, name: str) -> str:
 
 class Change(NamedTuple):
     id: str
-    stamp: str  # The version at which this was true: the event's, or the listing's.
+    as_of: str  # The version at which this was true: the event's, or the listing's.
     version: str = ""
     standing: str = ""
     key: str = ""
     snapshot: bytes = b""  # Empty removes it.
 
     @classmethod
-    def storing(cls, id_: str, stamp: str, key: Key, observed: Snapshot) -> "Change":
+    def storing(cls, id_: str, as_of: str, key: Key, observed: Snapshot) -> "Change":
         body = msgspec.msgpack.encode(trimmed(observed))
-        return cls(id_, stamp, observed.version, standing(observed).value, str(key), body)
+        return cls(id_, as_of, observed.version, standing(observed).value, str(key), body)
 
 
 class Store:

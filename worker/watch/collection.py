@@ -33,19 +33,19 @@ class Collection(NamedTuple):
     pace: float = 0
     finalizer_due: Callable[[Object], object] = lambda _: False
 
-    def changes(self, obj: Object, stamp: str, *, gone: bool = False) -> Iterator[Change]:
-        """`stamp` is the version at which the object was so: the event's, or the listing's."""
+    def changes(self, obj: Object, as_of: str, *, gone: bool = False) -> Iterator[Change]:
+        """`as_of` is the version at which the object was so: the event's, or the listing's."""
         if obj["metadata"].get("namespace", "") in self.scope and (
-            change := self._snapshot(obj, stamp, gone)
+            change := self._snapshot(obj, as_of, gone)
         ):
             yield change
         if not gone and self.finalizer_due(obj):
-            yield _for_its_own_key(obj, stamp)
+            yield _for_its_own_key(obj, as_of)
 
-    def _snapshot(self, obj: Object, stamp: str, gone: bool) -> Change | None:
+    def _snapshot(self, obj: Object, as_of: str, gone: bool) -> Change | None:
         metadata = obj["metadata"]
         try:
-            return self.translate(obj, stamp, gone)
+            return self.translate(obj, as_of, gone)
         except Exception:
             # Its old snapshot goes, so whatever needs it is decided on live reads, where the fault shows.
             log.exception(
@@ -53,7 +53,7 @@ class Collection(NamedTuple):
                 feed=self.name,
                 name=f"{metadata['namespace']}/{metadata['name']}",
             )
-            return self.translate(obj, stamp, True)
+            return self.translate(obj, as_of, True)
 
 
 def collections_of(catalog: Catalog, scope: NamespaceScope) -> list[Collection]:
@@ -77,7 +77,7 @@ def collections_of(catalog: Catalog, scope: NamespaceScope) -> list[Collection]:
     ]
 
 
-def _workload(kinds: dict[str, Units], obj: Object, stamp: str, gone: bool) -> Change | None:
+def _workload(kinds: dict[str, Units], obj: Object, as_of: str, gone: bool) -> Change | None:
     metadata, recorded = msgspec.convert(obj["metadata"], Metadata), ManagedBy.of(obj)
     namespace = metadata.namespace or ""
     snapshot_id = workload_id(namespace, metadata.name)
@@ -85,14 +85,14 @@ def _workload(kinds: dict[str, Units], obj: Object, stamp: str, gone: bool) -> C
         name = units.name_of(metadata, recorded.kind if recorded else None)
         if name and OBJECT_NAME.fullmatch(name.rpartition(":")[2]):
             if gone:
-                return Change(snapshot_id, stamp)
-            return Change.storing(snapshot_id, stamp, Key(resource, namespace, name), workload_of(obj))
-    return None if metadata.controller else Change(snapshot_id, stamp)  # It may have had one until now.
+                return Change(snapshot_id, as_of)
+            return Change.storing(snapshot_id, as_of, Key(resource, namespace, name), workload_of(obj))
+    return None if metadata.controller else Change(snapshot_id, as_of)  # It may have had one until now.
 
 
-def _for_its_own_key(workload: Object, stamp: str) -> Change:
+def _for_its_own_key(workload: Object, as_of: str) -> Change:
     """It stays until the next listing. Removing it sooner would cost a write for every Workload's change."""
     metadata = workload["metadata"]
     key = Key(WORKLOADS.name, metadata["namespace"], metadata["name"])
     bare = Workload(key.namespace, key.name, metadata["uid"], metadata["resourceVersion"], ())
-    return Change.storing(finalizer_id(key.namespace, key.name), stamp, key, bare)
+    return Change.storing(finalizer_id(key.namespace, key.name), as_of, key, bare)

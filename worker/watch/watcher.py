@@ -148,8 +148,8 @@ class Session:
             async for event in events:
                 match event:
                     case Changed(change_type, obj):
-                        stamp, gone = obj["metadata"]["resourceVersion"], change_type == "DELETED"
-                        for change in collection.changes(obj, stamp, gone=gone):
+                        as_of, gone = obj["metadata"]["resourceVersion"], change_type == "DELETED"
+                        for change in collection.changes(obj, as_of, gone=gone):
                             await publisher.put(name, change)
                     case ListingBegins():
                         metrics.RELISTS.labels("expired").inc(listed)

@@ -45,14 +45,14 @@ class Reviewer:
         if (change := await self._change(request)) is None:
             return Verdict()
         old, new = change.queued_before, change.new
-        adopted = (
+        becomes_child = (
             old is not None
             and new.metadata.controller != old.metadata.controller
             and await self._cluster.has_queued_ancestor(request.namespace, new.metadata.controller)
         )
-        leaves = old is not None and (adopted or not new.queued)
+        leaves = old is not None and (becomes_child or not new.queued)
         default_queue = leaves and await self._cluster.has_default_queue(request.namespace)
-        verdict = validate(change, adopted=adopted, default_queue=default_queue)
+        verdict = validate(change, becomes_child=becomes_child, default_queue=default_queue)
         return Verdict() if verdict and await self._is_child(request, change) else verdict
 
     async def mutate_pod(self, request: Request) -> Verdict:

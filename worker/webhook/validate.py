@@ -8,10 +8,10 @@ from worker.webhook.flaws import flaws
 from worker.webhook.guards import trespasses
 
 
-def validate(change: Change, *, adopted: bool = False, default_queue: bool = False) -> Verdict:
-    """`adopted` says that this write makes it the child of a queued owner."""
+def validate(change: Change, *, becomes_child: bool = False, default_queue: bool = False) -> Verdict:
+    """`becomes_child` says that this write gives it a queued owner for a controller."""
     old, new = change.queued_before, change.new
-    queued = new.queued and not adopted
+    queued = new.queued and not becomes_child
     if not (queued or old) or change.moves_the_hold:
         return Verdict()
     refusals = (

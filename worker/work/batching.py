@@ -1,3 +1,5 @@
+"""Many small calls to Redis, made as few."""
+
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress

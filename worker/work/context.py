@@ -1,3 +1,5 @@
+"""A worker's options, and what all its passes share."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime

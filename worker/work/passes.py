@@ -4,7 +4,6 @@ Another worker may be in a pass over the same key. A pass never raises: a fault 
 """
 
 import asyncio
-import re
 
 import structlog
 from msgspec.structs import replace
@@ -24,9 +23,7 @@ from worker.unit.steps import (
     ReadLive,
     ReadReferences,
     ReadSchedulingClass,
-    Reapply,
     Reason,
-    Restore,
     Start,
     Step,
     Stop,
@@ -37,17 +34,16 @@ from worker.unit.steps import (
 )
 from worker.unit.unit import Observed
 from worker.work import backoffs
-from worker.work.acting import Actor, NoEffect
+from worker.work.acting import Actor
 from worker.work.context import Context
+from worker.work.rejections import START_REJECTED, after_rejection
 
 log = structlog.get_logger()
 
 MOST_STEPS = 40  # The longest path takes about 12; the rest is room for 409s.
+_STALE = (404, 409)
 # A JSON Patch is applied before its version is compared, so a stale one can also be a 422.
-_MAYBE_STALE = (404, 409, 422)
-_TOO_MANY_POD_SETS = re.compile(r"spec\.podSets: Too many: (\d+): must have at most (\d+)")
-_PRUNED = "strict decoding error: "
-_KEEP_THEM = "Add those fields to its schema, then delete the Workload to queue the job again."
+_MAYBE_STALE = (*_STALE, 422)
 _QUIET_ATTEMPTS = 3  # A fault that passes is not worth a Warning Event until it has lasted.
 
 
@@ -134,14 +130,13 @@ class _Pass:
             actor = Actor(self._context.kube, self._reader, self._key, self._context.scope.selector)
             after = await actor.act(step, before)
         except UsherError as error:
-            self._record(
-                step, "stale" if isinstance(error, ApiError) and error.code in (404, 409) else "error", began
-            )
-            if isinstance(error, ApiError) and error.code in _MAYBE_STALE:
+            code = error.code if isinstance(error, ApiError) else None
+            self._record(step, "stale" if code in _STALE else "error", began)
+            if code in _MAYBE_STALE:
                 await self._read_live()
                 if not before.live or _versions(before) != _versions(self._seen):
                     return None
-            return self._refused(step, error)
+            return self._rejected(step, error)
         self._record(step, "ok", began)
         for notice in step.notices:
             self._say(notice, occasion=str(_versions(before)))
@@ -153,36 +148,18 @@ class _Pass:
         self._seen = replace(after, references=replace(after.references, confirmed=False))
         return self._started(step) if isinstance(step, Start | Ungate) else None
 
-    def _refused(self, step: Write, error: UsherError) -> PassResult | None:
+    def _rejected(self, step: Write, error: UsherError) -> PassResult | None:
         """The write was current, so the server meant its answer. None if the next decision can use that."""
-        seen = self._seen
-        invalid = isinstance(error, ApiError) and error.code == 422 and not error.refusal
-        said = error.message if isinstance(error, ApiError) else ""
-        denied = isinstance(error, ApiError) and bool(error.refusal) and not error.transient
-        if invalid and isinstance(step, Start | Reapply) and _PRUNED in said:
-            fields = said.partition(_PRUNED)[2]
-            self._seen = replace(
-                seen, rejection=f"its CRD would prune what a start writes ({fields}). {_KEEP_THEM}"
-            )
-        elif isinstance(step, Reapply) and (invalid or denied or isinstance(error, NoEffect)):
-            self._seen = replace(
-                seen, rejection=f"its templates lack the admission, and will not take it: {error}"
-            )
-        elif invalid and isinstance(step, Start | Ungate):
-            if not backoffs.rejected_for_long(self._view):
-                return self._stuck("StartRejected", str(error), backoffs.REJECTED)
-            self._seen = replace(seen, rejection=f"the API server keeps refusing the start: {said}")
-        elif invalid and isinstance(step, Restore) and seen.owner and seen.owner.active:
-            # From Kubernetes 1.36, a Job's template is frozen until its pods are gone.
-            return self._wait(Wait(Reason.PODS_STOPPING, recheck=True))
-        elif (invalid or denied) and isinstance(step, Stop | Restore) and not seen.restore_rejection:
-            self._seen = replace(seen, restore_rejection=str(error))
-        elif invalid and (limit := _TOO_MANY_POD_SETS.search(said)):
-            message = f"it has {limit[1]} pod sets, and this cluster's Kueue takes {limit[2]}"
-            return self._stuck("Refused", f"Cannot queue this job: {message}. Merge some, or upgrade Kueue.")
-        else:
-            raise error
-        return None
+        match after_rejection(step, error, self._seen, lasting=backoffs.rejected_for_long(self._view)):
+            case Observed() as seen:
+                self._seen = seen
+                return None
+            case Wait() as wait:
+                return self._wait(wait)
+            case Stuck(reason=reason, message=message):
+                return self._stuck(reason, message, backoffs.REJECTED if reason == START_REJECTED else "")
+            case None:
+                raise error
 
     def _started(self, step: Start | Ungate) -> PassResult:
         owner, name = self._seen.owner, self._running_workload()

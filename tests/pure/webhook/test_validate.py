@@ -209,8 +209,8 @@ def test_leaving_depends_on_the_namespace_and_on_adoption():
         "must stay queued"
         in validate(change(merged(WAITING, UNQUEUE), WAITING), default_queue=True).refusals[0]
     )
-    assert "cannot leave" in validate(change(RUNNING, RUNNING), adopted=True).refusals[0]
-    assert not validate(change(WAITING, WAITING), adopted=True)
+    assert "cannot leave" in validate(change(RUNNING, RUNNING), becomes_child=True).refusals[0]
+    assert not validate(change(WAITING, WAITING), becomes_child=True)
 
 
 def test_a_declared_warning_comes_when_it_first_applies():

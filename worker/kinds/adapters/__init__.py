@@ -1,4 +1,4 @@
-"""The adapters that a declaration can pick by name."""
+"""The one place for a kind's own code: the adapters, which a declaration picks by name. Each is pure."""
 
 from worker.kinds.adapters.apache_spark import ApacheApplicationAdapter, ApacheClusterAdapter
 from worker.kinds.adapters.base import Adapter

@@ -7,7 +7,7 @@
 -- delayed:    key, scored by when it is due. backoffs: key -> why. stuck: keys, in lexical order
 -- counters:   watcher -> its number of calls. heartbeats: "<role> <name>", scored by time
 -- state:      "synced" once every resource was listed, and each collection's "swept" and "newest" version
--- KEYS[12..]: a collection's stamps: "<id> <version up to which its body, or its absence, is known>", in lexical order
+-- KEYS[12..]: a collection's versions: "<id> <version up to which its body, or its absence, is known>", in lexical order
 local bodies, index, marks = KEYS[1], KEYS[2], KEYS[5]
 local streams = { u = KEYS[3], b = KEYS[4] }
 local delayed, backoffs, stuck = KEYS[6], KEYS[7], KEYS[8]
@@ -34,13 +34,13 @@ local function keep(keys)
   end
 end
 
-local function version_of(which, stamps)
-  return redis.call('HGET', state, which .. ' ' .. stamps) or ''
+local function version_of(which, versions)
+  return redis.call('HGET', state, which .. ' ' .. versions) or ''
 end
 
-local function raise_version(which, stamps, version)
-  if older(version_of(which, stamps), version) then
-    redis.call('HSET', state, which .. ' ' .. stamps, version)
+local function raise_version(which, versions, version)
+  if older(version_of(which, versions), version) then
+    redis.call('HSET', state, which .. ' ' .. versions, version)
     keep({ state })
   end
 end

@@ -1,14 +1,14 @@
 -- Store or remove snapshots of one collection, unless newer ones are there, and queue the keys that changed.
 -- ARGV: watcher, count, milliseconds since the changes were seen;
--- then for each: id, stamp, version, standing, key, snapshot (empty to remove).
+-- then for each: id, as_of, version, standing, key, snapshot (empty to remove).
 if not count_call(ARGV[1], tonumber(ARGV[2])) then
   return false
 end
 if #ARGV == 3 then
   return 1
 end
-local stamps = KEYS[12]
-local swept, newest = version_of('swept', stamps), ''
+local versions = KEYS[12]
+local swept, newest = version_of('swept', versions), ''
 local seen_at = whole(now_ms() - tonumber(ARGV[3]))
 local changed = {}
 
@@ -33,16 +33,16 @@ local function store(id, version, standing, key, snapshot)
 end
 
 for i = 4, #ARGV, 6 do
-  local id, stamp, removal = ARGV[i], ARGV[i + 1], ARGV[i + 5] == ''
-  -- A removed snapshot's stamp stays until the next sweep, so a slower watcher cannot bring it back.
+  local id, as_of, removal = ARGV[i], ARGV[i + 1], ARGV[i + 5] == ''
+  -- A removed snapshot's version stays until the next sweep, so a slower watcher cannot bring it back.
   -- A removal counts even from before a sweep, whose watcher may have died halfway.
-  local member = redis.call('ZRANGEBYLEX', stamps, '[' .. id .. ' ', '(' .. id .. '!')[1]
+  local member = redis.call('ZRANGEBYLEX', versions, '[' .. id .. ' ', '(' .. id .. '!')[1]
   local known = member and string.sub(member, #id + 2) or ''
-  if not older(stamp, known) and (removal or not older(stamp, swept)) then
-    if redis.call('ZADD', stamps, 0, id .. ' ' .. stamp) == 1 and member then
-      redis.call('ZREM', stamps, member)
+  if not older(as_of, known) and (removal or not older(as_of, swept)) then
+    if redis.call('ZADD', versions, 0, id .. ' ' .. as_of) == 1 and member then
+      redis.call('ZREM', versions, member)
     end
-    newest = older(newest, stamp) and stamp or newest
+    newest = older(newest, as_of) and as_of or newest
     if removal then
       changed[#changed + 1] = forget(id)
     else
@@ -50,7 +50,7 @@ for i = 4, #ARGV, 6 do
     end
   end
 end
-raise_version('newest', stamps, newest)
-keep({ bodies, index, stamps })
+raise_version('newest', versions, newest)
+keep({ bodies, index, versions })
 enqueue_changed(changed)
 return 1

@@ -3,15 +3,15 @@
 if not count_call(ARGV[1], tonumber(ARGV[2])) then
   return false
 end
-local stamps, version = KEYS[12], ARGV[3]
-raise_version('swept', stamps, version)
-raise_version('newest', stamps, version)
+local versions, version = KEYS[12], ARGV[3]
+raise_version('swept', versions, version)
+raise_version('newest', versions, version)
 local changed, last, PAGE = {}, '', 250
-local members = redis.call('ZRANGEBYLEX', stamps, '[' .. ARGV[4] .. '!', '+', 'LIMIT', 0, PAGE)
+local members = redis.call('ZRANGEBYLEX', versions, '[' .. ARGV[4] .. '!', '+', 'LIMIT', 0, PAGE)
 for _, member in ipairs(members) do
-  local id, stamp = string.match(member, '^(.*) (%d+)$')
-  if older(stamp, version) then
-    redis.call('ZREM', stamps, member)
+  local id, as_of = string.match(member, '^(.*) (%d+)$')
+  if older(as_of, version) then
+    redis.call('ZREM', versions, member)
     changed[#changed + 1] = forget(id)
   end
   last = id
