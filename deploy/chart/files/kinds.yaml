@@ -67,7 +67,9 @@ builtIn:
     externalFramework: FlinkDeployment.v1beta1.flink.apache.org
     framework: ''
     gated: true
-    labels: {}
+    labels:
+      component: null
+      type: null
     ownerLabel: app
     podGate: whole
     queueLabel: usher/queue-name

@@ -9,6 +9,8 @@ hold:
 pods:
   ownerLabel: app
   podSetLabel: component
+  # Anyone may use `app`.
+  labels: {type: null, component: null}
   stamp: [spec.podTemplate.metadata.labels]
   through: [replicasets.apps, deployments.apps]
 # An upgrade and a suspension also leave the job FINISHED or CANCELED.
