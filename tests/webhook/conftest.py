@@ -1,14 +1,12 @@
-import asyncio
-import json
+from functools import partial
 
 import pytest
 
-from tests.support import unique
+from tests.support import driver, unique
 from tests.webhook.harness import kubeconfig_of
 from worker.kube.client import connect
 from worker.kube.resources import Resource
 from worker.sandbox.objects import an_object
-from worker.sandbox.programs import find_program
 
 
 @pytest.fixture(scope="module")
@@ -24,22 +22,9 @@ async def user(users_kubeconfig):
 
 
 @pytest.fixture
-def kubectl(plane, users_kubeconfig, namespace):
+def kubectl(users_kubeconfig, namespace):
     """Send a manifest as the user. Gives the stored object, or None, and what kubectl said besides."""
-
-    async def run(command, manifest):
-        process = await asyncio.create_subprocess_exec(
-            await find_program("kubectl"),
-            *(f"--kubeconfig={users_kubeconfig}", f"--cache-dir={plane.folder / 'kubectl'}"),
-            *(f"--namespace={namespace}", *command.split(), "--filename=-", "--output=json"),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-        )
-        out, said = await process.communicate(json.dumps(manifest).encode())
-        return (json.loads(out) if process.returncode == 0 else None), said.decode()
-
-    return run
+    return partial(driver.kubectl, users_kubeconfig, namespace)
 
 
 @pytest.fixture(scope="module")

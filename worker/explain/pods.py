@@ -11,7 +11,7 @@ from worker.kinds.kind import Kind
 from worker.kube.catalog import Served
 from worker.kube.errors import ApiError
 from worker.kube.resources import PODS, Resource
-from worker.sources.pods import GROUP, Pods
+from worker.sources.pods import GROUP, Pods, queues_pod
 from worker.unit.pod import pod_of
 
 _KUEUES_POD = keys.KUEUE + "managed"
@@ -35,13 +35,8 @@ async def unit_of(source: Source, kinds: Mapping[str, Kind], found: Found) -> Po
     """None for any other object, and for a pod that is queued as a part of its job."""
     if found.resource != PODS or is_kueues_pod(found):
         return None
-    labels = dig(found.obj, "metadata", "labels") or {}
     for kind in kinds.values():
-        member = kind.by_pod and kind.finder and kind.finder.mark.items() <= labels.items()
-        plain = kind.resource == PODS.name and kind.queue_label in labels and keys.STAMP_KIND not in labels
-        if member or (
-            plain and (keys.POD_GROUP in labels or not dig(found.obj, "metadata", "ownerReferences"))
-        ):
+        if queues_pod(kind, found.obj):
             served = Served(kind, await _resource_of(source, kind))
             pods = Pods(served)
             return PodUnit(served, pods.lone, pods.unit_of(found.obj))

@@ -70,7 +70,8 @@ class Suspend:
         if owner.start_time_set:
             return _clear_start_time(owner)
         # A restore that came late has recorded the last admission's values under this one's name.
-        again = (last := unit.applied_from(workload)) and last.pod_sets == applied.pod_sets
+        last = unit.applied_from(workload)
+        again = last is not None and last.pod_sets == applied.pod_sets
         if owner.applied and not again and (step := _restore_children(unit, owner.applied)):
             return step
         ops = templates.merging(owner, applied) + owner.annotating({keys.APPLIED: applied.encode()})
@@ -163,11 +164,11 @@ class Suspend:
 
     def amend(self, old: Owner | None, new: Owner) -> Verdict:
         if old is None:  # It may be a copy of one that was started.
-            copied = new.applied if new.applied and not new.applied.restored else None
-            return Verdict(self._setting(new, True) + if_maps(new.obj, templates.restoring(new, copied)))
+            restore = templates.restoring(new, _unrestored(new))
+            return Verdict(self._setting(new, True) + if_maps(new.obj, restore))
         if old.suspended or old.outcome:
             return Verdict()
-        applied = old.applied if old.applied and not old.applied.restored else None
+        applied = _unrestored(old)
         kept = Verdict(if_maps(new.obj, templates.merging(new, applied)) if applied else [])
         if templates.outgrows(old, new):
             warning = "it asks for more than it was admitted with, so it is stopped and queued again"
@@ -207,6 +208,10 @@ class Suspend:
     def _setting(self, owner: Owner, suspended: bool) -> list[Op]:
         value = self._held if suspended else self._released
         return assign_if_maps(owner.obj, self._path[:-1], {self._path[-1]: value})
+
+
+def _unrestored(owner: Owner) -> Applied | None:
+    return owner.applied if owner.applied and not owner.applied.restored else None
 
 
 def _spelt(value: bool | str | None) -> str:

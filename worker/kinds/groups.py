@@ -47,7 +47,7 @@ class Member(NamedTuple):
         return text
 
 
-class Sizing(NamedTuple):
+class GroupSizing(NamedTuple):
     entries: list[Object] = []  # noqa: RUF012  The Workload's pod sets, once they are known.
     lacking: str = ""  # Why they are not yet.
     refusal: str = ""
@@ -77,17 +77,14 @@ class GroupSource:
     ) -> Group:
         members = sorted(map(self._member, pods), key=_oldest_first)
         workload, refusal = _group_workload(workload_obj)
-        owners = {each["uid"] for each in dig(workload_obj, "metadata", "ownerReferences") or ()}
-        shared = [each for each in members if each.pod.uid in owners]
-        if not members or (workload and workload.finished and not shared):
-            # Its pods are gone, and any that have the group's name are another group.
-            earlier = (workload,) if workload else ()
-            return (
-                self._of(members, None, None, parent, refusal)._replace(workloads=earlier)
-                if members
-                else Group(None, earlier, ())
-            )
-        return self._of(members, workload, workload_obj if workload else None, parent, refusal)
+        if not members:
+            return Group(None, (workload,) if workload else (), ())
+        if workload is None:
+            return self._group(members, None, None, parent, refusal)
+        if workload.finished and _owner_uids(workload_obj).isdisjoint(each.pod.uid for each in members):
+            # Its pods are gone, and those that have the group's name now are another group.
+            return self._group(members, None, None, parent, refusal)._replace(workloads=(workload,))
+        return self._group(members, workload, workload_obj, parent, refusal)
 
     def _member(self, obj: Object) -> Member:
         alone = self._lone.read(obj)
@@ -101,7 +98,7 @@ class GroupSource:
         role = next((name for name in named if name and DNS_LABEL.fullmatch(name)), None)
         return Member(obj, alone, replace(alone.pods[0], pod_set=role or _role(alone)))
 
-    def _of(
+    def _group(
         self,
         members: list[Member],
         workload: Workload | None,
@@ -109,8 +106,9 @@ class GroupSource:
         parent: Object | None,
         refusal: str,
     ) -> Group:
+        """Its owner is made up: the oldest pod that counts, with the sizes and state of them all."""
         first = next((each for each in members if each.counts), members[0])
-        sizing = Sizing()
+        sizing = GroupSizing()
         if not (workload and workload.holds_quota):
             sizing = self._sized_by_parent(parent) if self._parent else _sized_by_pods(members)
         entries = sizing.entries or (obj["spec"]["podSets"] if obj else [])
@@ -130,20 +128,18 @@ class GroupSource:
         owner = self._progress(_anchored(owner, workload, obj, members), members, workload)
         pods = tuple(replace(each.pod, owner=owner.uid) for each in members)
         reference = OwnerReference("v1", "Pod", owner.name, owner.uid)
-        filled = Counter(each.pod.pod_set for each in members if each.counts)
-        short = not self._parent and any(
-            filled[each.name] < owner.remaining.get(each.name, each.count) + _done(members)[each.name]
-            for each in pod_sets
-        )
+        short = not self._parent and _is_short(owner, members)
         workloads = (replace(workload, owner=reference),) if workload else ()
         return Group(self.hold.read(owner), workloads, pods, sizing.lacking, short)
 
-    def _sized_by_parent(self, parent: Object | None) -> Sizing:
+    def _sized_by_parent(self, parent: Object | None) -> GroupSizing:
         assert self._parent
         if parent is None:
-            return Sizing(lacking=f"its {self._parent.resource} is gone")
+            return GroupSizing(lacking=f"its {self._parent.resource} is gone")
         owner = self._parent.read(parent)
-        return Sizing(owner.details.entries if owner.details else [], refusal=owner.refusal or owner.fault)
+        return GroupSizing(
+            owner.details.entries if owner.details else [], refusal=owner.refusal or owner.fault
+        )
 
     def _progress(self, owner: Owner, members: list[Member], workload: Workload | None) -> Owner:
         counts = {pod_set.name: pod_set.count for pod_set in owner.pod_sets}
@@ -156,11 +152,8 @@ class GroupSource:
             each.says(keys.RETRIABLE_IN_GROUP) == "false" for each in members
         )
         finished = workload.holding("Finished") if workload else None
-        ended = (
-            given_up
-            or (counts and not any(remaining.values()))
-            or (finished and finished.reason == "Succeeded")
-        )
+        all_succeeded = bool(counts) and not any(remaining.values())
+        ended = given_up or all_succeeded or (finished is not None and finished.reason == "Succeeded")
         return replace(owner, needed=remaining, remaining=remaining, outcome="Succeeded" if ended else None)
 
 
@@ -186,19 +179,33 @@ def _anchored(owner: Owner, workload: Workload | None, obj: Object | None, membe
     )
     if not (workload and obj and owner.details):
         return owner
-    # The collector deletes the Workload once all its owners are gone, so a pod must be one before it runs.
-    references = obj["metadata"].get("ownerReferences") or []
-    joining = {each.pod.uid for each in members if each.counts} - {each["uid"] for each in references}
-    joins = joining and not (workload.finished or workload.deleting)
     return replace(
         owner,
         version=workload.version,
         annotated=True,
         provisioning=workload.provisioning,
-        due=(put("/metadata/ownerReferences", references_to([each.pod for each in members])),)
-        if joins
-        else (),
+        due=_joining(workload, obj, members),
         details=replace(owner.details, obj=obj),
+    )
+
+
+def _joining(workload: Workload, obj: Object, members: list[Member]) -> tuple[Op, ...]:
+    """The collector deletes a Workload whose owners are all gone, so a pod must be one before it runs."""
+    counted = {each.pod.uid for each in members if each.counts}
+    if workload.finished or workload.deleting or counted <= _owner_uids(obj):
+        return ()
+    return (put("/metadata/ownerReferences", references_to([each.pod for each in members])),)
+
+
+def _owner_uids(workload: Object | None) -> set[str]:
+    return {each["uid"] for each in dig(workload, "metadata", "ownerReferences") or ()}
+
+
+def _is_short(owner: Owner, members: list[Member]) -> bool:
+    filled, done = Counter(each.pod.pod_set for each in members if each.counts), _done(members)
+    return any(
+        filled[each.name] < owner.remaining.get(each.name, each.count) + done[each.name]
+        for each in owner.pod_sets
     )
 
 
@@ -206,22 +213,24 @@ def references_to(pods: Sequence[Pod]) -> list[Object]:
     return [{"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid} for pod in pods]
 
 
-def _sized_by_pods(members: list[Member]) -> Sizing:
+def _sized_by_pods(members: list[Member]) -> GroupSizing:
     counted = [each for each in members if each.counts]
     totals, queues = {total_of(each.obj) for each in counted}, {each.alone.queue for each in counted}
     if not counted:
-        return Sizing(lacking="none of its pods can run")
+        return GroupSizing(lacking="none of its pods can run")
     if len(queues) > 1 or len(totals) > 1 or (total := totals.pop()) is None:
-        return Sizing(refusal=f"the pods of its group must agree on one queue and one {keys.POD_GROUP_TOTAL}")
+        return GroupSizing(
+            refusal=f"the pods of its group must agree on one queue and one {keys.POD_GROUP_TOTAL}"
+        )
     if counted[0].says(keys.POD_GROUP_FAST_ADMISSION) == "true":
         counted = counted[:1] * total
     if len(counted) < total:
-        return Sizing(lacking=f"its group has {len(counted)} of {total} pods")
+        return GroupSizing(lacking=f"its group has {len(counted)} of {total} pods")
     # The templates come from pods that have no admission in them, where there are any.
     samples = {each.pod.pod_set: each for each in sorted(counted[:total], key=lambda each: each.pod.gated)}
     counts = Counter(each.pod.pod_set for each in counted[:total])
     if len(counts) > limits.MOST_POD_SETS:
-        return Sizing(
+        return GroupSizing(
             refusal=f"its group has pods of {len(counts)} shapes, and a Workload takes {limits.MOST_POD_SETS}"
         )
     entries = [
@@ -230,7 +239,7 @@ def _sized_by_pods(members: list[Member]) -> Sizing:
         if (details := samples[role].alone.details)
         for entry in details.entries
     ]
-    return Sizing(entries)
+    return GroupSizing(entries)
 
 
 def _role(alone: Owner) -> str:

@@ -7,6 +7,7 @@ from worker.api.names import OBJECT_NAME, Key
 from worker.api.pointer import dig
 from worker.api.workload import Metadata
 from worker.kinds.groups import Group, GroupSource
+from worker.kinds.kind import Kind
 from worker.kinds.loader import member_kind
 from worker.kube.ancestry import has_queued_ancestor
 from worker.kube.catalog import ByGroupKind, Served
@@ -21,6 +22,15 @@ from worker.unit.steps import PatchOwner, WriteFence
 from worker.unit.unit import Observed
 
 GROUP = "group:"  # Before a group's name in its key. No pod can be named so.
+
+
+def queues_pod(kind: Kind, pod: Object) -> bool:
+    """Whether the pod is one of this kind's units, or in one, as far as the pod alone can tell."""
+    labels = dig(pod, "metadata", "labels") or {}
+    if kind.by_pod and kind.finder and kind.finder.mark.items() <= labels.items():
+        return True
+    plain = kind.resource == PODS.name and kind.queue_label in labels and keys.STAMP_KIND not in labels
+    return plain and (keys.POD_GROUP in labels or not dig(pod, "metadata", "ownerReferences"))
 
 
 class Pods:
