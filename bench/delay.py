@@ -12,7 +12,7 @@ from bench import https
 from bench.lab import Lab
 from bench.specimen import NAMESPACE, job_name
 from worker.kube.resources import Resource
-from worker.kube.transport import Request
+from worker.kube.transport import HttpRequest
 from worker.sandbox.objects import JOBS, an_object
 from worker.sandbox.waiting import until
 
@@ -39,7 +39,7 @@ async def held_updates(lab: Lab, milliseconds: int) -> AsyncIterator[None]:
     async def in_force() -> bool:
         headers = {"Content-Type": "application/merge-patch+json"}
         await lab.api.send(
-            Request("PATCH", JOBS.path(NAMESPACE, job_name(0)), {"dryRun": "All"}, headers, b"{}")
+            HttpRequest("PATCH", JOBS.path(NAMESPACE, job_name(0)), {"dryRun": "All"}, headers, b"{}")
         )
         return called.is_set()
 

@@ -15,7 +15,7 @@ from worker.errors import UsherError
 from worker.kube.client import Kube
 from worker.kube.credentials import Login
 from worker.kube.resources import EVENTS, FLAVORS, NAMESPACES, PODS, WORKLOADS
-from worker.kube.transport import HttpTransport, Request
+from worker.kube.transport import HttpRequest, HttpTransport
 from worker.sandbox.objects import JOBS, a_flavor, a_namespace
 from worker.sandbox.plane import ControlPlane
 from worker.sandbox.process import Process
@@ -49,7 +49,7 @@ class Lab:
 
     async def collect_garbage(self) -> None:
         """The API server keeps earlier runs' events, and a cycle over them takes as long as a race."""
-        reply = await self.api.send(Request("GET", "/debug/pprof/heap", {"gc": "1"}, {}))
+        reply = await self.api.send(HttpRequest("GET", "/debug/pprof/heap", {"gc": "1"}, {}))
         if reply.code != 200:
             raise UsherError(f"the API server answered {reply.code} when asked to collect its garbage")
 

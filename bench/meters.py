@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from worker.kube.transport import Request, Transport
+from worker.kube.transport import HttpRequest, Transport
 from worker.sandbox.process import Process
 from worker.sandbox.waiting import until
 
@@ -51,7 +51,7 @@ async def settle(processes: Iterable[Process]) -> None:
 
 async def requests(api: Transport) -> Counter[str]:
     """By the API server's own count, as `PATCH jobs` or `PUT workloads/status 409`. Watches are left out."""
-    text = (await api.send(Request("GET", "/metrics", {}, {}))).body.decode()
+    text = (await api.send(HttpRequest("GET", "/metrics", {}, {}))).body.decode()
     lines = "\n".join(line for line in text.splitlines() if line.startswith("apiserver_request_total{"))
     counts: Counter[str] = Counter()
     for family in text_string_to_metric_families(lines):

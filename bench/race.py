@@ -24,7 +24,7 @@ from bench.specimen import CHECK, NAMESPACE, job_name
 from bench.starting import Start, burst, trickle
 from worker.api.pointer import put
 from worker.kube.standby import Standby
-from worker.kube.transport import Request
+from worker.kube.transport import HttpRequest
 from worker.sandbox.objects import JOBS
 from worker.sandbox.usher import Usher
 
@@ -107,6 +107,6 @@ def _bare_loop(lab: Lab) -> Start:
 
     async def patch(number: int) -> None:
         path, own_body = JOBS.path(NAMESPACE, job_name(number)), lab.specimen.copy(body, number)
-        await lab.kube.call("patch", JOBS.name, Request("PATCH", path, {}, headers, own_body))
+        await lab.kube.call("patch", JOBS.name, HttpRequest("PATCH", path, {}, headers, own_body))
 
     return lambda numbers: for_each(numbers, patch, LIMIT_AT_ONCE)

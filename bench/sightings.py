@@ -13,7 +13,7 @@ import msgspec
 from bench.meters import PATIENCE_SECONDS
 from bench.specimen import NAMESPACE, job_name, number_of
 from worker.kube.resources import Resource
-from worker.kube.transport import Request, Transport
+from worker.kube.transport import HttpRequest, Transport
 from worker.sandbox.waiting import GaveUp
 
 METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
@@ -44,7 +44,7 @@ class Sightings:
     async def follow(self, api: Transport, resource: Resource, version: str) -> None:
         while True:  # The API server ends the watch of a client that falls behind.
             params = {"watch": "true", "resourceVersion": version}
-            request = Request("GET", resource.path(NAMESPACE), params, {"Accept": METADATA_ONLY})
+            request = HttpRequest("GET", resource.path(NAMESPACE), params, {"Accept": METADATA_ONLY})
             async with aclosing(api.stream(request, PATIENCE_SECONDS)) as replies:
                 async for reply in replies:
                     event = msgspec.json.decode(reply.body)
@@ -57,7 +57,7 @@ class Sightings:
 
 @asynccontextmanager
 async def sightings(api: Transport, resource: Resource) -> AsyncIterator[Sightings]:
-    page = await api.send(Request("GET", resource.path(NAMESPACE), {"limit": "1"}, {}))
+    page = await api.send(HttpRequest("GET", resource.path(NAMESPACE), {"limit": "1"}, {}))
     version = msgspec.json.decode(page.body)["metadata"]["resourceVersion"]
     seen = Sightings()
     following = asyncio.create_task(seen.follow(api, resource, version))

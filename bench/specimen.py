@@ -11,7 +11,7 @@ from worker.api.names import workload_name
 from worker.api.workload import OwnerReference
 from worker.kube.client import Kube, Object
 from worker.kube.resources import WORKLOADS, Resource
-from worker.kube.transport import Request
+from worker.kube.transport import HttpRequest
 from worker.sandbox import status
 from worker.sandbox.objects import JOBS, a_job
 from worker.sandbox.scheduler import Scheduler
@@ -49,7 +49,7 @@ async def submit(kube: Kube, namespace: str, number: int) -> Object:
     """Under a field manager of its own, as a user's Job is, so that no contender finds its own there."""
     body = msgspec.json.encode(a_job(job_name(number)))
     headers = {"Content-Type": "application/json"}
-    request = Request("POST", JOBS.path(namespace), {"fieldManager": "kubectl"}, headers, body)
+    request = HttpRequest("POST", JOBS.path(namespace), {"fieldManager": "kubectl"}, headers, body)
     return await kube.call("create", JOBS.name, request)
 
 

@@ -13,7 +13,7 @@ from aiohttp import web
 
 from bench.lab import Lab
 from bench.specimen import Stage, number_of
-from worker.kube.transport import Request
+from worker.kube.transport import HttpRequest
 
 _LISTED_AT = 1
 _VERSION = b"VERSION"
@@ -47,7 +47,7 @@ class Stub:
         elif last in self._listed:
             body = self._page(last, int(request.query.get("continue", 0)), int(request.query["limit"]))
         elif request.method == "GET":
-            reply = await self._api.send(Request("GET", request.path, request.query, {}))
+            reply = await self._api.send(HttpRequest("GET", request.path, request.query, {}))
             return web.Response(status=reply.code, body=reply.body, content_type=_JSON)
         return web.Response(body=body, content_type=_JSON)
 

@@ -10,7 +10,7 @@ import yaml
 
 from worker.admin.permissions import CONTROLLERS
 from worker.kinds.adapters import ADAPTERS
-from worker.kinds.declaration import Pods
+from worker.kinds.declaration import PodsForm
 from worker.kinds.kind import Kind
 from worker.kinds.loader import builtin_kinds
 from worker.kube.kueue import POD_FRAMEWORKS
@@ -71,7 +71,7 @@ OWN_SECRETS = "redis.existingSecret=usher-redis,webhook.existingSecret=usher-web
 
 def pod_facts(kind: Kind) -> dict[str, object]:
     """As templates/_scope.tpl has them of a custom kind."""
-    pod_gate, pods = kind.declaration.hold.pod_gate, kind.declaration.pods or Pods()
+    pod_gate, pods = kind.declaration.hold.pod_gate, kind.declaration.pods or PodsForm()
     return {
         "podGate": pod_gate.workload if pod_gate else "",
         "stamp": bool(pods.stamp),

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.support import unique
-from worker.admin.installation import Settings
+from worker.admin.installation import InstallationOptions
 from worker.kinds.loader import builtin_kinds
 from worker.kube.errors import ApiError
 from worker.kube.kueue import KEY
@@ -37,7 +37,7 @@ def settings(namespace):
 
     def make(*kinds, **changes):
         chosen = [builtin_kinds()[name] for name in kinds or ["jobs.batch"]]
-        return Settings(chosen, f"{namespace}/kueue", **{"namespaces": [namespace]} | changes)
+        return InstallationOptions(chosen, f"{namespace}/kueue", **{"namespaces": [namespace]} | changes)
 
     return make
 

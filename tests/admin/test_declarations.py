@@ -8,7 +8,7 @@ from tests.pure.kinds.schemas import FLAG, KEPT, a_crd, struct, template_schema
 from tests.support.cluster import eventually
 from tests.webhook.samples import a_pod
 from worker.admin.declarations import check_found_pods, check_schemas
-from worker.admin.installation import Installation, Settings
+from worker.admin.installation import Installation, InstallationOptions
 from worker.api import keys
 from worker.kube import client
 from worker.kube.resources import PODS, WORKLOADS, Resource
@@ -29,7 +29,7 @@ async def crd(kube):
 
 
 def installation(kube, namespace, *kinds):
-    return Installation(kube, Settings(kinds, f"{namespace}/kueue", namespaces=[namespace]))
+    return Installation(kube, InstallationOptions(kinds, f"{namespace}/kueue", namespaces=[namespace]))
 
 
 async def test_schemas_are_compared_with_no_right_at_all(plane, kube, namespace):

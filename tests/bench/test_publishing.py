@@ -7,9 +7,9 @@ from worker.kinds.loader import builtin_kinds
 from worker.kube.catalog import Catalog
 from worker.kube.resources import Resource
 from worker.kube.scope import NamespaceScope
-from worker.kube.transport import Request, open_transport
+from worker.kube.transport import HttpRequest, open_transport
 from worker.stream.keyspace import WORKLOAD_COLLECTION, pod_collection
-from worker.stream.store import Change
+from worker.stream.store import SnapshotChange
 from worker.watch.collection import collections_of
 from worker.watch.publisher import Publisher
 
@@ -25,9 +25,9 @@ async def test_an_admission_goes_first_and_is_timed_from_itself():
     calls, now = Calls(), 0
     publisher = Publisher(calls)
     publisher._clock = lambda: now
-    await publisher.put("jobs.batch", Change("o", "1"))
+    await publisher.put("jobs.batch", SnapshotChange("o", "1"))
     now = 5
-    await publisher.put(WORKLOAD_COLLECTION, Change("w", "2"))
+    await publisher.put(WORKLOAD_COLLECTION, SnapshotChange("w", "2"))
     async with asyncio.TaskGroup() as tasks:
         publishing = tasks.create_task(publisher.keep_publishing())
         assert [await calls.get(), await calls.get()] == [(WORKLOAD_COLLECTION, 0), ("jobs.batch", 5)]
@@ -48,7 +48,9 @@ async def test_only_owners_are_paced(kube):
 
 async def test_a_paced_watch_rests_only_once_it_has_caught_up(plane, kube, namespace, monkeypatch):
     version = (await anext(kube.pages(CONFIG_MAPS, namespace)))["metadata"]["resourceVersion"]
-    request = Request("GET", CONFIG_MAPS.path(namespace), {"watch": "true", "resourceVersion": version}, {})
+    request = HttpRequest(
+        "GET", CONFIG_MAPS.path(namespace), {"watch": "true", "resourceVersion": version}, {}
+    )
     pace, real_sleep, told = 3600, asyncio.sleep, []
 
     async def create(*names):

@@ -10,7 +10,7 @@ import pytest
 from tests.deploy.helm import CHART, DEPLOY, HOME, ROLES, TRAINING, run
 from tests.deploy.node import CONFIGURATIONS, DEPLOYMENTS, SECRETS, Node, secret, template_of
 from tests.support.cluster import eventually, eventually_passes
-from worker.admin.installation import Installation, Settings
+from worker.admin.installation import Installation, InstallationOptions
 from worker.admin.leftovers import survey
 from worker.admin.policies import BINDINGS, POLICIES, check_policies
 from worker.admin.uninstall import uninstall
@@ -262,7 +262,7 @@ async def test_a_rendered_chart_makes_its_secrets_once_in_the_cluster(
 
 
 async def test_doctor_and_uninstall_know_the_policy(plane, kube, install, namespace):
-    settings = Settings([builtin_kinds()[JOBS.name]], KUEUE_CONFIGMAP, namespaces=[namespace])
+    settings = InstallationOptions([builtin_kinds()[JOBS.name]], KUEUE_CONFIGMAP, namespaces=[namespace])
     installation = Installation(kube, settings)
 
     async def found():

@@ -11,7 +11,7 @@ from tests.support import unique
 from tests.support.cluster import eventually, refreshed
 from tests.support.driver import K, is_gated, kubectl
 from worker.admin.handover import check_handover
-from worker.admin.installation import Installation, Settings
+from worker.admin.installation import Installation, InstallationOptions
 from worker.admin.permissions import check_permissions
 from worker.admin.policies import BINDINGS, POLICIES, check_policies
 from worker.admin.uninstall import uninstall
@@ -61,7 +61,7 @@ async def roles(plane, kube, helm_in_cluster):
 @pytest.fixture
 def installation(kube):
     kinds = [*(builtin_kinds()[name] for name in KINDS), load_kind(FLOW, "test")]
-    return Installation(kube, Settings(kinds, KUEUE_CONFIGMAP))
+    return Installation(kube, InstallationOptions(kinds, KUEUE_CONFIGMAP))
 
 
 def pod_of(owner=None, labels={}, annotations={}, *, controller=True, **spec):  # noqa: B006
@@ -261,7 +261,9 @@ async def test_doctor_and_uninstall_once_usher_is_gone(kube, namespace, units, i
     ]
 
     all_but_pods = [kind for kind in installation.settings.kinds if kind.resource != PODS.name]
-    report = await uninstall(Installation(kube, Settings(all_but_pods, KUEUE_CONFIGMAP)), for_real=False)
+    report = await uninstall(
+        Installation(kube, InstallationOptions(all_but_pods, KUEUE_CONFIGMAP)), for_real=False
+    )
     assert "webhook" not in {each.what for each in report.removals}
     assert not (await uninstall(installation, for_real=True)).failed
     assert [await kube.items(each) for each in (*CONFIGURATIONS, POLICIES, BINDINGS)] == [[]] * 4

@@ -12,7 +12,7 @@ from tests.support import unique
 from tests.support.cluster import eventually
 from worker.kube.errors import ApiError
 from worker.kube.resources import WORKLOADS, Resource
-from worker.kube.transport import Request
+from worker.kube.transport import HttpRequest
 from worker.sandbox.objects import JOBS, an_object
 from worker.sandbox.redis_server import redis_server
 
@@ -90,7 +90,7 @@ async def refusers(plane, kube, namespace):
 def is_refused(kube, namespace):
     async def is_refused(name):
         headers = {"Content-Type": "application/merge-patch+json"}
-        request = Request("PATCH", JOBS.path(namespace, name), {"dryRun": "All"}, headers, b"{}")
+        request = HttpRequest("PATCH", JOBS.path(namespace, name), {"dryRun": "All"}, headers, b"{}")
         try:
             await kube.call("patch", "jobs", request)
         except ApiError as error:

@@ -13,9 +13,9 @@ from tests.support import unique
 from tests.support.cluster import eventually
 from worker.kube.errors import Unreachable
 from worker.kube.standby import Standby
-from worker.kube.transport import Request, open_transport
+from worker.kube.transport import HttpRequest, open_transport
 
-VERSION = Request("GET", "/version", {}, {})
+VERSION = HttpRequest("GET", "/version", {}, {})
 
 
 def ports_open_to(plane, pid=None):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.stream.rig import JOBS, Rig, an_owner, key
 from worker.stream.connection import StreamError, connect
-from worker.stream.store import Change, LostWrites, owner_id
+from worker.stream.store import LostWrites, SnapshotChange, owner_id
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ async def test_a_deletion_counts_after_another_watcher_died_halfway_through_a_sw
     await rig.watcher("dying")
     await rig.keyspace.run("sweep", ["dying", await rig.count_of("dying"), "9", ""], [JOBS])
     assert 0 < await rig.redis.hlen(rig.keyspace.key("bodies")) < len(names)
-    await rig.store.publish(JOBS, [Change(owner_id(key(name)), "5") for name in names])
+    await rig.store.publish(JOBS, [SnapshotChange(owner_id(key(name)), "5") for name in names])
     assert not await rig.redis.hlen(rig.keyspace.key("bodies"))
 
 

@@ -3,10 +3,10 @@
 import base64
 import json
 
-from worker.kube.transport import Request
+from worker.kube.transport import HttpRequest
 
 V1 = "client.authentication.k8s.io/v1"
-WHO = Request("GET", "/who", {}, {})
+WHO = HttpRequest("GET", "/who", {}, {})
 
 
 def config(world, server=None, user=None, *, name="c", current="c", cluster=None, context=None):

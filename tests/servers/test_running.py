@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cluster import events_of, eventually, eventually_passes, private_plane
 from worker.kube.resources import Resource
-from worker.kube.transport import Request
+from worker.kube.transport import HttpRequest
 from worker.sandbox.crds import install_crds
 from worker.sandbox.objects import a_job, an_object
 from worker.sandbox.redis_server import redis_server
@@ -109,7 +109,7 @@ async def test_malformed_and_huge_objects_stop_no_other(start_usher, kube, sched
         job = a_job(name)
         thing = an_object(things, name, job["metadata"]["labels"], spec=job["spec"] | spec)
         body = json.dumps(thing).replace('"DEEP"', "[" * 4000 + "]" * 4000).encode()
-        request = Request("POST", things.path(namespace), {}, METADATA_IN_REPLY, body)
+        request = HttpRequest("POST", things.path(namespace), {}, METADATA_IN_REPLY, body)
         return await kube.call("create", things.name, request)
 
     async with start_usher("run", "--kind-file", tmp_path / "things.json") as usher:

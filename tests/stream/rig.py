@@ -5,7 +5,7 @@ from worker.stream.heartbeat import census
 from worker.stream.keyspace import WORKLOAD_COLLECTION, Keyspace
 from worker.stream.passes import PassResult, Stream
 from worker.stream.queue import Queue
-from worker.stream.store import Change, Store, owner_id, workload_id
+from worker.stream.store import SnapshotChange, Store, owner_id, workload_id
 from worker.unit.owner import Owner
 
 JOBS = "jobs.batch"
@@ -18,7 +18,7 @@ def key(name="job"):
 
 def an_owner(version, name="job", *, as_of=None, suspended=True, **fields):
     owner = Owner("ns", name, "uid", str(version), suspended=suspended, **fields)
-    return Change.storing(owner_id(key(name)), str(as_of or version), key(name), owner)
+    return SnapshotChange.storing(owner_id(key(name)), str(as_of or version), key(name), owner)
 
 
 def a_workload(version, *true, name="w", owner="job"):
@@ -26,7 +26,7 @@ def a_workload(version, *true, name="w", owner="job"):
     workload = Workload(
         "ns", name, "uid", str(version), (), admission=Admission("q", ()), conditions=conditions
     )
-    return Change.storing(workload_id("ns", name), str(version), key(owner), workload)
+    return SnapshotChange.storing(workload_id("ns", name), str(version), key(owner), workload)
 
 
 class Rig:

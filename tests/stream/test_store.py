@@ -4,7 +4,7 @@ from tests.stream.rig import ADMITTED, JOBS, a_workload, an_owner, key
 from worker.kinds.loader import builtin_kinds
 from worker.stream.keyspace import WORKLOAD_COLLECTION, prefix_for
 from worker.stream.passes import Backoff, PassResult
-from worker.stream.store import Change, LostWrites, owner_id, pod_id
+from worker.stream.store import LostWrites, SnapshotChange, owner_id, pod_id
 from worker.unit.pod import Pod
 
 EMPTY = {"urgent": 0, "bulk": 0}
@@ -33,7 +33,7 @@ async def test_a_change_during_a_pass_earns_another(rig):
 
 
 async def test_a_second_watchers_copies_do_nothing_even_of_what_was_deleted(rig):
-    history = [an_owner(1, "kept"), an_owner(2), Change(owner_id(key()), "3")]
+    history = [an_owner(1, "kept"), an_owner(2), SnapshotChange(owner_id(key()), "3")]
     await rig.publish(*history)
     assert (await rig.drain())["job"].owner is None
     slow = await rig.watcher("slow")
@@ -63,7 +63,7 @@ async def test_starts_stops_and_releases_are_urgent(rig, owner, conditions, stre
 
 
 async def test_the_pods_of_a_job_that_is_not_queued_queue_nothing(rig):
-    await rig.publish(Change.storing(pod_id(JOBS, "ns", "p"), "1", key(), Pod("p", "uid", "1")))
+    await rig.publish(SnapshotChange.storing(pod_id(JOBS, "ns", "p"), "1", key(), Pod("p", "uid", "1")))
     assert await rig.depth() == EMPTY
     await rig.publish(an_owner(2))
     assert [pod.name for pod in (await rig.drain())["job"].pods] == ["p"]

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from tests.support import SHARED
 from worker.kube.client import connect
 from worker.kube.resources import EVENTS, Resource
-from worker.kube.transport import Request
+from worker.kube.transport import HttpRequest
 from worker.manifests import read_objects
 from worker.sandbox.crds import install_crds, minimal_kueue_crds
 from worker.sandbox.plane import control_plane
@@ -80,5 +80,5 @@ async def events_of(kube, owner, reason=None):
 async def service_account_token(kube, namespace, name):
     """For an account that exists. Give it to `plane.write_kubeconfig(name, {"token": token})`."""
     path = SERVICE_ACCOUNTS.path(namespace, name, "token")
-    request = Request("POST", path, {}, {"Content-Type": "application/json"}, b"{}")
+    request = HttpRequest("POST", path, {}, {"Content-Type": "application/json"}, b"{}")
     return (await kube.call("create", "tokens", request))["status"]["token"]

@@ -15,7 +15,7 @@ from worker.errors import UsherError
 from worker.kube.client import connect
 from worker.kube.errors import ApiError
 from worker.kube.resources import KUEUE_GROUP, KUEUE_VERSION, LOCAL_QUEUES, WORKLOADS, Resource
-from worker.kube.transport import Request
+from worker.kube.transport import HttpRequest
 from worker.sandbox.controllers import controllers
 from worker.sandbox.kubelets import add_node
 from worker.sandbox.objects import QUEUE, a_job, an_object
@@ -143,7 +143,9 @@ async def _refuses_a_bad_workload(kube):
     headers = {"Content-Type": "application/json"}
     try:
         await kube.call(
-            "create", "probe", Request("POST", WORKLOADS.path("default"), {"dryRun": "All"}, headers, body)
+            "create",
+            "probe",
+            HttpRequest("POST", WORKLOADS.path("default"), {"dryRun": "All"}, headers, body),
         )
     except ApiError as error:
         return "denied the request" in error.message

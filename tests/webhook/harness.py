@@ -20,7 +20,7 @@ from tests.support import unique
 from tests.support.cluster import eventually
 from worker.kube.errors import ApiError
 from worker.kube.resources import NAMESPACES, Resource
-from worker.kube.transport import Request
+from worker.kube.transport import HttpRequest
 from worker.sandbox.objects import a_namespace
 from worker.sandbox.process import LOOPBACK
 from worker.sandbox.usher import Usher
@@ -148,7 +148,7 @@ async def _probes_end(kube, made, ending):
 
 async def _probe_outcome(kube, name):
     body = msgspec.json.encode(a_namespace(name, {"probe": name}))
-    request = Request(
+    request = HttpRequest(
         "POST", NAMESPACES.path(), {"dryRun": "All"}, {"Content-Type": "application/json"}, body
     )
     try:

@@ -6,7 +6,7 @@ from functools import partial
 
 from worker.admin import declarations, handover, kueue_config, policies, webhook_check
 from worker.admin.findings import Finding, Status
-from worker.admin.installation import Installation, Settings
+from worker.admin.installation import Installation, InstallationOptions
 from worker.admin.permissions import Account, check_permissions
 from worker.api.pointer import dig
 from worker.errors import UsherError
@@ -25,7 +25,7 @@ MULTIKUEUE = f"{KUEUE_GROUP}/multikueue"
 async def examine(
     kubeconfig: str | None,
     context: str | None,
-    settings: Settings,
+    settings: InstallationOptions,
     roles: Mapping[str, Account | None],
     copied_labels: Sequence[str],
 ) -> list[Finding]:

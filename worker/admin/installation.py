@@ -21,7 +21,7 @@ NAME = "usher"
 
 
 @dataclass(frozen=True)
-class Settings:
+class InstallationOptions:
     kinds: Sequence[Kind]
     kueue_config: str  # The ConfigMap, as NAMESPACE/NAME.
     redis_url: str | None = None
@@ -40,7 +40,7 @@ class Settings:
 class Installation:
     """Its methods only read, and raise `UsherError`."""
 
-    def __init__(self, kube: Kube, settings: Settings) -> None:
+    def __init__(self, kube: Kube, settings: InstallationOptions) -> None:
         self.kube = kube
         self.settings = settings
         self._scope: NamespaceScope | None = None

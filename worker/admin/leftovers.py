@@ -15,7 +15,7 @@ from worker.api.names import Key
 from worker.api.pointer import Op, Steps, pointer, remove
 from worker.api.workload import Metadata
 from worker.errors import UsherError
-from worker.kinds.declaration import Gate
+from worker.kinds.declaration import GateForm
 from worker.kube.catalog import Served
 from worker.kube.client import Object
 from worker.kube.discovery import discover
@@ -236,7 +236,7 @@ async def _gates(installation: Installation, served: Served, found: Leftovers) -
             found.removals.append(Removal.of("template-gate", resource, obj, ops))
             found.warn(UNGATED)
         key = Key(kind.resource, owner.namespace, owner.name)
-        if isinstance(gate, Gate) and gate.frozen:
+        if isinstance(gate, GateForm) and gate.frozen:
             found.warn(FROZEN, key)
         elif key in with_pods:
             found.warn(COPIED, key)

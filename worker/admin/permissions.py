@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from worker.admin.findings import Finding
-from worker.admin.installation import Installation, Settings
+from worker.admin.installation import Installation, InstallationOptions
 from worker.errors import UsherError
 from worker.kinds.kind import Kind
 from worker.kube import resources
@@ -66,7 +66,7 @@ _FOR_CLASSES: list[Row] = [
 ]
 
 
-def needs(role: str, settings: Settings) -> list[Need]:
+def needs(role: str, settings: InstallationOptions) -> list[Need]:
     table = [*_table(settings), *(row for kind in settings.kinds for row in _kind_table(kind))]
     return [need for need in _needs_in(table, role) if need.verb in READS or not settings.dry_run]
 
@@ -76,7 +76,7 @@ def _needs_in(table: Sequence[Row], role: str) -> list[Need]:
     return list(dict.fromkeys(found))
 
 
-def _table(settings: Settings) -> list[Row]:
+def _table(settings: InstallationOptions) -> list[Row]:
     namespaces, workloads = resources.NAMESPACES.name, resources.WORKLOADS.name
     kueues, config = namespaced_name(settings.kueue_config, "--kueue-configmap")
     return [

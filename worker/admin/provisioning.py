@@ -23,7 +23,7 @@ SECRETS = Resource("", "v1", "secrets", "Secret")
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
 
 
-class Release:
+class HelmRelease:
     """The chart's objects, whose names all hold `name`. Each method says what it did."""
 
     def __init__(self, kube: Kube, namespace: str, name: str) -> None:

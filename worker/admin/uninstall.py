@@ -52,7 +52,7 @@ class Caution(Struct):
     items: Sequence[str]
 
 
-class Report(Struct):
+class UninstallReport(Struct):
     removals: list[Outcome]
     warnings: list[Caution]
 
@@ -62,7 +62,7 @@ class Report(Struct):
         return unchecked or any(entry.result == "failed" for entry in self.removals)
 
 
-async def uninstall(installation: Installation, *, for_real: bool) -> Report:
+async def uninstall(installation: Installation, *, for_real: bool) -> UninstallReport:
     """Raises `UsherError` only before it has written anything."""
     found = await survey(installation)
     warnings = [
@@ -77,10 +77,10 @@ async def uninstall(installation: Installation, *, for_real: bool) -> Report:
         except UsherError as error:
             warnings.append(Caution(_UNCHECKED, [str(error)]))
     order = get_args(What)
-    return Report(sorted(entries.values(), key=lambda entry: order.index(entry.what)), warnings)
+    return UninstallReport(sorted(entries.values(), key=lambda entry: order.index(entry.what)), warnings)
 
 
-def report_lines(report: Report) -> Iterator[str]:
+def report_lines(report: UninstallReport) -> Iterator[str]:
     verbs = {"planned": "would remove", "removed": "removed", "failed": "could not remove"}
     for entry in report.removals:
         name = "/".join(filter(None, (entry.resource, entry.namespace, entry.name)))

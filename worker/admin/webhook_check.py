@@ -28,7 +28,7 @@ from worker.kube.catalog import Served
 from worker.kube.client import Kube, Object
 from worker.kube.errors import ApiError
 from worker.kube.resources import NAMESPACES, PODS, Resource
-from worker.kube.transport import Request
+from worker.kube.transport import HttpRequest
 
 CHECK = "webhook"
 
@@ -97,7 +97,9 @@ async def _send(kube: Kube, probe: Probe, namespace: str, webhooks: Sequence[Obj
     metadata = {"name": "usher-doctor-probe", "labels": probe.labels, "annotations": {_MARK: ""}}
     body = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "spec": {}}
     headers = {"Content-Type": "application/json"}
-    request = Request("POST", resource.path(namespace), {"dryRun": "All"}, headers, msgspec.json.encode(body))
+    request = HttpRequest(
+        "POST", resource.path(namespace), {"dryRun": "All"}, headers, msgspec.json.encode(body)
+    )
     what = "a pod's dry run" if resource != probe.served.resource else "a dry run"
     subject = f"{probe.served.resource.name}: {what} in the namespace {namespace}"
     try:

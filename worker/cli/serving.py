@@ -39,7 +39,7 @@ YOUNG_OBJECTS = 20_000  # With Python's 700, collecting takes a tenth of a busy 
 
 
 @dataclass(frozen=True)
-class Server:
+class ServerOptions:
     watches: bool
     works: bool
     kinds: Sequence[Kind]
@@ -53,13 +53,13 @@ class Server:
     settings: Settings
 
 
-def serve(server: Server) -> None:
+def serve(server: ServerOptions) -> None:
     configure_logging()
     sys.setrecursionlimit(DEEPEST_OBJECT + 1000)
     uvloop.run(_serve(server))
 
 
-async def _serve(server: Server) -> None:
+async def _serve(server: ServerOptions) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)

@@ -16,7 +16,7 @@ from worker.explain.facts import Facts, Found, flavor_names, has_queue_label, sp
 from worker.explain.observed import observe, observe_pods
 from worker.explain.pods import PodUnit, most_telling_pod, unit_of
 from worker.explain.referred import sized_owner
-from worker.explain.sources import Source, resource_in
+from worker.explain.sources import ObjectSource, resource_in
 from worker.explain.target import Target
 from worker.explain.timeline import creation_of, moment_of
 from worker.kinds.kind import Kind
@@ -30,7 +30,11 @@ T = TypeVar("T")
 
 
 async def gather(
-    source: Source, kinds: Mapping[str, Kind], namespace: str, target: Target, now: datetime | None = None
+    source: ObjectSource,
+    kinds: Mapping[str, Kind],
+    namespace: str,
+    target: Target,
+    now: datetime | None = None,
 ) -> Facts:
     """Raises `UsherError` only when there is nothing at all to show."""
     try:
@@ -42,7 +46,7 @@ async def gather(
 
 
 class _Gathering:
-    def __init__(self, source: Source, kinds: Mapping[str, Kind], namespace: str) -> None:
+    def __init__(self, source: ObjectSource, kinds: Mapping[str, Kind], namespace: str) -> None:
         self._source, self._kinds, self._namespace = source, kinds, namespace
         self._facts = Facts(namespace, saw_all_workloads=source.complete)
         self._absent = "does not exist" if source.complete else "is not in the files"

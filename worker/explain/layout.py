@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import typer
 
-from worker.explain.values import PodSetValues, Value
+from worker.explain.values import MergedValue, PodSetValues
 from worker.text import printable
 
 NARROWEST_COLUMN = 30
@@ -70,5 +70,5 @@ class Layout(NamedTuple):
         return typer.style(text, colour, bold=bold or None) if self.coloured and (colour or bold) else text
 
 
-def pair(value: Value) -> str:
+def pair(value: MergedValue) -> str:
     return value.key if value.value is None else value.key + "=" + (value.value or '""')

@@ -11,7 +11,7 @@ from worker.api.names import Key
 from worker.api.workload import Flavor, Workload
 from worker.explain.facts import Facts, has_queue_label
 from worker.explain.pods import PodUnit, is_kueues_pod
-from worker.explain.sources import Source, resource_in
+from worker.explain.sources import ObjectSource, resource_in
 from worker.kinds.kind import Kind
 from worker.kube.ancestry import Unreadable, has_queued_ancestor
 from worker.kube.catalog import Served
@@ -24,7 +24,7 @@ from worker.unit.unit import Observed, PodPriority, References
 
 
 async def observe(
-    source: Source,
+    source: ObjectSource,
     kinds: Mapping[str, Kind],
     facts: Facts,
     own: Sequence[Workload],
@@ -61,7 +61,7 @@ async def observe(
 
 
 async def observe_pods(
-    source: Source,
+    source: ObjectSource,
     kinds: Mapping[str, Kind],
     facts: Facts,
     unit: PodUnit,
@@ -77,7 +77,7 @@ async def observe_pods(
             facts.seen, facts.binding, facts.owner = seen, reader.binding, seen.owner
 
 
-async def _served(source: Source, kinds: Mapping[str, Kind]) -> dict[tuple[str, str], Served]:
+async def _served(source: ObjectSource, kinds: Mapping[str, Kind]) -> dict[tuple[str, str], Served]:
     return {
         (resource.group, resource.kind): Served(kinds[resource.name], resource)
         for resource, _ in reversed(await source.types())
@@ -86,7 +86,7 @@ async def _served(source: Source, kinds: Mapping[str, Kind]) -> dict[tuple[str, 
 
 
 async def _begun(
-    source: Source, facts: Facts, reader: UnitReader, workloads: tuple[Workload, ...], now: datetime
+    source: ObjectSource, facts: Facts, reader: UnitReader, workloads: tuple[Workload, ...], now: datetime
 ) -> Observed:
     return Observed(
         source=reader.source,
@@ -109,7 +109,7 @@ def _is_kueues(facts: Facts) -> bool:
     return has_queue_label(facts.owner.obj) or not facts.workload.queue
 
 
-async def _references(source: Source, facts: Facts) -> References:
+async def _references(source: ObjectSource, facts: Facts) -> References:
     """What cannot be read is taken to exist, and to add nothing."""
 
     async def read(resource: Resource, *names: str) -> dict[str, PodPriority]:
@@ -146,7 +146,7 @@ async def _references(source: Source, facts: Facts) -> References:
 class _Reader:
     """A source, for the worker's code. What files lack is unreadable, and not gone."""
 
-    def __init__(self, source: Source, facts: Facts) -> None:
+    def __init__(self, source: ObjectSource, facts: Facts) -> None:
         self._source, self._facts = source, facts
         self.missed = False
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from worker.api import keys
 from worker.api.pointer import dig
 from worker.explain.facts import Facts, Found, spelled
-from worker.explain.sources import Source
+from worker.explain.sources import ObjectSource
 from worker.kinds.kind import Kind
 from worker.kube.catalog import Served
 from worker.kube.errors import ApiError
@@ -31,7 +31,7 @@ def is_kueues_pod(found: Found) -> bool:
     return found.resource == PODS and bool(dig(found.obj, "metadata", "labels", _KUEUES_POD))
 
 
-async def unit_of(source: Source, kinds: Mapping[str, Kind], found: Found) -> PodUnit | None:
+async def unit_of(source: ObjectSource, kinds: Mapping[str, Kind], found: Found) -> PodUnit | None:
     """None for any other object, and for a pod that is queued as a part of its job."""
     if found.resource != PODS or is_kueues_pod(found):
         return None
@@ -43,7 +43,7 @@ async def unit_of(source: Source, kinds: Mapping[str, Kind], found: Found) -> Po
     return None
 
 
-async def most_telling_pod(source: Source, facts: Facts, kind: Kind, owner: Found) -> Found | None:
+async def most_telling_pod(source: ObjectSource, facts: Facts, kind: Kind, owner: Found) -> Found | None:
     """Of an owner that has no Workload of its own. One that waits tells more than one that runs."""
     assert kind.finder
     try:
@@ -66,7 +66,7 @@ async def most_telling_pod(source: Source, facts: Facts, kind: Kind, owner: Foun
     return Found(PODS, chosen | {"apiVersion": PODS.api_version, "kind": PODS.kind})
 
 
-async def _resource_of(source: Source, kind: Kind) -> Resource:
+async def _resource_of(source: ObjectSource, kind: Kind) -> Resource:
     """Files may hold a pod, and no object of its owner's kind."""
     plural, _, group = kind.resource.partition(".")
     known = (each.resource for each in await source.types() if each.resource.name == kind.resource)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from worker.api.workload import Workload
 from worker.explain.facts import Facts
-from worker.explain.sources import Source
+from worker.explain.sources import ObjectSource
 from worker.kube.errors import ApiError
 from worker.kube.resources import Resource
 from worker.manifests import Object
@@ -12,7 +12,7 @@ from worker.sources.referred import referred_by
 from worker.unit.owner import Owner
 
 
-async def sized_owner(source: Source, facts: Facts, workloads: Sequence[Workload]) -> Owner | None:
+async def sized_owner(source: ObjectSource, facts: Facts, workloads: Sequence[Workload]) -> Owner | None:
     """None where a worker may see more, and so decide otherwise."""
     kind, found = facts.kind, facts.found
     if not (kind and kind.references and found and facts.owner):

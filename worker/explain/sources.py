@@ -9,7 +9,7 @@ from worker.explain.files import Files
 from worker.kube.client import Kube
 from worker.kube.errors import ApiError
 from worker.kube.resources import EVENTS, WORKLOADS, Resource
-from worker.kube.transport import Request
+from worker.kube.transport import HttpRequest
 from worker.manifests import Object
 
 _DISCOVERY = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
@@ -37,7 +37,7 @@ class Type(NamedTuple):
         return named and resource.group.startswith(group.removeprefix(f"{resource.version}."))
 
 
-class Source(Protocol):
+class ObjectSource(Protocol):
     """Each method may raise `KubeError`."""
 
     complete: bool  # What it lacks does not exist.
@@ -66,7 +66,7 @@ class ClusterSource:
     async def types(self, *, afresh: bool = False) -> list[Type]:
         if afresh or not self._types:
             lists = [
-                await self._kube.call("get", "discovery", Request("GET", path, {}, _DISCOVERY))
+                await self._kube.call("get", "discovery", HttpRequest("GET", path, {}, _DISCOVERY))
                 for path in ("/api", "/apis")
             ]
             self._types = [
@@ -79,7 +79,7 @@ class ClusterSource:
 
     async def workloads(self, namespace: str, labels: str = "") -> list[Object]:
         # In one page, which the server can answer from its memory.
-        request = Request("GET", WORKLOADS.path(namespace), {"labelSelector": labels}, _METADATA)
+        request = HttpRequest("GET", WORKLOADS.path(namespace), {"labelSelector": labels}, _METADATA)
         return (await self._kube.call("list", WORKLOADS.name, request)).get("items") or []
 
     async def select(self, resource: Resource, namespace: str, labels: str, fields: str) -> list[Object]:
@@ -89,7 +89,7 @@ class ClusterSource:
         return await self._kube.items(EVENTS, namespace, fields=f"involvedObject.uid={uid}")
 
 
-async def resource_in(source: Source, group: str, kind: str) -> Resource | None:
+async def resource_in(source: ObjectSource, group: str, kind: str) -> Resource | None:
     for afresh in (False, True):
         for each in await source.types(afresh=afresh):
             if (each.resource.group, each.resource.kind) == (group, kind):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from worker.api.workload import OwnerReference
 from worker.errors import UsherError
-from worker.explain.sources import Source, Type
+from worker.explain.sources import ObjectSource, Type
 from worker.kube.resources import WORKLOADS, Resource
 
 # Other projects have Workloads too. Unqualified, the word means Kueue's.
@@ -30,7 +30,7 @@ class Target(NamedTuple):
                 return cls(kind, name)
         raise UsherError("name one object as KIND/NAME, such as job/train or workload/job-train-1a2b3.")
 
-    async def resources(self, source: Source) -> list[Resource]:
+    async def resources(self, source: ObjectSource) -> list[Resource]:
         """One for each API group that has a kind of this name."""
         if _WORKLOAD.answers_to(self.kind):
             return [WORKLOADS]
@@ -56,7 +56,7 @@ class Target(NamedTuple):
         choices = " or ".join(f"{kind}/{self.name}" for kind in kinds)
         return UsherError(f"{self} could mean more than one object. Write {choices}.")
 
-    def not_found(self, source: Source, namespace: str) -> NotFound:
+    def not_found(self, source: ObjectSource, namespace: str) -> NotFound:
         if source.complete:
             return NotFound(
                 f"{self} does not exist in namespace {namespace}. Check the name and the namespace."

@@ -10,7 +10,7 @@ from worker.podset.info import Conflict, Origin, PodSetInfo, Sourced
 from worker.podset.resolve import Resolution
 
 
-class Value(Struct, frozen=True):
+class MergedValue(Struct, frozen=True):
     field: str
     key: str
     value: str | None  # A toleration or a scheduling gate is all key.
@@ -21,7 +21,7 @@ class Value(Struct, frozen=True):
 class PodSetValues(Struct, frozen=True):
     name: str
     count: int
-    values: list[Value]
+    values: list[MergedValue]
 
 
 def pod_set_values(resolution: Resolution) -> list[PodSetValues]:
@@ -31,7 +31,7 @@ def pod_set_values(resolution: Resolution) -> list[PodSetValues]:
     ]
 
 
-def values_of(info: PodSetInfo, conflicts: list[Conflict]) -> Iterator[Value]:
+def values_of(info: PodSetInfo, conflicts: list[Conflict]) -> Iterator[MergedValue]:
     sides: dict[tuple[str, str], list[Sourced]] = defaultdict(list)
     for conflict in conflicts:
         if conflict.pod_set == info.name:
@@ -39,12 +39,12 @@ def values_of(info: PodSetInfo, conflicts: list[Conflict]) -> Iterator[Value]:
     for field, held in info.maps.items():
         for key in sorted(held):
             for side in dict.fromkeys([held[key], *sides.get((field, key), ())]):
-                yield Value(field, key, side.value, str(side.origin), (field, key) in sides)
+                yield MergedValue(field, key, side.value, str(side.origin), (field, key) in sides)
     for toleration, origin in info.tolerations:
-        yield Value("tolerations", str(toleration), None, str(origin))
+        yield MergedValue("tolerations", str(toleration), None, str(origin))
     for gate, origin in info.gates.items():
-        yield Value("schedulingGates", gate, None, str(origin))
+        yield MergedValue("schedulingGates", gate, None, str(origin))
 
 
-def update_values(update: PodSetUpdate) -> list[Value]:
+def update_values(update: PodSetUpdate) -> list[MergedValue]:
     return list(values_of(PodSetInfo.of(update.name, 0, update.placement, Origin("check")), []))

@@ -88,11 +88,11 @@ class WriteAt(_Form):
     only_when_idle: bool = False  # The operator refuses a change there while the job is active.
 
 
-class Gate(_Form):
+class GateForm(_Form):
     frozen: bool = False  # The operator reads the templates once, so later edits never reach pods.
 
 
-class PodGate(_Form):
+class PodGateForm(_Form):
     """The webhook gates each pod as it is created."""
 
     workload: Literal["whole", "each", "group"] = "whole"  # One for the job, for each pod or for each group.
@@ -100,22 +100,22 @@ class PodGate(_Form):
     groups: Cel | None = None  # How many groups there are. `podSets` are those of one.
 
 
-class Value(_Form):
+class ValueForm(_Form):
     held: str
     released: str | None = None  # With none, a start removes the field.
     path: Path | None = None
     annotation: Label | None = None
 
 
-class Hold(_Form):
+class HoldForm(_Form):
     suspend: Path | None = None
-    value: Value | None = None
-    gate: Gate | bool = False
-    pod_gate: PodGate | None = None
+    value: ValueForm | None = None
+    gate: GateForm | bool = False
+    pod_gate: PodGateForm | None = None
     own_gate: bool = False  # The object is itself a pod.
 
 
-class Pods(_Form):
+class PodsForm(_Form):
     """With neither `ownerLabel` nor `stamp`, a pod's owner reference says whose it is."""
 
     owner_label: Label | None = None
@@ -142,13 +142,13 @@ class Declaration(_Form):
     api_version: Literal["usher/v1"]
     kind: Literal["JobKind"]
     resource: ResourceName
-    hold: Hold
+    hold: HoldForm
     pod_sets: tuple[PodSetRule, ...] = ()
     refers_to: RefersTo | None = None
     write_at: WriteAt | None = None
     adapter: str | None = None
     queue_label: Literal["kueue.x-k8s.io/queue-name", "usher/queue-name"] | None = None
-    pods: Pods | None = None
+    pods: PodsForm | None = None
     child_jobs: ChildJobs | None = None
     priority_class: Cel | None = None
     active: Cel | None = None

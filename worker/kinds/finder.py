@@ -10,7 +10,7 @@ from worker.api.edits import assign_if_maps
 from worker.api.pointer import Steps, dig, steps_of
 from worker.api.workload import Metadata
 from worker.kinds.consistency import has_one_pod_set
-from worker.kinds.declaration import Declaration, Pods
+from worker.kinds.declaration import Declaration, PodsForm
 from worker.kinds.expression import Expression, ExpressionError
 from worker.text import digest
 from worker.unit.owner import Owner
@@ -20,7 +20,7 @@ LONGEST_LABEL_VALUE = 63
 
 
 class PodFinder:
-    def __init__(self, declaration: Declaration, pods: Pods) -> None:
+    def __init__(self, declaration: Declaration, pods: PodsForm) -> None:
         resource, pod_gate = declaration.resource, declaration.hold.pod_gate
         fits = len(resource) <= LONGEST_LABEL_VALUE
         self.mark = {keys.STAMP_KIND: resource if fits else f"{resource[:46]}x{digest(resource)}"}

@@ -22,7 +22,7 @@ from worker.kinds.expression import Expression, ExpressionError, Scope
 from worker.kinds.finder import PodFinder
 from worker.kinds.overlays import Overlays
 from worker.kinds.podsets import PodSetReader
-from worker.kinds.references import REFERRED, References, Referred, as_recorded
+from worker.kinds.references import REFERRED, ReferenceReader, Referred, as_recorded
 from worker.kinds.wrapped import Wrappables, WrappedReader
 from worker.podset.resolve import DNS_LABEL
 from worker.unit.annotations import decode_applied, decode_fence, decode_seats
@@ -58,7 +58,7 @@ class Kind:
         def optional(field: str, source: str | int | None, gives: type, *variables: str) -> Expression | None:
             return None if source is None else Expression(field, source, (gives,), *variables)
 
-        self.references = References(declaration.refers_to) if declaration.refers_to else None
+        self.references = ReferenceReader(declaration.refers_to) if declaration.refers_to else None
         self._overlays = Overlays(declaration.write_at) if declaration.write_at else None
         self._pod_sets = [
             WrappedReader(f"podSets[{i}]", rule, wrappables)

@@ -63,7 +63,7 @@ class Candidate(NamedTuple):
         return None
 
 
-class References:
+class ReferenceReader:
     def __init__(self, refers_to: RefersTo) -> None:
         self.frozen = refers_to.frozen
         self._choices = [

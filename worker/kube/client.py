@@ -11,7 +11,7 @@ import tenacity
 from worker import metrics
 from worker.kube.errors import ApiError, KubeError, Unreachable
 from worker.kube.resources import Resource
-from worker.kube.transport import Reply, Request, Transport, open_transport
+from worker.kube.transport import HttpRequest, Reply, Transport, open_transport
 
 Object = dict[str, Any]
 
@@ -52,7 +52,7 @@ class Kube:
         return await self.get_path(resource.path(namespace, name), resource.name)
 
     async def get_metadata(self, resource: Resource, namespace: str, name: str) -> Object | None:
-        request = Request("GET", resource.path(namespace, name), {}, {"Accept": _METADATA_ONLY})
+        request = HttpRequest("GET", resource.path(namespace, name), {}, {"Accept": _METADATA_ONLY})
         try:
             return await self.call("get", resource.name, request)
         except ApiError as error:
@@ -64,7 +64,7 @@ class Kube:
         """None only if the object is gone. The 404 of a version that is not served just now is raised."""
         try:
             return await self.call(
-                "get", resource.name, Request("GET", resource.path(namespace, name), {}, {})
+                "get", resource.name, HttpRequest("GET", resource.path(namespace, name), {}, {})
             )
         except ApiError as error:
             if error.code == 404 and error.names_an_object:
@@ -73,7 +73,7 @@ class Kube:
 
     async def get_path(self, path: str, label: str = "discovery") -> Object | None:
         try:
-            return await self.call("get", label, Request("GET", path, {}, {}))
+            return await self.call("get", label, HttpRequest("GET", path, {}, {}))
         except ApiError as error:
             if error.code == 404:
                 return None
@@ -97,7 +97,7 @@ class Kube:
         params = {"limit": str(size), **_selectors(labels, fields)}
         while True:
             page = await self.call(
-                "list", resource.name, Request("GET", resource.path(namespace), params, {})
+                "list", resource.name, HttpRequest("GET", resource.path(namespace), params, {})
             )
             page["items"] = page.get("items") or []
             yield page
@@ -112,7 +112,7 @@ class Kube:
         return [item async for page in pages for item in page["items"]]
 
     async def create(self, resource: Resource, namespace: str, body: Object) -> Object:
-        request = Request(
+        request = HttpRequest(
             "POST", resource.path(namespace), {}, {"Content-Type": _JSON}, msgspec.json.encode(body)
         )
         return await self.call("create", resource.name, request)
@@ -136,13 +136,13 @@ class Kube:
         path = resource.path(namespace, name, subresource)
         params = {"fieldValidation": "Strict"} if strict else {}
         return await self.call(
-            "patch", resource.name, Request("PATCH", path, params, headers, msgspec.json.encode(patch))
+            "patch", resource.name, HttpRequest("PATCH", path, params, headers, msgspec.json.encode(patch))
         )
 
     async def delete(self, resource: Resource, namespace: str, name: str, **options: Any) -> Object:
         """`options` are fields of DeleteOptions, such as `preconditions`."""
         body = msgspec.json.encode({"propagationPolicy": "Background", **options})
-        request = Request("DELETE", resource.path(namespace, name), {}, {"Content-Type": _JSON}, body)
+        request = HttpRequest("DELETE", resource.path(namespace, name), {}, {"Content-Type": _JSON}, body)
         return await self.call("delete", resource.name, request)
 
     async def watch(
@@ -167,7 +167,7 @@ class Kube:
         }
         code = "200"
         try:
-            request = Request("GET", resource.path(namespace), params, {})
+            request = HttpRequest("GET", resource.path(namespace), params, {})
             async with aclosing(self._transport.stream(request, silence, pace)) as replies:
                 async for reply in replies:
                     event = _decode(reply)
@@ -180,7 +180,7 @@ class Kube:
         finally:
             metrics.KUBE_REQUESTS.labels("watch", resource.name, code).inc()
 
-    async def call(self, verb: str, label: str, request: Request) -> Object:
+    async def call(self, verb: str, label: str, request: HttpRequest) -> Object:
         """Resending is safe, because each of Usher's writes is conditional or has a derived name."""
         try:
             return await self._once(verb, label, request)
@@ -203,7 +203,7 @@ class Kube:
                 answer = await self._once(verb, label, request)
         return answer
 
-    async def _once(self, verb: str, label: str, request: Request) -> Object:
+    async def _once(self, verb: str, label: str, request: HttpRequest) -> Object:
         try:
             reply = await self._transport.send(request)
         except Unreachable:

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from worker.kube.kubeconfig import Cluster, Exec
+from worker.kube.kubeconfig import ClusterEntry, Exec
 
 PLUGIN_SECONDS = 60
 INTERACTIVE_SECONDS = 300  # A person may be logging in.
@@ -35,7 +35,7 @@ class _ExecCredential(Struct, rename="camel"):
     status: Issued
 
 
-async def run_plugin(plugin: Exec, cluster: Cluster, authority: bytes | None) -> Issued:
+async def run_plugin(plugin: Exec, cluster: ClusterEntry, authority: bytes | None) -> Issued:
     """Its standard error is ours, as it may ask the user for something. Raises ValueError."""
     name = f"the exec plugin {plugin.command}"
     if plugin.api_version not in (f"{_GROUP}/v1", f"{_GROUP}/v1beta1"):
@@ -75,7 +75,7 @@ def _is_interactive(plugin: Exec, name: str) -> bool:
     return plugin.interactive_mode != "Never" and os.isatty(0)
 
 
-def _cluster_info(cluster: Cluster, authority: bytes | None) -> dict[str, Any]:
+def _cluster_info(cluster: ClusterEntry, authority: bytes | None) -> dict[str, Any]:
     info = {
         "server": cluster.server,
         "tls-server-name": cluster.tls_server_name,

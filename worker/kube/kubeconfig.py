@@ -26,7 +26,7 @@ class Extension(Struct):
     extension: Any = None
 
 
-class Cluster(Struct, rename="kebab"):
+class ClusterEntry(Struct, rename="kebab"):
     server: str = ""
     tls_server_name: str = ""
     insecure_skip_tls_verify: bool = False
@@ -37,7 +37,7 @@ class Cluster(Struct, rename="kebab"):
     extensions: tuple[Extension, ...] = ()
 
 
-class Variable(Struct):
+class EnvVariable(Struct):
     name: str
     value: str = ""
 
@@ -46,7 +46,7 @@ class Exec(Struct, rename="camel"):
     command: str
     api_version: str
     args: tuple[str, ...] = ()
-    env: tuple[Variable, ...] = ()
+    env: tuple[EnvVariable, ...] = ()
     install_hint: str = ""
     provide_cluster_info: bool = False
     interactive_mode: str = "IfAvailable"
@@ -89,11 +89,11 @@ class _File(Struct, rename="kebab"):
 
 
 @dataclass(frozen=True)
-class Target:
+class ChosenContext:
     """One context, with every path absolute. `context` is empty for a pod's own account."""
 
     context: str
-    cluster: Cluster
+    cluster: ClusterEntry
     user: User
     namespace: str
 
@@ -107,7 +107,7 @@ class Target:
         return f"{source}, server {self.server}"
 
 
-def find_target(kubeconfig: str | None = None, context: str | None = None) -> Target:
+def find_target(kubeconfig: str | None = None, context: str | None = None) -> ChosenContext:
     """Where kubectl would guess at localhost:8080, this refuses."""
     names = [kubeconfig] if kubeconfig else _listed_files()
     paths = [Path(name).absolute() for name in names if name]
@@ -153,11 +153,11 @@ def _typed(value: Any, shape: type[_T], what: str) -> _T:
         raise ValueError(f"{what} is malformed: {error}") from error
 
 
-def _select(files: dict[Path, _File], name: str) -> Target:
+def _select(files: dict[Path, _File], name: str) -> ChosenContext:
     context = _entry(files, "context", name, _Context)
     if not context.cluster:
         raise ValueError(f'context "{name}" names no cluster')
-    cluster = _entry(files, "cluster", context.cluster, Cluster)
+    cluster = _entry(files, "cluster", context.cluster, ClusterEntry)
     # kubectl shows no credentials to a server without TLS. Whom to impersonate is no secret.
     secure = cluster.server.lower().startswith("https://")
     known = secure or any(each.get("name") == context.user for file in files.values() for each in file.users)
@@ -169,7 +169,7 @@ def _select(files: dict[Path, _File], name: str) -> Target:
             as_groups=user.as_groups,
             as_user_extra=user.as_user_extra,
         )
-    return Target(name, cluster, user, context.namespace or "default")
+    return ChosenContext(name, cluster, user, context.namespace or "default")
 
 
 def _entry(files: dict[Path, _File], section: str, name: str, shape: type[_T]) -> _T:
@@ -195,7 +195,7 @@ def _anchored(fields: Any, folder: Path) -> Any:
     return fields
 
 
-def _checked(target: Target) -> Target:
+def _checked(target: ChosenContext) -> ChosenContext:
     cluster, user, url = target.cluster, target.user, URL(target.server)
     has_certificate = user.client_certificate or user.client_certificate_data
     faults = {
@@ -222,7 +222,7 @@ def _checked(target: Target) -> Target:
     return target
 
 
-def _pods_own() -> Target | None:
+def _pods_own() -> ChosenContext | None:
     host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
     token, namespace = SERVICE_ACCOUNT / "token", SERVICE_ACCOUNT / "namespace"
     if not (host and port):
@@ -231,5 +231,5 @@ def _pods_own() -> Target | None:
         raise ValueError(f"it names none, and this pod has no {token}. Set automountServiceAccountToken")
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     own = os.environ.get("POD_NAMESPACE") or (namespace.read_text().strip() if namespace.exists() else "")
-    cluster = Cluster(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
-    return Target("", cluster, User(token_file=str(token)), own or "default")
+    cluster = ClusterEntry(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
+    return ChosenContext("", cluster, User(token_file=str(token)), own or "default")

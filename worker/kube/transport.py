@@ -27,7 +27,7 @@ LONGEST_LINE = 2**24  # etcd's 1.5 MB, were every byte escaped to six.
 _USER_AGENT = f"usher/{version('kueue-usher')}"
 
 
-class Request(NamedTuple):
+class HttpRequest(NamedTuple):
     method: str
     path: str
     params: Mapping[str, str]
@@ -44,9 +44,9 @@ class Reply(NamedTuple):
 class Transport(Protocol):
     """Both methods raise `Unreachable` when no answer comes."""
 
-    async def send(self, request: Request) -> Reply: ...
+    async def send(self, request: HttpRequest) -> Reply: ...
 
-    def stream(self, request: Request, silence: float, pace: float = 0) -> AsyncGenerator[Reply]:
+    def stream(self, request: HttpRequest, silence: float, pace: float = 0) -> AsyncGenerator[Reply]:
         """Yield each line of a 200 as its own reply, or the one reply that refuses the request.
 
         Once it has yielded all that has arrived, it lets more gather for `pace` seconds.
@@ -112,7 +112,7 @@ class HttpTransport:
         await self._pool.close()
         await self._watches.close()
 
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: HttpRequest) -> Reply:
         self.in_flight += 1
         try:
             deadlines = aiohttp.ClientTimeout(total=REQUEST_SECONDS)
@@ -144,7 +144,7 @@ class HttpTransport:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise await self._unreachable(error) from error
 
-    async def stream(self, request: Request, silence: float, pace: float = 0) -> AsyncGenerator[Reply]:
+    async def stream(self, request: HttpRequest, silence: float, pace: float = 0) -> AsyncGenerator[Reply]:
         deadlines = aiohttp.ClientTimeout(total=None, connect=REQUEST_SECONDS, sock_read=silence)
         try:
             async with await self._open(self._watches, request, deadlines) as response:
@@ -161,7 +161,7 @@ class HttpTransport:
             raise await self._unreachable(error) from error
 
     async def _open(
-        self, session: aiohttp.ClientSession, request: Request, deadlines: aiohttp.ClientTimeout
+        self, session: aiohttp.ClientSession, request: HttpRequest, deadlines: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
         old = time.monotonic() - self._loaded_at > TOKEN_SECONDS
         if old or self._doubted or self.credentials.expires <= time.time():
@@ -179,7 +179,7 @@ class HttpTransport:
         return response
 
     def _request(
-        self, session: aiohttp.ClientSession, request: Request, deadlines: aiohttp.ClientTimeout
+        self, session: aiohttp.ClientSession, request: HttpRequest, deadlines: aiohttp.ClientTimeout
     ) -> Awaitable[aiohttp.ClientResponse]:
         credentials = self.credentials
         headers = [*request.headers.items(), *credentials.impersonation]

@@ -20,7 +20,7 @@ from worker.lifecycle.derived import DerivedName
 from worker.sources.protocols import Watched
 from worker.sources.referred import referred_by
 from worker.stream.keyspace import pod_collection
-from worker.stream.store import Change, owner_id, pod_id
+from worker.stream.store import SnapshotChange, owner_id, pod_id
 from worker.unit.owner import Owner
 from worker.unit.pod import Pod
 from worker.unit.steps import PatchOwner
@@ -50,27 +50,27 @@ class Owners:
     def reader(self, kube: Reader, kinds: ByGroupKind, key: Key) -> "OwnerReader":
         return OwnerReader(kube, kinds, self._served, key)
 
-    def _owner(self, obj: Object, as_of: str, gone: bool) -> Change:
+    def _owner(self, obj: Object, as_of: str, gone: bool) -> SnapshotChange:
         kind = self._served.kind
         key = Key(kind.resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
         return (
-            Change(owner_id(key), as_of)
+            SnapshotChange(owner_id(key), as_of)
             if gone
-            else Change.storing(owner_id(key), as_of, key, kind.read(obj))
+            else SnapshotChange.storing(owner_id(key), as_of, key, kind.read(obj))
         )
 
-    def _pod(self, obj: Object, as_of: str, gone: bool) -> Change:
+    def _pod(self, obj: Object, as_of: str, gone: bool) -> SnapshotChange:
         (kind, resource), namespace = self._served, obj["metadata"]["namespace"]
         snapshot_id = pod_id(kind.resource, namespace, obj["metadata"]["name"])
         if gone:
-            return Change(snapshot_id, as_of)
+            return SnapshotChange(snapshot_id, as_of)
         assert isinstance(kind.finder, PodFinder)
         owner = kind.finder.owner_name(
             msgspec.convert(obj["metadata"], Metadata), resource.group, resource.kind
         )
         if not (OBJECT_NAME.fullmatch(owner) and kind.follows(pod := kind.read_pod(obj))):
-            return Change(snapshot_id, as_of)
-        return Change.storing(snapshot_id, as_of, Key(kind.resource, namespace, owner), pod)
+            return SnapshotChange(snapshot_id, as_of)
+        return SnapshotChange.storing(snapshot_id, as_of, Key(kind.resource, namespace, owner), pod)
 
 
 class OwnerReader:

@@ -16,7 +16,7 @@ from worker.kube.resources import PODS, WORKLOADS, Resource
 from worker.lifecycle.grouped import GroupName
 from worker.sources.owners import OWNER_PACE_SECONDS, OwnerReader, listed
 from worker.sources.protocols import UnitReader, Watched
-from worker.stream.store import Change, owner_id
+from worker.stream.store import SnapshotChange, owner_id
 from worker.unit.owner import Owner
 from worker.unit.steps import PatchOwner, WriteFence
 from worker.unit.unit import Observed
@@ -65,11 +65,13 @@ class Pods:
             return GroupReader(kube, kinds, self, key)
         return LoneReader(kube, kinds, self, key)
 
-    def _pod(self, obj: Object, as_of: str, gone: bool) -> Change:
+    def _pod(self, obj: Object, as_of: str, gone: bool) -> SnapshotChange:
         own = Key(self._resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
         if gone:
-            return Change(owner_id(own), as_of)
-        return Change.storing(owner_id(own), as_of, own._replace(name=self.unit_of(obj)), self.lone.read(obj))
+            return SnapshotChange(owner_id(own), as_of)
+        return SnapshotChange.storing(
+            owner_id(own), as_of, own._replace(name=self.unit_of(obj)), self.lone.read(obj)
+        )
 
 
 class LoneReader(OwnerReader):

@@ -8,7 +8,7 @@ from worker.api.workload import Metadata
 from worker.kube.catalog import ByGroupKind
 from worker.kube.client import Object, Reader
 from worker.kube.resources import Resource
-from worker.stream.store import Change
+from worker.stream.store import SnapshotChange
 from worker.unit.steps import PatchOwner
 from worker.unit.unit import Binding, Observed, Source
 
@@ -18,7 +18,7 @@ class Watched(NamedTuple):
     resource: Resource
     labels: str
     # From an object, the version at which it was so, and whether it is gone.
-    translate: Callable[[Object, str, bool], Change | None]
+    translate: Callable[[Object, str, bool], SnapshotChange | None]
     pace: float = 0
 
 

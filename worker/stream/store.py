@@ -35,7 +35,7 @@ def pod_id(resource: str, namespace: str, name: str) -> str:
     return f"z{resource}/{namespace}/{name}"
 
 
-class Change(NamedTuple):
+class SnapshotChange(NamedTuple):
     id: str
     as_of: str  # The version at which this was true: the event's, or the listing's.
     version: str = ""
@@ -44,7 +44,7 @@ class Change(NamedTuple):
     snapshot: bytes = b""  # Empty removes it.
 
     @classmethod
-    def storing(cls, id_: str, as_of: str, key: Key, observed: Snapshot) -> "Change":
+    def storing(cls, id_: str, as_of: str, key: Key, observed: Snapshot) -> "SnapshotChange":
         body = msgspec.msgpack.encode(trimmed(observed))
         return cls(id_, as_of, observed.version, standing(observed).value, str(key), body)
 
@@ -67,7 +67,7 @@ class Store:
         )
         self._in_doubt = False
 
-    async def publish(self, collection: str, changes: Iterable[Change], waited: float = 0) -> None:
+    async def publish(self, collection: str, changes: Iterable[SnapshotChange], waited: float = 0) -> None:
         await self._counted(
             "publish", collection, [int(waited * 1000), *(field for change in changes for field in change)]
         )

@@ -17,11 +17,11 @@ from worker.kube.scope import NamespaceScope
 from worker.sources import units_of
 from worker.sources.protocols import Units
 from worker.stream.keyspace import WORKLOAD_COLLECTION
-from worker.stream.store import Change, finalizer_id, workload_id
+from worker.stream.store import SnapshotChange, finalizer_id, workload_id
 
 log = structlog.get_logger()
 
-Translate = Callable[[Object, str, bool], Change | None]
+Translate = Callable[[Object, str, bool], SnapshotChange | None]
 
 
 class Collection(NamedTuple):
@@ -33,7 +33,7 @@ class Collection(NamedTuple):
     pace: float = 0
     finalizer_due: Callable[[Object], object] = lambda _: False
 
-    def changes(self, obj: Object, as_of: str, *, gone: bool = False) -> Iterator[Change]:
+    def changes(self, obj: Object, as_of: str, *, gone: bool = False) -> Iterator[SnapshotChange]:
         """`as_of` is the version at which the object was so: the event's, or the listing's."""
         if obj["metadata"].get("namespace", "") in self.scope and (
             change := self._snapshot(obj, as_of, gone)
@@ -42,7 +42,7 @@ class Collection(NamedTuple):
         if not gone and self.finalizer_due(obj):
             yield _for_its_own_key(obj, as_of)
 
-    def _snapshot(self, obj: Object, as_of: str, gone: bool) -> Change | None:
+    def _snapshot(self, obj: Object, as_of: str, gone: bool) -> SnapshotChange | None:
         metadata = obj["metadata"]
         try:
             return self.translate(obj, as_of, gone)
@@ -77,7 +77,7 @@ def collections_of(catalog: Catalog, scope: NamespaceScope) -> list[Collection]:
     ]
 
 
-def _workload(kinds: dict[str, Units], obj: Object, as_of: str, gone: bool) -> Change | None:
+def _workload(kinds: dict[str, Units], obj: Object, as_of: str, gone: bool) -> SnapshotChange | None:
     metadata, recorded = msgspec.convert(obj["metadata"], Metadata), ManagedBy.of(obj)
     namespace = metadata.namespace or ""
     snapshot_id = workload_id(namespace, metadata.name)
@@ -85,14 +85,18 @@ def _workload(kinds: dict[str, Units], obj: Object, as_of: str, gone: bool) -> C
         name = units.name_of(metadata, recorded.kind if recorded else None)
         if name and OBJECT_NAME.fullmatch(name.rpartition(":")[2]):
             if gone:
-                return Change(snapshot_id, as_of)
-            return Change.storing(snapshot_id, as_of, Key(resource, namespace, name), workload_of(obj))
-    return None if metadata.controller else Change(snapshot_id, as_of)  # It may have had one until now.
+                return SnapshotChange(snapshot_id, as_of)
+            return SnapshotChange.storing(
+                snapshot_id, as_of, Key(resource, namespace, name), workload_of(obj)
+            )
+    return (
+        None if metadata.controller else SnapshotChange(snapshot_id, as_of)
+    )  # It may have had one until now.
 
 
-def _for_its_own_key(workload: Object, as_of: str) -> Change:
+def _for_its_own_key(workload: Object, as_of: str) -> SnapshotChange:
     """It stays until the next listing. Removing it sooner would cost a write for every Workload's change."""
     metadata = workload["metadata"]
     key = Key(WORKLOADS.name, metadata["namespace"], metadata["name"])
     bare = Workload(key.namespace, key.name, metadata["uid"], metadata["resourceVersion"], ())
-    return Change.storing(finalizer_id(key.namespace, key.name), as_of, key, bare)
+    return SnapshotChange.storing(finalizer_id(key.namespace, key.name), as_of, key, bare)

@@ -10,7 +10,7 @@ import structlog
 from worker.kube.follow import pause
 from worker.stream.connection import StreamError
 from worker.stream.keyspace import WORKLOAD_COLLECTION
-from worker.stream.store import Change, Store
+from worker.stream.store import SnapshotChange, Store
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -23,17 +23,17 @@ class Publisher:
     def __init__(self, store: Store) -> None:
         self.failure: StreamError | None = None
         self._store = store
-        self._buffer: asyncio.Queue[tuple[str, Change, float]] = asyncio.Queue(BUFFER)
+        self._buffer: asyncio.Queue[tuple[str, SnapshotChange, float]] = asyncio.Queue(BUFFER)
         self._clock = asyncio.get_running_loop().time
 
-    async def put(self, collection: str, change: Change) -> None:
+    async def put(self, collection: str, change: SnapshotChange) -> None:
         await self._buffer.put((collection, change, self._clock()))
 
     async def keep_publishing(self) -> NoReturn:
         while True:
             waiting = [await self._buffer.get()]
             waiting += [self._buffer.get_nowait() for _ in range(self._buffer.qsize())]
-            batches: dict[str, list[Change]] = defaultdict(list)
+            batches: dict[str, list[SnapshotChange]] = defaultdict(list)
             seen_at: dict[str, float] = {}  # So that no admission is timed from an owner's change.
             for collection, change, at in waiting:
                 batches[collection].append(change)
@@ -48,7 +48,7 @@ class Publisher:
             await asyncio.sleep(IDLE_SECONDS)
             await self.publish(WORKLOAD_COLLECTION, [], self._clock())
 
-    async def publish(self, collection: str, changes: list[Change], seen_at: float) -> None:
+    async def publish(self, collection: str, changes: list[SnapshotChange], seen_at: float) -> None:
         await self.persist(lambda: self._store.publish(collection, changes, self._clock() - seen_at))
 
     async def persist(self, call: Callable[[], Awaitable[T]]) -> T:

@@ -1,6 +1,6 @@
 """The verdict on a write to an owner. A write is refused only for what it changes."""
 
-from worker.kinds.declaration import Gate
+from worker.kinds.declaration import GateForm
 from worker.kinds.expression import ExpressionError
 from worker.unit.verdict import Verdict
 from worker.webhook.change import Change, Version
@@ -32,7 +32,11 @@ def _frozen_resize(old: Version | None, new: Version) -> list[str]:
     if not (old and _sizes(old)):
         return []
     gate = new.kind.declaration.hold.gate
-    if isinstance(gate, Gate) and gate.frozen and (_sizes(old), _counts(old)) != (_sizes(new), _counts(new)):
+    if (
+        isinstance(gate, GateForm)
+        and gate.frozen
+        and (_sizes(old), _counts(old)) != (_sizes(new), _counts(new))
+    ):
         return [
             "its operator reads counts and resources only once, so the edit would change its quota "
             "and not its pods. Delete it and create it again"

@@ -5,7 +5,7 @@ import pytest
 
 from tests.pure.kinds.objects import APACHE, JOB, PYTORCH
 from worker.admin.findings import Finding, finding_lines
-from worker.admin.installation import Settings
+from worker.admin.installation import InstallationOptions
 from worker.admin.leftovers import ungating
 from worker.admin.permissions import identities, needs
 from worker.admin.registrations import namespace_selector
@@ -27,7 +27,9 @@ def test_ungating_takes_only_the_gate_wherever_a_spec_has_it():
 
 @pytest.mark.parametrize(("kind", "more"), [(JOB, []), (PYTORCH, []), (APACHE, ["patch"])])
 def test_a_worker_needs_of_pods_only_what_its_kinds_do(kind, more):
-    verbs = [need.verb for need in needs("worker", Settings([kind], "a/b")) if need.resource == "pods"]
+    verbs = [
+        need.verb for need in needs("worker", InstallationOptions([kind], "a/b")) if need.resource == "pods"
+    ]
     assert verbs == ["list", "delete", "get", *more]
 
 
@@ -44,7 +46,7 @@ def test_a_malformed_role_is_refused(text):
 
 def test_a_malformed_place_for_kueues_configuration_is_refused():
     with pytest.raises(UsherError, match=r"^--kueue-configmap: 'name' is not NAMESPACE/NAME"):
-        Settings([JOB], "name")
+        InstallationOptions([JOB], "name")
 
 
 def test_a_selector_is_spelled_as_a_listing_takes_it():

@@ -6,7 +6,7 @@ from unittest.mock import AsyncMock
 import pytest
 
 from tests.pure.kinds.objects import JOB
-from worker.admin.installation import Installation, Settings
+from worker.admin.installation import Installation, InstallationOptions
 from worker.admin.leftovers import kueue_config_if_any, ungating
 from worker.admin.registrations import MUTATING, Registration
 from worker.api import keys
@@ -47,7 +47,9 @@ def test_kueues_topology_gate_goes_only_with_ours(ours, lifted):
 
 async def test_only_an_answer_shows_that_kueue_is_gone():
     answers = [None, ApiError(403, {}), ApiError(503, {}), Unreachable("no answer")]
-    installation = Installation(SimpleNamespace(get=AsyncMock(side_effect=answers)), Settings([JOB], "a/b"))
+    installation = Installation(
+        SimpleNamespace(get=AsyncMock(side_effect=answers)), InstallationOptions([JOB], "a/b")
+    )
     assert await kueue_config_if_any(installation) is None
     for _ in answers[1:]:
         with pytest.raises(KubeError):

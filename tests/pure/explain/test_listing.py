@@ -1,12 +1,12 @@
 import pytest
 
 from worker.explain.headline import Headline
-from worker.explain.web.index import Row
+from worker.explain.web.index import WorkloadRow
 from worker.explain.web.listing import Listing
 
 
 def an_entry(number, state="running", namespace="ml", queue="team"):
-    return Row(namespace, f"w{number}", f"{number:04}", queue, f"job/j{number}", Headline(state, ""))
+    return WorkloadRow(namespace, f"w{number}", f"{number:04}", queue, f"job/j{number}", Headline(state, ""))
 
 
 ENTRIES = [

@@ -8,7 +8,7 @@ import pytest
 from tests.pure.explain.conftest import usher  # noqa: F401
 from tests.pure.kinds.objects import KINDS
 from worker.kinds.adapters import ADAPTERS
-from worker.kinds.declaration import Declaration, Pods, PodSetRule, Ranks
+from worker.kinds.declaration import Declaration, PodSetRule, PodsForm, Ranks
 
 DOCS = Path(__file__).parents[3] / "docs"
 MANUAL = (DOCS / "kinds.md").read_text() + (DOCS / "declarations.md").read_text()
@@ -27,7 +27,9 @@ def test_the_walk_through_prints_what_it_shows(usher, tmp_path, monkeypatch):  #
     assert "count 3" in mended.out
 
 
-FIELDS = [name for form in (Declaration, PodSetRule, Pods, Ranks) for name in form.__struct_encode_fields__]
+FIELDS = [
+    name for form in (Declaration, PodSetRule, PodsForm, Ranks) for name in form.__struct_encode_fields__
+]
 
 
 @pytest.mark.parametrize("names", [KINDS, ADAPTERS, FIELDS], ids=["kinds", "adapters", "fields"])

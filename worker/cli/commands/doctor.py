@@ -38,14 +38,14 @@ def doctor(
 
     from worker.admin.doctor import examine
     from worker.admin.findings import finding_lines
-    from worker.admin.installation import Settings
+    from worker.admin.installation import InstallationOptions
     from worker.admin.permissions import identities
     from worker.cli.kinds import managed_kinds
     from worker.explain.output import print_blocks, print_json
 
     names = options.comma_list(namespaces)
     managed = managed_kinds(kinds, kind_files)
-    settings = Settings(managed, kueue_configmap, redis_url, names, namespace_selector, dry_run)
+    settings = InstallationOptions(managed, kueue_configmap, redis_url, names, namespace_selector, dry_run)
     accounts = identities(options.comma_list(",".join(roles or ())))
     copied = options.comma_list(label_keys_to_copy)
     findings = asyncio.run(examine(kubeconfig, context, settings, accounts, copied))

@@ -23,12 +23,12 @@ def secrets(
     """Make the chart's Secrets in the cluster, where they are missing. Safe to repeat."""
     import asyncio
 
-    from worker.admin.provisioning import Release
+    from worker.admin.provisioning import HelmRelease
     from worker.kube.client import connect
 
     async def provide() -> None:
         async with connect(kubeconfig, context) as kube:
-            release = Release(kube, namespace, name)
+            release = HelmRelease(kube, namespace, name)
             if redis:
                 print(await release.provide_password())
             if webhook:

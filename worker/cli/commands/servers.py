@@ -46,7 +46,7 @@ def server(
     context: options.Context = None,
 ) -> None:
     from worker.cli.kinds import managed_kinds
-    from worker.cli.serving import Server, serve
+    from worker.cli.serving import ServerOptions, serve
     from worker.work.context import Settings
 
     role = command.info_name
@@ -56,7 +56,7 @@ def server(
             f"`usher {role}` shares a Redis with the other role. Give --redis-url, or use `usher run`."
         )
     serve(
-        Server(
+        ServerOptions(
             watches=role != "work",
             works=role != "watch",
             kinds=managed,

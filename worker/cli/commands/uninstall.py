@@ -30,17 +30,17 @@ def uninstall(
     import asyncio
 
     from worker.admin import uninstall as way_out
-    from worker.admin.installation import Installation, Settings
+    from worker.admin.installation import Installation, InstallationOptions
     from worker.cli.kinds import managed_kinds
     from worker.explain.output import print_blocks, print_json
     from worker.kube.client import connect
 
     names = options.comma_list(namespaces)
-    settings = Settings(
+    settings = InstallationOptions(
         managed_kinds(kinds, kind_files), kueue_configmap, redis_url, names, namespace_selector
     )
 
-    async def run() -> way_out.Report:
+    async def run() -> way_out.UninstallReport:
         async with connect(kubeconfig, context, announce=True) as kube:
             return await way_out.uninstall(Installation(kube, settings), for_real=yes)
 

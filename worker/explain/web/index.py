@@ -15,7 +15,7 @@ from worker.kube.follow import Mirror
 from worker.kube.resources import FLAVORS, WORKLOADS
 
 
-class Row(NamedTuple):
+class WorkloadRow(NamedTuple):
     namespace: str
     name: str
     created: str
@@ -43,7 +43,7 @@ class Index:
     def failure(self) -> KubeError | None:
         return self._workloads.failure
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[WorkloadRow]:
         flavors = None if self._flavors_forbidden or self._flavors.failure else self._flavors.items
         if flavors != self._judged_with:
             self._judged_with = None if flavors is None else dict(flavors)
@@ -64,7 +64,7 @@ class Index:
                 tasks.create_task(self._flavors.keep_current())
             await self._workloads.keep_current()
 
-    def _row(self, obj: Object) -> Row:
+    def _row(self, obj: Object) -> WorkloadRow:
         namespace, name, created = (
             obj["metadata"][key] for key in ("namespace", "name", "creationTimestamp")
         )
@@ -72,10 +72,12 @@ class Index:
             workload = workload_of(obj)
         except ValueError as error:
             headline = Headline("stuck", f"cannot be read: {error}.")
-            return Row(namespace, name, created, "", f"workload/{name}", headline)
+            return WorkloadRow(namespace, name, created, "", f"workload/{name}", headline)
         subject, kept = Facts(namespace, workload).subject, workload if workload.holds_quota else None
         headline = self._headline(workload)
-        return Row(namespace, name, created, workload.queue, subject, headline, kept, self._judged_with)
+        return WorkloadRow(
+            namespace, name, created, workload.queue, subject, headline, kept, self._judged_with
+        )
 
     def _headline(self, workload: Workload) -> Headline:
         facts = Facts(workload.namespace, workload, flavors=dict(self._judged_with or {}))

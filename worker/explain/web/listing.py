@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import urlencode
 
 from worker.explain.headline import TONES
-from worker.explain.web.index import Row
+from worker.explain.web.index import WorkloadRow
 
 PAGE_SIZE = 50
 _RANKS = {state: rank for rank, state in enumerate(TONES)}
 
 
 class Listing:
-    def __init__(self, entries: Sequence[Row], query: Mapping[str, str]) -> None:
+    def __init__(self, entries: Sequence[WorkloadRow], query: Mapping[str, str]) -> None:
         self.filters = {name: query.get(name, "").strip() for name in ("namespace", "queue", "name", "state")}
         namespace, queue, name, state = self.filters.values()
         self.namespaces = sorted(({entry.namespace for entry in entries} | {namespace}) - {""})
