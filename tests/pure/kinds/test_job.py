@@ -95,3 +95,16 @@ def test_reclaimable_pods(spec, status, freed):
             {"name": "main", "count": freed}
         ]
     assert scene.next() in ("Wait running", "pods_ready")
+
+
+@pytest.mark.parametrize(
+    ("spec", "sound"),
+    [
+        (INDEXED | {"completions": 4}, True),
+        ({"completionMode": "Indexed"}, True),
+        (INDEXED, False),
+        ({"parallelism": 4, "completions": 4}, False),
+    ],
+)
+def test_completions_can_follow_only_in_an_indexed_job_with_as_many(spec, sound):
+    assert (JOB.adapter.flaws(a_job(annotations={COMPLETIONS_FOLLOW: "true"}, **spec)) == []) is sound

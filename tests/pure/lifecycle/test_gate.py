@@ -500,5 +500,10 @@ test_stopping = to.table(
             PrepareStop(OWNER, [add("/spec/doomed", ["p"])]),
             LIVE,
         ),
+        "any pod of one that is gone may have had a seat": (
+            lambda: running().pod("q").without_owner(),
+            to.delete_pods("pq", "The job is deleted, and left pods running"),
+            LIVE,
+        ),
     }
 )

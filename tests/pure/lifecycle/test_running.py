@@ -215,6 +215,21 @@ test_edits = to.table(
             SNAPSHOTS,
         ),
         "nor a pod of no set": (lambda: crew().pod("p", cpu="2", group="other"), RUNNING, SNAPSHOTS),
+        "after a put-back, a pod on another set's flavor is misplaced": (
+            lambda: (
+                Scene.crew(main=2, rest=1)
+                .admitted({"main": "a", "rest": "b"})
+                .take("start")
+                .pod_spec(nodeSelector=None)
+                .take("reapply")
+                .pod("p", nodeSelector={"zone": "a"}, metadata={"annotations": {K + "workload": NAME}})
+                .pod("q", nodeSelector={"zone": "b"})
+            ),
+            to.delete_pods(
+                "q", "Deleted pod q, which was made while its template lacked the flavor", "Reapplied"
+            ),
+            LIVE,
+        ),
     }
 )
 
