@@ -16,7 +16,7 @@ class Refusal(Exception):
     """The owner cannot be queued as it is. The text says why, and what to change."""
 
 
-class Draft(Struct):
+class PodSetDraft(Struct):
     name: str
     count: int
     template: dict[str, Any]  # As the pods will really be. It may share parts with the owner: copy to change.

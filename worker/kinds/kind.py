@@ -17,7 +17,7 @@ from worker.kinds.adapters import ADAPTERS
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.consistency import check_consistency, has_one_pod_set, hold_of
 from worker.kinds.declaration import Declaration, Rule
-from worker.kinds.draft import Draft, Refusal
+from worker.kinds.draft import PodSetDraft, Refusal
 from worker.kinds.expression import Expression, ExpressionError, Scope
 from worker.kinds.finder import PodFinder
 from worker.kinds.overlays import Overlays
@@ -125,7 +125,7 @@ class Kind:
             owner = self.finder.checked(owner)
         return replace(owner, refusal="") if ignored else owner
 
-    def drafts(self, obj: Object, referred: Object | None = None) -> list[Draft]:
+    def drafts(self, obj: Object, referred: Object | None = None) -> list[PodSetDraft]:
         """Raises `Refusal` or ValueError. A draft may also carry a refusal, which its `entry` raises."""
         if referred is not None:
             obj = obj | {REFERRED: self.adapter.referred(obj, referred)}

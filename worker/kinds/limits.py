@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from worker.api import keys
-from worker.kinds.draft import Draft, Refusal
+from worker.kinds.draft import PodSetDraft, Refusal
 from worker.podset.resolve import DNS_LABEL
 
 MOST_POD_SETS = 18
@@ -19,7 +19,7 @@ def unsupported_feature(labels: dict[str, str], annotations: dict[str, str]) -> 
     return ""
 
 
-def check_pod_sets(drafts: Sequence[Draft], least: int = 1) -> None:
+def check_pod_sets(drafts: Sequence[PodSetDraft], least: int = 1) -> None:
     if not least <= len(drafts) <= MOST_POD_SETS:
         raise Refusal(f"it has {len(drafts)} pod sets, and a Workload takes 1 to {MOST_POD_SETS}")
     for name, times in Counter(draft.name for draft in drafts).items():

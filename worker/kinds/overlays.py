@@ -11,7 +11,7 @@ from worker.api.placement import Placement, placement_of, with_placement
 from worker.api.podset import PodSet
 from worker.api.pointer import Steps, absent_maps, dig, pointer
 from worker.kinds.declaration import WriteAt
-from worker.kinds.draft import Draft
+from worker.kinds.draft import PodSetDraft
 from worker.unit.overlay import Entry, Overlay, Step
 from worker.unit.site import Site
 
@@ -28,7 +28,7 @@ class Overlays:
         self._write_at, self._in_item = write_at, write_at.path.startswith(ITEM)
         self._steps = steps_in(write_at.path.removeprefix(ITEM))
 
-    def over_drafts(self, obj: Object, drafts: Sequence[Draft]) -> list[Draft]:
+    def over_drafts(self, obj: Object, drafts: Sequence[PodSetDraft]) -> list[PodSetDraft]:
         laid, taken = [], Counter[str]()
         for draft in drafts:
             item = draft.item if self._in_item else ()

@@ -9,7 +9,7 @@ from worker.api.placement import Placement, placement_of
 from worker.api.pointer import Steps, dig, pointer
 from worker.api.requests import covered
 from worker.kinds.declaration import PodSetRule
-from worker.kinds.draft import Draft
+from worker.kinds.draft import PodSetDraft
 from worker.kinds.expression import Expression, Scope
 from worker.podset.resolve import DNS_LABEL
 from worker.unit.site import Site
@@ -55,7 +55,7 @@ class PodSetReader:
             for index, extra in enumerate(rule.extra_containers)
         ]
 
-    def drafts(self, obj: dict[str, Any]) -> Iterator[Draft]:
+    def drafts(self, obj: dict[str, Any]) -> Iterator[PodSetDraft]:
         for base, scope in self._items(obj):
             if self._rule.when is True or self._when(scope):
                 yield replace(self._draft(obj, [*base, *self._rule.template.split(".")], scope), item=base)
@@ -70,7 +70,7 @@ class PodSetReader:
         indexes = sorted(items) if isinstance(items, dict) else range(len(items))
         return [([*steps, index], {"self": obj, "item": items[index], "index": index}) for index in indexes]
 
-    def _draft(self, obj: dict[str, Any], steps: Steps, scope: Scope) -> Draft:
+    def _draft(self, obj: dict[str, Any], steps: Steps, scope: Scope) -> PodSetDraft:
         template, site = dig(obj, *steps), Site.of_template(obj, steps)
         defaulted = template is None and self._default_template is not None
         if template is None and self._default_template:
@@ -86,7 +86,7 @@ class PodSetReader:
                 replace(site, inherited=Placement(labels=labels)),
             )
         count = self._total(scope)
-        return Draft(
+        return PodSetDraft(
             name=(self._name(scope) if self._name else self._rule.name or "").lower(),
             count=count,
             remaining=max(count - self._reclaimable(scope), 0) if self._reclaimable else None,

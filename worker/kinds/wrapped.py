@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from worker.api.pointer import Steps, dig, pointer
 from worker.kinds.declaration import Declaration, PodSetRule, Wrapped
-from worker.kinds.draft import Draft, Refusal
+from worker.kinds.draft import PodSetDraft, Refusal
 from worker.kinds.expression import Expression, Scope
 from worker.kinds.podsets import PodSetReader
 from worker.kinds.spelling import spelt_like, without_nulls
@@ -24,7 +24,7 @@ _STEP = re.compile(r"\[(\d{1,9})\]|([^.\[]+)")
 class Wrappable(Protocol):
     declaration: Declaration
 
-    def drafts(self, obj: Object) -> list[Draft]: ...
+    def drafts(self, obj: Object) -> list[PodSetDraft]: ...
 
     def groups(self, obj: Object) -> int: ...
 
@@ -49,7 +49,7 @@ class WrappedReader(PodSetReader):
         if wrapped.listed is not None:
             self._listed = Expression(f"{field}.wrapped.listed", wrapped.listed, (list,), *self._variables)
 
-    def drafts(self, obj: Object) -> Iterator[Draft]:
+    def drafts(self, obj: Object) -> Iterator[PodSetDraft]:
         drafts = [
             (self._name(scope) if self._name else self._rule.name or "", replace(draft, item=item))
             for item, scope in self._items(obj)
@@ -59,7 +59,7 @@ class WrappedReader(PodSetReader):
         for number, (prefix, draft) in enumerate(drafts):
             yield replace(draft, name=f"{prefix.lower()}-{number}")
 
-    def _of_item(self, obj: Object, item: Steps, scope: Scope) -> list[Draft]:
+    def _of_item(self, obj: Object, item: Steps, scope: Scope) -> list[PodSetDraft]:
         """Those that the job lists come first and in its order, which is the order of their overlays."""
         steps = [*item, *self._rule.template.split(".")]
         inner = without_nulls(dig(obj, *steps))
@@ -78,7 +78,7 @@ class WrappedReader(PodSetReader):
             drafts.append(by_root.pop(pointer(path)) if known else self._plain(obj, path, each.count))
         return [*drafts, *by_root.values()]
 
-    def _sized(self, obj: Object, steps: Steps, inner: Object, kind: Wrappable) -> list[Draft]:
+    def _sized(self, obj: Object, steps: Steps, inner: Object, kind: Wrappable) -> list[PodSetDraft]:
         declaration = kind.declaration
         inner = {"metadata": {}} | inner
         if declaration.hold.own_gate:
@@ -102,12 +102,12 @@ class WrappedReader(PodSetReader):
             for draft in drafts
         ]
 
-    def _plain(self, obj: Object, steps: Steps, count: int) -> Draft:
+    def _plain(self, obj: Object, steps: Steps, count: int) -> PodSetDraft:
         if not isinstance(dig(obj, *steps, "spec"), dict):
             raise ValueError(f"{self._field}.wrapped: the object has no pod template at {pointer(steps)}")
-        return Draft("", count, without_nulls(dig(obj, *steps)), Site.of_template(obj, steps))
+        return PodSetDraft("", count, without_nulls(dig(obj, *steps)), Site.of_template(obj, steps))
 
-    def _check_unlisted(self, resource: str, sized: Sequence[Draft]) -> None:
+    def _check_unlisted(self, resource: str, sized: Sequence[PodSetDraft]) -> None:
         if not sized:
             raise Refusal(f"it wraps one of {resource}, whose pods cannot be sized. Queue that by itself")
         if self._inferred is not None and resource not in self._inferred:

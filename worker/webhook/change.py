@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from worker.api import keys
 from worker.api.podset import pod_set_of
-from worker.kinds.draft import Draft, Refusal
+from worker.kinds.draft import PodSetDraft, Refusal
 from worker.kinds.kind import MALFORMED, Kind
 from worker.kinds.limits import check_pod_sets
 from worker.unit.owner import Owner
@@ -14,7 +14,7 @@ from worker.webhook.review import Object, metadata_of
 
 
 class Sizing(NamedTuple):
-    drafts: list[Draft]
+    drafts: list[PodSetDraft]
     failure: str = ""
 
 
@@ -50,7 +50,7 @@ class Version:
         return Sizing(drafts)
 
     @property
-    def drafts(self) -> list[Draft]:
+    def drafts(self) -> list[PodSetDraft]:
         return self.sizing.drafts
 
     @property

@@ -14,11 +14,11 @@ from worker.api.keys import (
     UNCONSTRAINED_TOPOLOGY,
 )
 from worker.api.placement import placement_of
-from worker.kinds.draft import Draft
+from worker.kinds.draft import PodSetDraft
 from worker.kinds.topology import topology_request
 
 
-def topology_flaws(drafts: Sequence[Draft]) -> Iterator[str]:
+def topology_flaws(drafts: Sequence[PodSetDraft]) -> Iterator[str]:
     groups: dict[str, list[tuple[int, tuple[str | None, ...]]]] = defaultdict(list)
     for draft in drafts:
         annotations = placement_of(draft.template).annotations

@@ -12,7 +12,7 @@ from worker.api.pointer import Op, dig
 from worker.api.quantity import parse_quantity
 from worker.api.requests import requests_of
 from worker.kinds.adapters.base import Adapter
-from worker.kinds.draft import Draft
+from worker.kinds.draft import PodSetDraft
 from worker.kinds.spark import restarts
 from worker.kinds.spark.conf import Conf
 from worker.kinds.spark.executors import NO_EXECUTORS, Executors, executors
@@ -33,7 +33,7 @@ _DRIVER_START = "driverStartTimeoutMillis"
 class ApacheApplicationAdapter(Adapter):
     templates = ("spec.driverSpec.podTemplateSpec", "spec.executorSpec.podTemplateSpec")
 
-    def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
+    def drafts(self, obj: Object, declared: list[PodSetDraft]) -> list[PodSetDraft]:
         conf = Conf(obj["spec"].get("sparkConf"))
         elsewhere = conf.text("spark.master").startswith(("local", "spark://"))
         return [
@@ -65,7 +65,7 @@ class ApacheApplicationAdapter(Adapter):
         return bool(dig(obj, "status", "currentState", "currentStateSummary") == "DriverRequested")
 
 
-def _application_draft(obj: Object, conf: Conf, role: Role, count: Executors) -> Draft:
+def _application_draft(obj: Object, conf: Conf, role: Role, count: Executors) -> PodSetDraft:
     steps = ["spec", f"{role}Spec", "podTemplateSpec"]
     template = dig(obj, *steps) or {}
     container = conf.text(f"spark.kubernetes.{role}.podTemplateContainerName")
@@ -73,7 +73,7 @@ def _application_draft(obj: Object, conf: Conf, role: Role, count: Executors) ->
         template.get("spec") or {}, role, resources(conf, role, _language(obj["spec"])), named=container
     )
     placement = conf_placement(conf, role, template)
-    return Draft(
+    return PodSetDraft(
         name=role,
         count=count.most,
         needed=count.needed,
@@ -99,7 +99,7 @@ class _Workers(Struct, rename="camel"):
 class ApacheClusterAdapter(Adapter):
     templates = ("spec.masterSpec.statefulSetSpec.template", "spec.workerSpec.statefulSetSpec.template")
 
-    def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
+    def drafts(self, obj: Object, declared: list[PodSetDraft]) -> list[PodSetDraft]:
         workers = msgspec.convert(dig(obj, "spec", "clusterTolerations", "instanceConfig") or {}, _Workers)
         most = needed = workers.init_workers
         if workers.min_workers < workers.max_workers:  # The operator adds an autoscaler over that range.
@@ -120,7 +120,7 @@ class ApacheClusterAdapter(Adapter):
         return replace(owner, refusal=refusal)
 
 
-def _requests_nothing(draft: Draft) -> bool:
+def _requests_nothing(draft: PodSetDraft) -> bool:
     """A sidecar's requests do not cover Spark's own container, and the whole pod's do."""
     spec = draft.template["spec"]
     sized = [spec, *(container for container in spec["containers"] if container.get("name") == draft.name)]
@@ -128,11 +128,11 @@ def _requests_nothing(draft: Draft) -> bool:
     return not any(parse_quantity(str(amount)) for amount in amounts)
 
 
-def _cluster_draft(obj: Object, role: str, count: int, needed: int) -> Draft:
+def _cluster_draft(obj: Object, role: str, count: int, needed: int) -> PodSetDraft:
     steps = ["spec", f"{role}Spec", "statefulSetSpec", "template"]
     template = dig(obj, *steps) or {}
     containers = dig(template, "spec", "containers") or []
     if not any(container.get("name") == role for container in containers):
         containers = [*containers, {"name": role}]
     spec = (template.get("spec") or {}) | {"containers": containers}
-    return Draft(role, count, template | {"spec": spec}, Site.of_template(obj, steps), needed=needed)
+    return PodSetDraft(role, count, template | {"spec": spec}, Site.of_template(obj, steps), needed=needed)

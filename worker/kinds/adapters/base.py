@@ -1,7 +1,7 @@
 from typing import Any
 
 from worker.api.pointer import Op
-from worker.kinds.draft import Draft
+from worker.kinds.draft import PodSetDraft
 from worker.unit.owner import Owner
 from worker.unit.verdict import Verdict
 
@@ -20,7 +20,7 @@ class Adapter:
         """What the owner refers to, as its operator changes that for it."""
         return referred
 
-    def drafts(self, obj: dict[str, Any], declared: list[Draft]) -> list[Draft]:
+    def drafts(self, obj: dict[str, Any], declared: list[PodSetDraft]) -> list[PodSetDraft]:
         return declared
 
     def refine(self, obj: dict[str, Any], owner: Owner) -> Owner:

@@ -6,7 +6,7 @@ from typing import Any
 
 from worker.api.pointer import dig
 from worker.kinds.adapters.base import Adapter
-from worker.kinds.draft import Draft, Refusal
+from worker.kinds.draft import PodSetDraft, Refusal
 from worker.kinds.flink.conf import Conf, mebibytes, pairs
 from worker.kinds.flink.templates import merged
 from worker.unit.site import Site
@@ -22,7 +22,7 @@ _MOST_SLOTS = "slotmanager.number-of-slots.max"
 class FlinkAdapter(Adapter):
     templates = ("spec.jobManager.podTemplate", "spec.taskManager.podTemplate")
 
-    def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
+    def drafts(self, obj: Object, declared: list[PodSetDraft]) -> list[PodSetDraft]:
         conf = Conf(obj["spec"].get("flinkConfiguration") or {})
         return [_draft(obj, conf, role) for role in _FIELDS]
 
@@ -49,7 +49,7 @@ def _warnings(spec: Object, conf: Conf) -> list[str]:
     return found
 
 
-def _draft(obj: Object, conf: Conf, role: str) -> Draft:
+def _draft(obj: Object, conf: Conf, role: str) -> PodSetDraft:
     spec = obj["spec"]
     template = merged(
         spec.get("podTemplate") or {},
@@ -66,7 +66,7 @@ def _draft(obj: Object, conf: Conf, role: str) -> Draft:
     if dig(spec, "job", "state") == "suspended":
         count = needed = 0
     site = Site.of_template(obj, ["spec", _FIELDS[role], "podTemplate"])
-    return Draft(role, count, template | {"spec": pod}, site, needed=needed)
+    return PodSetDraft(role, count, template | {"spec": pod}, site, needed=needed)
 
 
 def _job_managers(spec: Object, conf: Conf) -> int:

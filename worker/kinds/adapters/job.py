@@ -8,7 +8,7 @@ from worker.api import keys
 from worker.api.placement import placement_of
 from worker.api.pointer import dig
 from worker.kinds.adapters.base import Adapter
-from worker.kinds.draft import Draft
+from worker.kinds.draft import PodSetDraft
 from worker.unit.owner import Owner
 
 MIN_PARALLELISM = keys.KUEUE + "job-min-parallelism"
@@ -23,7 +23,7 @@ class JobAdapter(Adapter):
     staged_stop = True
     declared_pod_sets = 1
 
-    def drafts(self, obj: dict[str, Any], declared: list[Draft]) -> list[Draft]:
+    def drafts(self, obj: dict[str, Any], declared: list[PodSetDraft]) -> list[PodSetDraft]:
         (draft,) = declared
         labels = dict(dig(draft.template, "metadata", "labels") or {})
         kept = {key: labels.pop(key) for key in _CONTROLLER_LABELS if key in labels}
@@ -71,7 +71,7 @@ class JobAdapter(Adapter):
         ]
 
 
-def _admit_in_part(draft: Draft, least: str, *, started: bool) -> None:
+def _admit_in_part(draft: PodSetDraft, least: str, *, started: bool) -> None:
     # Kueue admits what is left of a Job before it tries `minCount`, so a start may go below that.
     started = started or bool(placement_of(draft.template).workload)
     if least.isdecimal() and len(least) < 10 and int(least) >= 1 and (started or int(least) <= draft.count):

@@ -8,7 +8,7 @@ from worker.api import keys
 from worker.api.placement import Placement, placement_of, with_placement
 from worker.api.pointer import absent_maps, dig, pointer
 from worker.kinds.adapters.base import Adapter
-from worker.kinds.draft import Draft, Refusal
+from worker.kinds.draft import PodSetDraft, Refusal
 from worker.kinds.spark import shared_selector
 from worker.kinds.spark.conf import Conf, Setting, bytes_of, quantity_of
 from worker.kinds.spark.cores import millicores, whole_cores
@@ -45,7 +45,7 @@ _IN_A_ROLE = {
 class KubeflowSparkAdapter(Adapter):
     templates = ("spec.driver.template", "spec.executor.template")
 
-    def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
+    def drafts(self, obj: Object, declared: list[PodSetDraft]) -> list[PodSetDraft]:
         conf = _conf(obj["spec"])
         return [_draft(obj, conf, role) for role in ROLES]
 
@@ -90,7 +90,7 @@ def _round_cores(conf: Conf, role: Role, cores: object) -> None:
             conf.put(request, f"{milli}m", field)
 
 
-def _draft(obj: Object, conf: Conf, role: Role) -> Draft:
+def _draft(obj: Object, conf: Conf, role: Role) -> PodSetDraft:
     try:
         count = executors(conf) if role == "executor" else Executors(1, 1)
         sized, refusal = _resources(obj["spec"], conf, role), ""
@@ -107,7 +107,7 @@ def _draft(obj: Object, conf: Conf, role: Role) -> Draft:
     site = _site(obj, role, placement)
     # An admission adds its tolerations to the site's, and they are read back as the last.
     tolerations = sorted(placement.tolerations, key=lambda each: each not in site.inherited.tolerations)
-    return Draft(
+    return PodSetDraft(
         name=role,
         count=count.most,
         needed=count.needed,

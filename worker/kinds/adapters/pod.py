@@ -8,7 +8,7 @@ from worker.api import keys
 from worker.api.names import OBJECT_NAME
 from worker.api.pointer import assign, dig
 from worker.kinds.adapters.base import Adapter
-from worker.kinds.draft import Draft
+from worker.kinds.draft import PodSetDraft
 from worker.unit.owner import Owner
 from worker.unit.pod import pod_of
 from worker.unit.site import Site
@@ -20,7 +20,7 @@ _INDEX_LABEL = keys.KUEUE + "pod-group-pod-index-label"
 
 
 class PodAdapter(Adapter):
-    def drafts(self, obj: Object, declared: list[Draft]) -> list[Draft]:
+    def drafts(self, obj: Object, declared: list[PodSetDraft]) -> list[PodSetDraft]:
         """Of its metadata only a topology request counts: the rest changes, and needs no quota."""
         annotations = _metadata(obj, "annotations")
         asked = {key: text for key, text in annotations.items() if key.startswith(keys.KUEUE + "podset-")}
@@ -28,7 +28,9 @@ class PodAdapter(Adapter):
         spec = {
             key: value for key, value in obj["spec"].items() if key not in ("nodeName", "ephemeralContainers")
         }
-        return [Draft("main", 1, {"metadata": {"annotations": asked}, "spec": spec}, Site(""), ranks=ranks)]
+        return [
+            PodSetDraft("main", 1, {"metadata": {"annotations": asked}, "spec": spec}, Site(""), ranks=ranks)
+        ]
 
     def refine(self, obj: Object, owner: Owner) -> Owner:
         # A pod that is being created has no uid, version or name yet.
