@@ -157,6 +157,7 @@ def test_a_crds_words_stay_in_their_comment():
         (a_crd(ROLE, scope="Cluster"), "cluster-scoped"),
         (a_crd(ROLE) | {"apiVersion": "apiextensions.k8s.io/v1beta1"}, "is not an apiextensions.k8s.io/v1"),
         (a_crd(ROLE, versions="v1"), "is malformed"),
+        (a_crd(ROLE, scope="namespaced"), "spec.scope"),
         (a_crd(ROLE, versions=[]), "serves no version"),
         (a_crd(ROLE, group="{{ .Values.group }}"), "plural.group"),
         ({"kind": "Render"}, "kubectl get crd"),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -40,7 +40,7 @@ class _Spec(Struct, rename="camel"):
     group: str
     names: _Names
     versions: list[_Version]
-    scope: str = "Namespaced"
+    scope: Literal["Namespaced", "Cluster"] = "Namespaced"
     preserve_unknown_fields: bool | None = None
 
 
