@@ -62,6 +62,7 @@ async def test_a_preempted_pod_is_deleted_and_its_quota_outlasts_it(submit, caug
     await pod.no_workload()
 
 
+@pytest.mark.stand_in
 async def test_a_pod_that_conflicts_stays_gated(submit, make_flavor, caught_up):
     pod = await submit(a_pod(nodeSelector={"zone": "b"}))
     failed = await pod.admit(await make_flavor({"zone": "a"}))
