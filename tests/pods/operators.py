@@ -117,8 +117,9 @@ async def leaders(operator):
     """With no group index: the operator's own webhook adds that to a leader, after Usher's has run."""
     labels, spec = _group_template(operator, "leader")
     fields = {"replicas": operator.owner["spec"]["replicas"], "podManagementPolicy": "Parallel"}
+    labels |= {LWS + "worker-index": "0"}
     await operator.replicated(
-        operator.owner, "StatefulSet", operator.name, labels | {LWS + "worker-index": "0"}, spec, **fields
+        operator.owner, "StatefulSet", operator.name, labels, spec, operator.labels, **fields
     )
 
 
@@ -129,5 +130,11 @@ async def workers_of(operator, leader):
     parent = leader | {"apiVersion": "v1", "kind": "Pod"}
     fields = {"replicas": size - 1, "podManagementPolicy": "Parallel"}
     await operator.replicated(
-        parent, "StatefulSet", f"{name}-{leader['metadata']['uid'][:4]}", labels, spec, **fields
+        parent,
+        "StatefulSet",
+        f"{name}-{leader['metadata']['uid'][:4]}",
+        labels,
+        spec,
+        operator.labels,
+        **fields,
     )

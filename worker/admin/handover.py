@@ -100,7 +100,7 @@ async def _stopped(installation: Installation) -> dict[Key, str]:
             ):
                 continue
             if seen.workloads or not await has_queued_ancestor(
-                installation.kube, by_group_kind, owner.namespace, owner.controller
+                installation.kube, by_group_kind, owner.namespace, owner.controller, each.kind.resource
             ):
                 stopped[Key(each.kind.resource, owner.namespace, owner.name)] = why
     return stopped

@@ -46,7 +46,7 @@ async def observe(
     if owner:
         with suppress(Unreadable):
             is_child = await has_queued_ancestor(
-                _Reader(source, facts), served, facts.namespace, owner.controller
+                _Reader(source, facts), served, facts.namespace, owner.controller, ours.kind.resource
             )
             seen = replace(seen, is_child=is_child)
     seen = await reader.observe_dependents(seen)

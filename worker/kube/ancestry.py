@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from worker.api import keys
 from worker.api.names import OBJECT_NAME, workload_name
 from worker.api.workload import Metadata, OwnerReference
+from worker.kinds.kind import Kind
 from worker.kube.catalog import ByGroupKind
 from worker.kube.client import Reader
 from worker.kube.errors import ApiError
-from worker.kube.resources import WORKLOADS
+from worker.kube.resources import PODS, WORKLOADS
 from worker.unit.pod import Pod
 from worker.unit.unit import Observed
 
@@ -48,8 +49,12 @@ async def has_queued_ancestor(
     by_group_kind: ByGroupKind,
     namespace: str,
     controller: OwnerReference | None,
+    child: str = PODS.name,
 ) -> bool:
-    """Through every kind that Usher may read. One that it does not manage is queued if it has a Workload."""
+    """Through every kind that Usher may read. One that it does not manage is queued if it has a Workload.
+
+    `child` is the resource of the object that has this controller.
+    """
     for _ in range(DEEPEST):
         if controller is None:
             return False
@@ -57,8 +62,9 @@ async def has_queued_ancestor(
             obj = await kube.get_served(served.resource, namespace, controller.name)
             parent = obj and msgspec.convert(obj["metadata"], Metadata)
             # A child whose parent is gone is about to be collected, or orphaned and looked at again.
-            # One whose pods have their own Workloads holds no quota for a child.
-            if not served.kind.by_pod and (not parent or (parent.labels or {}).get(served.kind.queue_label)):
+            if _covers(served.kind, child) and (
+                not parent or (parent.labels or {}).get(served.kind.queue_label)
+            ):
                 return True
         else:
             if await kube.get(WORKLOADS, namespace, workload_name(controller)):
@@ -72,6 +78,12 @@ async def has_queued_ancestor(
                 return True
         controller = parent.controller if parent else None
     return False
+
+
+def _covers(kind: Kind, child: str) -> bool:
+    """One whose pods have their own Workloads holds no quota for a child, unless that makes those pods."""
+    pods = kind.declaration.pods
+    return not kind.by_pod or bool(pods and child in pods.through and child != PODS.name)
 
 
 async def owners_above(kube: Reader, namespace: str, pod: Metadata) -> tuple[list[Ancestor], bool]:

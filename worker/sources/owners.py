@@ -123,7 +123,9 @@ class OwnerReader:
         return replace(seen, workloads=(*others, *([workload_of(reply)] if reply else [])))
 
     async def _is_child(self, owner: Owner) -> bool:
-        return await has_queued_ancestor(self._kube, self._kinds, owner.namespace, owner.controller)
+        return await has_queued_ancestor(
+            self._kube, self._kinds, owner.namespace, owner.controller, self.source.resource
+        )
 
     async def _with_dependents(self, seen: Observed, pods: list[Pod]) -> Observed:
         if pods and self.source.finder is None:  # With no label to go by, only the admission marks them.

@@ -102,11 +102,13 @@ class Cluster:
                 return True
         return False
 
-    async def has_queued_ancestor(self, namespace: str, controller: OwnerReference | None) -> bool:
+    async def has_queued_ancestor(
+        self, namespace: str, controller: OwnerReference | None, child: str
+    ) -> bool:
         if controller is None:
             return False
         await self._discover(controller.group)
-        return await has_queued_ancestor(self._kube, self.catalog.by_group_kind, namespace, controller)
+        return await has_queued_ancestor(self._kube, self.catalog.by_group_kind, namespace, controller, child)
 
     async def gating_owner(self, namespace: str, pod: Metadata) -> tuple[Served, Metadata] | None:
         """The queued owner of a new pod, if its kind is held at the pod."""
@@ -142,7 +144,7 @@ class Cluster:
     async def _is_queued(self, namespace: str, served: Served, owner: Metadata) -> bool:
         kind = served.kind
         if not (owner.labels or {}).get(kind.queue_label) or await self.has_queued_ancestor(
-            namespace, owner.controller
+            namespace, owner.controller, kind.resource
         ):
             return False
         if kind.declaration.ignore is False:

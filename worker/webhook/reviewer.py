@@ -48,7 +48,9 @@ class Reviewer:
         becomes_child = (
             old is not None
             and new.metadata.controller != old.metadata.controller
-            and await self._cluster.has_queued_ancestor(request.namespace, new.metadata.controller)
+            and await self._cluster.has_queued_ancestor(
+                request.namespace, new.metadata.controller, change.kind.resource
+            )
         )
         leaves = old is not None and (becomes_child or not new.queued)
         default_queue = leaves and await self._cluster.has_default_queue(request.namespace)
@@ -95,7 +97,9 @@ class Reviewer:
         owner = Version(kind, obj)
         if not (verdict := guard_growth(owner, replicas)):
             return verdict
-        is_child = await self._cluster.has_queued_ancestor(request.namespace, owner.metadata.controller)
+        is_child = await self._cluster.has_queued_ancestor(
+            request.namespace, owner.metadata.controller, kind.resource
+        )
         return Verdict() if is_child else verdict
 
     async def _change(self, request: Request) -> Change | None:
@@ -120,7 +124,7 @@ class Reviewer:
     async def _is_child(self, request: Request, change: Change) -> bool:
         """By the stored object, so that one write cannot both claim a parent and profit from it."""
         controller = (change.old or change.new).metadata.controller
-        return await self._cluster.has_queued_ancestor(request.namespace, controller)
+        return await self._cluster.has_queued_ancestor(request.namespace, controller, change.kind.resource)
 
     async def _is_exempt(self, request: Request) -> bool:
         deleting = metadata_of(request.old or {}).deletion_timestamp is not None
