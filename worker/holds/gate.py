@@ -65,6 +65,8 @@ class Gate:
 
     def start(self, unit: Unit, workload: Workload, applied: Applied, started: Notice) -> Step:
         seating = Seating(unit, workload, applied)
+        if seating.superseded:
+            return _making_room(seating.superseded)
         if not seating.entering:
             return Wait(Reason.NO_PODS_YET, notices=seating.notices)
         return replace(_seat(unit, seating.entering, applied), notices=(started,))
@@ -87,11 +89,8 @@ class Gate:
             return _rejected(unit, applied) if unit.seen.rejection else Ungate(seating.ungatings())
         if seating.may_be_rolling_out() and not unit.seen.live:
             return ReadLive()
-        if outdated := seating.outdated():
-            notice = Notice(
-                "MadeRoom", f"Deleted pod {outdated[0].name}, so that a newer one can take its quota"
-            )
-            return DeletePods(outdated, notices=(notice,))
+        if outdated := seating.superseded or seating.outdated():
+            return _making_room(outdated)
         # The end of a grace period frees a seat, and sends no change.
         recheck = bool(seating.left_out) and any(pod.deleting for pod in seating.seated)
         return Wait(Reason.RUNNING if seating.seated else Reason.NO_PODS_YET, recheck, seating.notices)
@@ -152,6 +151,11 @@ class Gate:
         if not old.gated_sets:
             return ""
         return f"its pods would stay gated for ever. Keep the label {self.queue_label}, or create it again"
+
+
+def _making_room(pods: list[Pod]) -> DeletePods:
+    notice = Notice("MadeRoom", f"Deleted pod {pods[0].name}, so that a newer one can take its quota")
+    return DeletePods(pods, notices=(notice,))
 
 
 def _missing_gate(owner: Owner) -> str:

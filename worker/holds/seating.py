@@ -31,6 +31,7 @@ class Seating:
         self.seated = seated(unit)
         self.entering: list[Pod] = []  # Gated, and with a seat or room for one.
         self.left_out: list[Pod] = []  # For want of room alone.
+        self.superseded: list[Pod] = []  # Cannot run under this admission, and its successor may.
         self.conflicts: list[Conflict] = []
         warnings: dict[str, Notice] = {}
 
@@ -41,9 +42,13 @@ class Seating:
                 continue
             has_room = pod.uid in sitting or room[name] > 0
             conflicts = self._merged(pod)[1]
+            warning = _conflicting(pod, conflicts) or unit.excess(workload, pod)
+            if warning and pod.made_from and unit.owner.pod_revision not in ("", pod.made_from):
+                self.superseded.append(pod)
+                continue
             if has_room:
                 self.conflicts += conflicts
-            if warning := _conflicting(pod, conflicts) or unit.excess(workload, pod):
+            if warning:
                 warnings.setdefault(warning.reason, warning)
             elif has_room:
                 if pod.uid not in sitting:

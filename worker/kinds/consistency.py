@@ -75,6 +75,8 @@ def _check_pods(declaration: Declaration, hold: Hold) -> None:
         return
     if not (pods.owner_label or pods.stamp or pods.labels):
         raise ValueError("pods: give ownerLabel, stamp, or labels that its pods have")
+    if (pods.revision is None) != (pods.revision_label is None):
+        raise ValueError("pods.revision: give it together with pods.revisionLabel")
     if pods.stamp is True and not (declaration.pod_sets or declaration.adapter):
         raise ValueError("pods.stamp: with no podSets, give the paths of the labels to stamp")
     if pod_gate and (pod_gate.workload == "group") != (pod_gate.group_from is not None):

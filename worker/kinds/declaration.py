@@ -125,6 +125,8 @@ class PodsForm(_Form):
     stamp: bool | tuple[Path, ...] = False  # The webhook labels every template, or these maps of labels.
     pod_set_from: Cel | None = None  # Over the pod, where no label holds its pod set's name.
     through: tuple[ResourceName, ...] = ()  # The kinds between a pod and its owner, which Usher must read.
+    revision_label: Label | None = None
+    revision: Cel | None = None  # What that label would be on a pod made now, or "" where that is not known.
 
 
 class ChildJobs(_Form):

@@ -77,6 +77,9 @@ class Kind:
         told_by_status = self._active is not None and self._ready is not None and not self.hold.writes_pods
         # A user's own `pods` may be mistaken, and only their snapshots show that with no read.
         self.follows_every_pod = not (told_by_status and source == BUILT_IN)
+        self._revision = optional(
+            "pods.revision", declaration.pods.revision if declaration.pods else None, str
+        )
         self._refuse = _rules("refuse", declaration.refuse)
         self._warn = _rules("warn", declaration.warn)
 
@@ -151,6 +154,10 @@ class Kind:
         return f"{keys.POD_SET} in ({','.join(names)})" if names else None
 
     def read_pod(self, obj: Object) -> Pod:
+        pod, label = self._pod(obj), self.declaration.pods and self.declaration.pods.revision_label
+        return replace(pod, made_from=pod.placement.labels.get(label, "")) if label else pod
+
+    def _pod(self, obj: Object) -> Pod:
         if self.finder and (pod_set := self.finder.pod_set(obj)) is not None:
             return pod_of(obj, pod_set, self.finder.uid_label)
         started_as = dig(obj, "metadata", "labels", keys.POD_SET) or ""
@@ -266,6 +273,7 @@ class Kind:
         return replace(
             owner,
             pod_priority_class=declared or owner.pod_priority_class,
+            pod_revision=self._revision({"self": obj}) if self._revision else "",
             ready=self._ready({"self": obj, "needed": owner.needed}) if self._ready else None,
         )
 

@@ -57,6 +57,7 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     needed: dict[str, int] = {}  # How many pods of each set make it ready.
     remaining: dict[str, int] = {}  # How many have yet to end for good, where its status says.
     running: dict[str, int] = {}  # How many run, where its status says.
+    pod_revision: str = ""  # What a pod made now would be made from, where its status says.
     prepare: tuple[Op, ...] = ()  # Goes before any write to the sites.
     due: tuple[Op, ...] = ()  # What its adapter wants written to it before anything else is done.
     starts_live: bool = False  # The start writes a pod spec, which a snapshot may not hold.

@@ -31,6 +31,7 @@ class Pod(Struct, frozen=True, omit_defaults=True, tag="p"):
     controller: OwnerReference | None = None
     referred: tuple[str, ...] = ()  # The uids in its owner references.
     owner: str = ""  # Its owner's uid: from its kind's label for that, or once it has been worked out.
+    made_from: str = ""  # The revision of its owner's template, where its kind has a label for that.
 
     # Live reads only.
     placement: Placement = Placement()
