@@ -123,7 +123,7 @@ def _describe(report: ObjectReport, kind: Kind, obj: Object, owner: Owner) -> No
         report.pod_sets = [
             _pod_set(each, owner.needed[each["name"]], times) for each in owner.details.entries
         ]
-        report.warnings = kind.warnings(obj)
+        report.warnings = [*kind.warnings(obj), *kind.adapter.when_queued(obj).warnings]
     except ExpressionError as error:
         report.verdict, report.reason = "unreadable", str(error)
 

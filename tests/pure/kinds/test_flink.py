@@ -3,6 +3,7 @@ import pytest
 from tests.pure.kinds.objects import FLINK, accepted, an_owner, counts, placement, pod_spec, requests
 from worker.api import keys
 from worker.api.placement import Toleration
+from worker.kinds.report import check
 
 MAIN = "flink-main-container"
 SLOTS, MOST = "taskmanager.numberOfTaskSlots", "slotmanager.number-of-slots.max"
@@ -120,6 +121,10 @@ def test_what_cannot_be_sized_is_refused(obj, remedy):
 )
 def test_the_webhook_names_the_setting_that_is_missing(obj, settings):
     warnings = FLINK.adapter.when_queued(obj).warnings
+    (report,) = check(
+        [FLINK], [], [obj | {"apiVersion": "flink.apache.org/v1beta1", "kind": "FlinkDeployment"}]
+    )
+    assert report.warnings == warnings
     assert [each.partition(". Set ")[2].split()[0] for each in warnings] == settings
 
 
