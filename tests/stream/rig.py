@@ -17,7 +17,7 @@ def key(name="job"):
 
 
 def an_owner(version, name="job", *, as_of=None, suspended=True, **fields):
-    owner = Owner("ns", name, "uid", str(version), suspended=suspended, **fields)
+    owner = Owner("ns", name, "uid", str(version), suspended=suspended, held=suspended, **fields)
     return SnapshotChange.storing(owner_id(key(name)), str(as_of or version), key(name), owner)
 
 
