@@ -55,6 +55,8 @@ def _kueue_metadata(old: Version, new: Version) -> Iterator[str]:
 
 def _while_running(old: Version, new: Version) -> Iterator[str]:
     fixed = [old.kind.queue_label, keys.MAX_EXEC_SECONDS]
+    if old.owner.pods:  # Its group would no longer find it, and give its quota away.
+        fixed.append(keys.POD_GROUP)
     if not old.owner.priority_class:
         fixed.append(keys.PRIORITY_CLASS)
     for label in fixed:

@@ -224,6 +224,11 @@ REFUSED = {
         unqueued,
         f"a pod cannot leave its queue. Keep the label {K}queue-name, or create it again",
     ),
+    "or changes its group while it runs": (
+        lambda: Scene.lone().admitted().take("start"),
+        lambda it: it.labelled(K + "pod-group-name", "other").annotated(K + "pod-group-total-count", "2"),
+        f"the label {K}pod-group-name cannot change while the job runs. {STOP_FIRST}",
+    ),
     "or joins late": (
         lambda: unqueued(Scene.lone({})),
         lambda it: it.labelled(K + "queue-name", "main"),
