@@ -13,7 +13,18 @@ from worker.lifecycle import status
 from worker.text import cut
 from worker.unit.annotations import ANNOTATIONS, Action, Fence
 from worker.unit.owner import Owner
-from worker.unit.steps import Delete, Notice, Reason, RemoveFinalizer, Report, Step, Tidy, Wait, WriteFence
+from worker.unit.steps import (
+    Delete,
+    Notice,
+    Reason,
+    RemoveFinalizer,
+    Report,
+    Step,
+    Tidy,
+    Update,
+    Wait,
+    WriteFence,
+)
 from worker.unit.unit import Unit
 
 FAILURE_FIELDS = ("annotations", "labels", "nodeSelector", "podSets", "rejected")
@@ -83,6 +94,13 @@ def delete(workload: Workload) -> Delete:
 def unfinalize(owner: Owner | None, workload: Workload) -> Step | None:
     """For a Workload that is finished, or whose owner is."""
     return _let_go(owner, workload) if keys.FINALIZER in workload.finalizers else None
+
+
+def deactivate_again(owner: Owner, workload: Workload) -> Update | None:
+    """No create is conditional. One that was held up can take the place of a deactivated Workload."""
+    replaced = owner.fence and not owner.fence.active and owner.fence.uid != workload.uid
+    born_active = workload.active and workload.generation == 1
+    return Update(workload, {"spec": {"active": False}}) if replaced and born_active else None
 
 
 def tidy(unit: Unit) -> Tidy | None:

@@ -74,6 +74,8 @@ def _without_workload(unit: Unit, binding: Binding) -> Step:
 def _with_workload(unit: Unit, workload: Workload, binding: Binding) -> Step:
     if workload.deleting:
         return fence.discard(unit, workload, "Its Workload is being deleted")
+    if update := fence.deactivate_again(unit.owner, workload):
+        return update
     if workload.finished:
         return _with_finished_workload(unit, workload, binding)
     if workload.evicted and workload.holds_quota:
