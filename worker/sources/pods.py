@@ -102,8 +102,13 @@ class GroupReader:
         self.binding = GroupName(self._name, Group(None, (), ()))
 
     async def observe(self, before: Observed) -> Observed:
-        self._workload = await self._kube.get_served(WORKLOADS, self._namespace, self._name)
-        seen = await self.observe_dependents(replace(before, live=True, is_child=False))
+        workload = await self._get_workload()
+        while True:
+            self._workload = workload
+            seen = await self.observe_dependents(replace(before, live=True, is_child=False))
+            # A pod that runs with no seat may have got one since. Then nothing read so far may stop it.
+            if not _has_unseated(seen) or (workload := await self._get_workload()) == self._workload:
+                break
         if seen.owner is None or self._units.parent:
             return seen
         kinds, controller = self._kinds, seen.owner.controller
@@ -137,7 +142,15 @@ class GroupReader:
         self._workload = reply
         return self._composed(seen)
 
+    async def _get_workload(self) -> Object | None:
+        return await self._kube.get_served(WORKLOADS, self._namespace, self._name)
+
     def _composed(self, seen: Observed) -> Observed:
         group = self.source.compose(self._pods, self._workload, self._parent)
         self.binding = GroupName(self._name, group)
         return replace(seen, owner=group.owner, workloads=group.workloads, pods=group.pods)
+
+
+def _has_unseated(seen: Observed) -> bool:
+    seats = set(seen.owner.seats if seen.owner else ())
+    return any(not (pod.gated or pod.exited or pod.uid in seats) for pod in seen.pods)
