@@ -98,7 +98,8 @@ class Seating:
         for pod_set in self._unit.owner.pod_sets:
             given, index = self._applied.pod_sets.get(pod_set.name), self._position(pod_set.name)
             if given and index is not None:
-                room[pod_set.name] = min(pod_set.count, given.count, self._workload.covers(index))
+                left = self._unit.owner.remaining.get(pod_set.name, pod_set.count)
+                room[pod_set.name] = min(pod_set.count, left, given.count, self._workload.covers(index))
         room.subtract(map(self._unit.pod_set_of, self.seated))
         return room
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from worker.api import keys
 from worker.api.podset import pod_set_of
-from worker.api.pointer import Op, dig, put
+from worker.api.pointer import Op, assign, dig, put
 from worker.api.workload import Metadata, OwnerReference, Workload, workload_of
 from worker.holds.pod_gate import PodGate
 from worker.kinds import limits
@@ -20,7 +20,15 @@ from worker.kinds.adapters.pod import total_of
 from worker.kinds.kind import Kind
 from worker.podset.resolve import DNS_LABEL
 from worker.text import digest
-from worker.unit.annotations import decode_applied, decode_fence, decode_seats
+from worker.unit.annotations import (
+    ANNOTATIONS,
+    Successes,
+    decode_applied,
+    decode_fence,
+    decode_seats,
+    decode_successes,
+    encode_successes,
+)
 from worker.unit.owner import Details, Owner
 from worker.unit.pod import Pod
 from worker.unit.site import Site
@@ -35,7 +43,8 @@ class Member(NamedTuple):
 
     @property
     def succeeded(self) -> bool:
-        return self.alone.outcome == "Succeeded"
+        """A pod that is being deleted can exit with 0 for that alone."""
+        return self.alone.outcome == "Succeeded" and not self.pod.deleting
 
     @property
     def counts(self) -> bool:
@@ -79,12 +88,15 @@ class GroupSource:
         workload, refusal = _group_workload(workload_obj)
         if not members:
             return Group(None, (workload,) if workload else (), ())
-        if workload is None:
+        if not (workload and workload_obj):
             return self._group(members, None, None, parent, refusal)
-        if workload.finished and _owner_uids(workload_obj).isdisjoint(each.pod.uid for each in members):
-            # Its pods are gone, and those that have the group's name now are another group.
-            return self._group(members, None, None, parent, refusal)._replace(workloads=(workload,))
-        return self._group(members, workload, workload_obj, parent, refusal)
+        own = [each for each in members if self._parent or _may_use(each, workload)]
+        if _is_theirs(workload, workload_obj, own):
+            return self._group(own, workload, workload_obj, parent, refusal)
+        # Its pods are gone, and those that have the group's name are another group.
+        if workload.owner and workload.owner.uid in {each.pod.uid for each in members}:
+            workload = replace(workload, owner=replace(workload.owner, uid=workload.uid))
+        return self._group(members, None, None, parent, refusal)._replace(workloads=(workload,))
 
     def _member(self, obj: Object) -> Member:
         alone = self._lone.read(obj)
@@ -125,7 +137,7 @@ class GroupSource:
             pods=(),
             details=Details(first.obj, entries),
         )
-        owner = self._progress(_anchored(owner, workload, obj, members), members, workload)
+        owner = self._progress(_anchored(owner, workload, obj, members), members, workload, obj)
         pods = tuple(replace(each.pod, owner=owner.uid) for each in members)
         reference = OwnerReference("v1", "Pod", owner.name, owner.uid)
         short = not self._parent and _is_short(owner, members)
@@ -141,12 +153,23 @@ class GroupSource:
             owner.details.entries if owner.details else [], refusal=owner.refusal or owner.fault
         )
 
-    def _progress(self, owner: Owner, members: list[Member], workload: Workload | None) -> Owner:
+    def _progress(
+        self, owner: Owner, members: list[Member], workload: Workload | None, obj: Object | None
+    ) -> Owner:
         counts = {pod_set.name: pod_set.count for pod_set in owner.pod_sets}
         if self._parent or any(each.says(keys.POD_GROUP_SERVING) == "true" for each in members):
             return replace(owner, needed=counts)
-        # The Workload remembers the successes of pods that have been deleted since.
-        done = _done(members) | Counter(workload.reclaimable if workload else {})
+        # The Workload remembers the successes of pods that have been deleted since. A group that waits with
+        # all its pods has had those replaced.
+        recorded = decode_successes(dig(obj, "metadata", "annotations", keys.SUCCEEDED))
+        whole = sum(each.counts for each in members) >= sum(counts.values())
+        remembers = workload if workload and (workload.holds_quota or not whole) else None
+        successes = _with_successes(recorded if remembers else {}, members)
+        done = Counter({name: len(pods) for name, pods in successes.items()})
+        done |= Counter(remembers.reclaimable if remembers else {})
+        if workload and obj and successes != recorded and not (workload.finished or workload.deleting):
+            record = assign(obj, ANNOTATIONS, {keys.SUCCEEDED: encode_successes(successes)})
+            owner = replace(owner, due=(*owner.due, *record))
         remaining = {name: max(count - done[name], 0) for name, count in counts.items()}
         given_up = all(each.pod.exited for each in members) and any(
             each.says(keys.RETRIABLE_IN_GROUP) == "false" for each in members
@@ -165,6 +188,29 @@ def _group_workload(obj: Object | None) -> tuple[Workload | None, str]:
     metadata = msgspec.convert(obj["metadata"], Metadata)
     nobody = OwnerReference("v1", "Pod", metadata.name, metadata.uid)
     return replace(workload_of(obj), owner=next(iter(metadata.owner_references or ()), nobody)), ""
+
+
+def _may_use(member: Member, workload: Workload) -> bool:
+    """Quota is for one total and its shapes. A pod with others waits for the group's name to be free."""
+    if not (workload.holds_quota and member.pod.gated):
+        return True
+    counts = {pod_set.name: pod_set.count for pod_set in workload.pod_sets}
+    return member.pod.pod_set in counts and total_of(member.obj) == sum(counts.values())
+
+
+def _is_theirs(workload: Workload, obj: Object, members: list[Member]) -> bool:
+    """As the garbage collector will find, however far behind it is."""
+    finished = workload.holding("Finished")
+    given_up = finished is not None and finished.reason == "OwnerNotFound"
+    return not given_up and not _owner_uids(obj).isdisjoint(each.pod.uid for each in members)
+
+
+def _with_successes(recorded: Successes, members: list[Member]) -> Successes:
+    successes = {name: set(pods) for name, pods in recorded.items()}
+    for each in members:
+        if each.succeeded:
+            successes.setdefault(each.pod.pod_set or "", set()).add(digest(each.pod.uid)[:8])
+    return {name: frozenset(pods) for name, pods in successes.items()}
 
 
 def _anchored(owner: Owner, workload: Workload | None, obj: Object | None, members: list[Member]) -> Owner:

@@ -44,6 +44,20 @@ def decode_seats(text: str | None) -> tuple[str, ...]:
     return tuple(uid for uid in (text or "").split(",") if uid)
 
 
+Successes = dict[str, frozenset[str]]  # By pod set, digests of its pods' uids.
+
+
+def encode_successes(successes: Successes) -> str:
+    return msgspec.json.encode(successes, order="sorted").decode()
+
+
+def decode_successes(text: str | None) -> Successes:
+    try:
+        return msgspec.json.decode(text, type=Successes) if text else {}
+    except msgspec.DecodeError:
+        return {}
+
+
 class AppliedPodSet(Struct, frozen=True, omit_defaults=True):
     count: int  # How many pods may run. It only falls.
     info: Placement  # All that the admission gives them.

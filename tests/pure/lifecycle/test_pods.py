@@ -209,8 +209,8 @@ test_a_group = to.table(
         ),
         "runs": (running_group, RUNNING, LIVE),
         "gives back the quota of a pod that has succeeded": (
-            lambda: running_group().exited(1, "Succeeded"),
-            to.reclaim(21, main=1),
+            lambda: running_group().exited(1, "Succeeded").take("tidy"),
+            to.reclaim(22, main=1),
             LIVE,
         ),
         "finishes when all have": (
