@@ -1,7 +1,8 @@
 """The owner's controller, the kubelet and the garbage collector. Each acts a while after a change."""
 
 from tests.simulation.api_server import Author, has_exited
-from tests.simulation.shapes import is_gated, owner_uid
+from tests.simulation.pod_shapes import owners_of
+from tests.simulation.shapes import is_gated
 from worker.kube.resources import PODS, WORKLOADS
 
 KUBELET, COLLECTOR = Author("kubelet"), Author("collector")
@@ -23,7 +24,10 @@ class Controllers:
             self._soon(self._run_owners)
         if change.resource == PODS:
             self._soon(self._run_pods)
-        if change.resource in (self._shape.resource, PODS, WORKLOADS) and not (change.old and change.new):
+        relinked = not (change.old and change.new) or (
+            change.resource == WORKLOADS and owners_of(change.old) != owners_of(change.new)
+        )
+        if change.resource in (self._shape.resource, PODS, WORKLOADS) and relinked:
             self._soon(self._collect)
 
     def _soon(self, chore):
@@ -55,8 +59,9 @@ class Controllers:
         self._run_pods()
 
     def _collect(self):
-        alive = {owner["metadata"]["uid"] for owner in self._server.all(self._shape.resource)}
+        owners = (*self._server.all(self._shape.resource), *self._server.all(PODS))
+        alive = {owner["metadata"]["uid"] for owner in owners}
         for resource in (WORKLOADS, PODS):
             for obj in self._server.all(resource):
-                if owner_uid(obj) not in alive:
+                if not owners_of(obj) & alive:
                     self._server.delete(COLLECTOR, resource, obj["metadata"]["name"])

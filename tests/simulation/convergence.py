@@ -13,6 +13,18 @@ from worker.sandbox.status import is_true
 
 
 def complaints(world):
+    rechecked = yield from (world.safety.complaints() if world.shape.by_pod else _of_owners(world))
+    if world.safety.failures != world.safety.reports:
+        yield "a SchedulingFailure Event is owed"
+    # An owner may be at rest with no pods, and is then looked at once more, minutes later.
+    podless = sum(b"NoPodsFound" in backoff for backoff in world.redis.call("HVALS", f"{PREFIX}:backoffs"))
+    retries = () if rechecked else (("ZCARD", "delayed"), ("HLEN", "backoffs"))
+    for command, key in (("XLEN", "urgent"), ("XLEN", "bulk"), *retries):
+        if world.redis.call(command, f"{PREFIX}:{key}") > (0 if command == "XLEN" else podless):
+            yield f"Redis still has {key}"
+
+
+def _of_owners(world):
     owners = {owner["metadata"]["uid"]: owner for owner in world.server.all(world.shape.resource)}
     rechecked = False  # Whether Usher rightly waits for pods to end, of which it may get no word.
     for workload in world.server.all(WORKLOADS):
@@ -26,14 +38,7 @@ def complaints(world):
     for owner in owners.values():
         if not is_over(owner):
             yield from (f"{owner['metadata']['name']}: {each}" for each in _of_owner(world, owner))
-    if world.safety.failures != world.safety.reports:
-        yield "a SchedulingFailure Event is owed"
-    # An owner may be at rest with no pods, and is then looked at once more, minutes later.
-    podless = sum(b"NoPodsFound" in backoff for backoff in world.redis.call("HVALS", f"{PREFIX}:backoffs"))
-    retries = () if rechecked else (("ZCARD", "delayed"), ("HLEN", "backoffs"))
-    for command, key in (("XLEN", "urgent"), ("XLEN", "bulk"), *retries):
-        if world.redis.call(command, f"{PREFIX}:{key}") > (0 if command == "XLEN" else podless):
-            yield f"Redis still has {key}"
+    return rechecked
 
 
 def _runs_on(world, owner, workload):
@@ -49,6 +54,8 @@ def _of_owner(world, owner):
         if queue or workload:
             yield "it has no Workload" if queue else "it left the queue and still has a Workload"
         return
+    if owner["metadata"]["uid"] in world.safety.revived:
+        yield "its deactivated Workload was replaced by an active one"
     if "deletionTimestamp" in workload["metadata"]:
         yield "its Workload is stuck being deleted"
     elif is_true(workload, "Finished"):

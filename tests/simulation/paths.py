@@ -1,7 +1,7 @@
 """The paths through an owner's life, each as the acts that lead up to it and the act that begins it."""
 
 from tests.simulation.faults import OneCrash
-from tests.simulation.users import User
+from tests.simulation.users import user_of
 from tests.simulation.world import simulate
 
 
@@ -64,7 +64,7 @@ def walk(shape, path, number=None, moment="before"):
     async def story(world):
         world.spawn("watcher")
         world.spawn("worker")
-        user = User(world, "a")
+        user = user_of(world, "a")
         *earlier, last = PATHS[path]
         for act in earlier:
             act(world, user)

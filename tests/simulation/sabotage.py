@@ -8,6 +8,7 @@ from worker.api.placement import Placement
 from worker.holds.gate import Gate
 from worker.holds.seating import Seating
 from worker.lifecycle import ending, fence, sizes, starting, status, table
+from worker.sources import pods
 from worker.unit.steps import Seat, Start, Ungate
 from worker.unit.unit import Unit
 from worker.work import acting
@@ -47,6 +48,21 @@ def without_seats(patch):
 
     patch.setattr(Gate, "start", seatless(Gate.start))
     patch.setattr(Gate, "keep_running", seatless(Gate.keep_running))
+
+
+def without_a_groups_seats(patch):
+    """Its pods are ungated as before, but no stop or release knows of their seats."""
+    patch.setattr(Gate, "on_quota", lambda hold, unit: [pod for pod in unit.pods if not pod.gated])
+    stop = Gate.stop
+    patch.setattr(Gate, "stop", lambda hold, unit, why: stop(hold, unit, why) if unit.active else None)
+
+
+def without_a_groups_second_read(patch):
+    patch.setattr(pods, "_has_unseated", lambda seen: False)
+
+
+def without_deactivating_again(patch):
+    patch.setattr(fence, "deactivate_again", lambda owner, workload: None)
 
 
 def without_the_wait_for_pods(patch):

@@ -59,10 +59,13 @@ class Safety:
         self.run_by_hand = set()  # Owners that a user, and not Usher, last unsuspended.
         self._world, self._server, self._shape = world, world.server, world.shape
         self._enlarged_at, self._evicted_at, self._stopped_knowing = {}, {}, {}  # Revisions, by owner's uid.
-        self._deactivated = set()
+        self._deactivated = {}  # The revision at which Usher deleted it.
+        self.revived = set()  # Those whose deactivated Workload a held-up create has replaced.
         self._server.observers.append(self._check)
 
     def _check(self, change):
+        if change.resource == WORKLOADS and not (change.new and change.new["spec"]["active"]):
+            self.revived.discard(owner_uid(change.obj))
         if change.resource == self._shape.resource and change.old and change.new:
             self._owner_changed(change)
         elif change.resource == PODS and change.old and change.new:
@@ -115,6 +118,8 @@ class Safety:
             self._world.violate(1, f"started without quota for {dict(beyond)}")
             return
         uid = owner["metadata"]["uid"]
+        if uid in self.revived:
+            self._world.violate(3, "started though it was deactivated")
         if is_true(workload, "Evicted") and self._stopped_knowing.get(uid, 0) >= self._evicted_at[uid]:
             self._world.violate(1, "started again on the admission that it was evicted from")
         for pod_set, template in templates.items():
@@ -128,7 +133,7 @@ class Safety:
             self._world.count("conflicts")
         if has_failed(old) and is_finalized(old) and not is_finalized(new):
             self._check_reported(uid)
-        self._check_stays_deactivated(old, new, uid)
+        self._check_stays_deactivated(change, uid)
         owner = self._owner(change.obj)
         if not holds_quota(old):
             return
@@ -154,15 +159,18 @@ class Safety:
         if self.reports[uid] < self.failures[uid]:
             self._world.violate(5, "a failed Workload lost its finalizer with no SchedulingFailure Event")
 
-    def _check_stays_deactivated(self, old, new, uid):
+    def _check_stays_deactivated(self, change, uid):
+        old, new = change.old, change.new
         deleted_now = old and "deletionTimestamp" not in old["metadata"]
         deleted_now = deleted_now and (not new or "deletionTimestamp" in new["metadata"])
         if deleted_now and not old["spec"]["active"]:
-            self._deactivated.add(uid)
+            self._deactivated[uid] = change.revision
         elif not old and uid in self._deactivated:
-            self._deactivated.remove(uid)
-            if new["spec"]["active"]:
+            looked_at = change.author.read_at.get(new["metadata"]["ownerReferences"][0]["name"], 0)
+            # No create is conditional. One that was decided before must be undone, and start nothing.
+            if self._deactivated.pop(uid) <= looked_at and new["spec"]["active"]:
                 self._world.violate(3, "a deactivated Workload was replaced by an active one")
+            self.revived |= {uid} if new["spec"]["active"] else set()
 
     def _freed(self, change, owner, left, had=None):
         self._world.count("releases")

@@ -7,16 +7,21 @@ import asyncio
 import sys
 
 from tests.simulation.faults import Storm
-from tests.simulation.users import User
+from tests.simulation.users import user_of
 from tests.simulation.world import Violation, simulate
-from worker.sandbox.status import is_true
 
 STORM_SECONDS = 3
 
 
+# By turns. Those that differ from another in little get fewer.
+_TURNS = (
+    *("job", "training", "cluster", "group", "pods", "session", "ring", "sized"),
+    *("job", "tuning", "cluster", "group", "members"),
+)
+
+
 def shape_of(seed):
-    """The two that differ only in what holds them share a third of the seeds."""
-    return ("job", "training", "cluster", "job", "session", "cluster")[seed % 6]
+    return _TURNS[seed % len(_TURNS)]
 
 
 def run_schedule(seed):
@@ -29,15 +34,12 @@ async def _storm(world):
     chance = world.chance
     for role in ["watcher"] * chance.choice([1, 1, 2]) + ["worker"] * chance.choice([2, 2, 3]):
         world.spawn(role)
-    users = [User(world, name) for name in ("a", "b")[: 2 if chance.random() < 0.1 else 1]]
+    users = [user_of(world, name) for name in ("a", "b")[: 2 if chance.random() < 0.1 else 1]]
     for user in users:
         user.create()
     await asyncio.sleep(0.3)
 
-    acts, users_share = chance.sample(User.ACTS, chance.randint(1, 4)), chance.choice([0.1, 0.4, 0.6])
-
-    def is_starting(user):
-        return is_true(user.workload, "Admitted") and not world.shape.running(world.server, user.owner)
+    acts, users_share = chance.sample(users[0].ACTS, chance.randint(1, 4)), chance.choice([0.1, 0.4, 0.6])
 
     def meddle():
         user = chance.choice(users)
@@ -45,7 +47,7 @@ async def _storm(world):
             user.create()
         elif chance.random() < users_share:
             getattr(user, chance.choice(acts))()
-        elif user.workload and (chance.random() < 0.3 or not is_starting(user)):
+        elif user.workload and (chance.random() < 0.3 or not user.is_starting()):
             world.kueue.act(user.workload)
 
     storm = world.faults = Storm(world, meddle)

@@ -16,15 +16,17 @@ from worker.sandbox.status import is_true
 CONTROLLER = Author("controller")
 OWNER_LABEL, ROLE_LABEL = "example.com/owner", "example.com/role"
 PAUSED = "example.com/paused"
+GATES = {"schedulingGates": [{"name": keys.ADMISSION_GATE}]}
+RUNTIMES = Resource("example.com", "v1", "runtimes", "Runtime")
 MIN_PARALLELISM = keys.KUEUE + "job-min-parallelism"
 
 
-def _template(**spec):
+def a_template(**spec):
     container = {"name": "main", "image": "busybox", "resources": {"requests": {"cpu": "1"}}}
     return {"metadata": {}, "spec": {"containers": [container], **spec}}
 
 
-def _declared(resource, **fields):
+def declared(resource, **fields):
     done = 'self.?status.?conditions.orValue([]).exists(c, c.type == "Complete")'
     form = {"apiVersion": "usher/v1", "kind": "JobKind", "resource": resource.name, "succeeded": done}
     return load_kind(form | fields, "the simulation")
@@ -54,10 +56,28 @@ def is_gated(pod):
     return {"name": keys.ADMISSION_GATE} in pod["spec"].get("schedulingGates", ())
 
 
-def running_pods(server, uid):
+def is_running(server, pod):
+    return not (is_gated(pod) or has_exited(pod) or server.is_overdue(pod))
+
+
+def pods_of(server, uid):
     """Of the owner with this uid, which may be gone."""
-    pods = (pod for pod in server.all(PODS) if owner_uid(pod) == uid)
-    return [pod for pod in pods if not (is_gated(pod) or has_exited(pod) or server.is_overdue(pod))]
+    return [pod for pod in server.all(PODS) if owner_uid(pod) == uid]
+
+
+def running_pods(server, uid):
+    return [pod for pod in pods_of(server, uid) if is_running(server, pod)]
+
+
+def a_pod_of(owner, name, labels, spec):
+    pod, metadata = an_object(PODS, name, labels, spec=spec), owner["metadata"]
+    reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True}
+    pod["metadata"]["ownerReferences"] = [reference | {"name": metadata["name"], "uid": metadata["uid"]}]
+    return pod
+
+
+def a_runtime():
+    return an_object(RUNTIMES, "runtime", spec={"template": a_template()})
 
 
 def selected(template, key):
@@ -75,12 +95,12 @@ class Training:
     """A custom kind that is suspended and restored in one patch."""
 
     resource = Resource("example.com", "v1", "trainings", "Training")
-    count_field, gated = "replicas", False
+    count_field, gated, by_pod = "replicas", False, False
     gives_spare_quota_back = False  # Usher sees neither its pods nor their number.
-    kind = _declared(resource, hold={"suspend": "spec.suspend"}, **_BY_STATUS)
+    kind = declared(resource, hold={"suspend": "spec.suspend"}, **_BY_STATUS)
 
     def new(self, name):
-        spec = {"suspend": True, self.count_field: 2, "template": _template()}
+        spec = {"suspend": True, self.count_field: 2, "template": a_template()}
         return an_object(self.resource, name, {self.kind.queue_label: QUEUE}, spec=spec)
 
     def suspend(self, owner, suspended):
@@ -139,7 +159,7 @@ class Session(Training):
     """Held by an annotation, which a start removes, and which moves no generation."""
 
     resource = Resource("example.com", "v1", "sessions", "Session")
-    kind = _declared(resource, hold={"value": {"annotation": PAUSED, "held": "yes"}}, **_BY_STATUS)
+    kind = declared(resource, hold={"value": {"annotation": PAUSED, "held": "yes"}}, **_BY_STATUS)
 
     def new(self, name):
         session = super().new(name)
@@ -152,24 +172,42 @@ class Session(Training):
         annotations.update({PAUSED: "yes"} if suspended else {})
 
 
+class Tuning(Training):
+    """Its containers are in a runtime. Its own template holds only overrides, and a start writes there."""
+
+    resource = Resource("example.com", "v1", "tunings", "Tuning")
+    kind = declared(
+        resource,
+        hold={"suspend": "spec.suspend"},
+        refersTo={"frozen": True, "firstOf": [{"resource": RUNTIMES.name, "name": "self.spec.runtime"}]},
+        writeAt={"path": "spec.template"},
+        **_BY_STATUS | {"podSets": [_BY_STATUS["podSets"][0] | {"template": "referred.spec.template"}]},
+    )
+
+    def new(self, name):
+        tuning = super().new(name)
+        tuning["spec"] |= {"runtime": "runtime", "template": {"spec": {"nodeSelector": {"arch": "arm64"}}}}
+        return tuning
+
+
+_HEAD_AND_WORKERS = [
+    {"name": "head", "template": "spec.head"},
+    {"name": "main", "template": "spec.template", "count": "self.spec.replicas"},
+]
+_BY_LABELS = {"ownerLabel": OWNER_LABEL, "podSetLabel": ROLE_LABEL}
+
+
 class Cluster:
     """Held by a gate. Its pods come one by one, workers only after the head runs, and come back if lost."""
 
     resource = Resource("example.com", "v1", "clusters", "Cluster")
-    count_field, gated = "replicas", True
+    count_field, gated, by_pod = "replicas", True, False
     gives_spare_quota_back = True
-    kind = _declared(
-        resource,
-        podSets=[
-            {"name": "head", "template": "spec.head"},
-            {"name": "main", "template": "spec.template", "count": "self.spec.replicas"},
-        ],
-        hold={"gate": True},
-        pods={"ownerLabel": OWNER_LABEL, "podSetLabel": ROLE_LABEL},
-    )
+    kind = declared(resource, podSets=_HEAD_AND_WORKERS, hold={"gate": True}, pods=_BY_LABELS)
+    template_gates = GATES
 
     def new(self, name):
-        template = _template(schedulingGates=[{"name": keys.ADMISSION_GATE}])
+        template = a_template(**self.template_gates)
         # A spare is a pod beyond the declared count, as an autoscaler or a restart makes them.
         spec = {"replicas": 1, "spares": 0, "head": template, "template": template}
         return an_object(self.resource, name, {self.kind.queue_label: QUEUE}, spec=spec)
@@ -183,7 +221,7 @@ class Cluster:
     wanted = counts
 
     def pods(self, server, owner):
-        return [pod for pod in server.all(PODS) if owner_uid(pod) == owner["metadata"]["uid"]]
+        return pods_of(server, owner["metadata"]["uid"])
 
     def running(self, server, owner):
         return Counter(
@@ -203,14 +241,35 @@ class Cluster:
                 return
         for pod_name, role in roles.items():
             if not server.find(PODS, pod_name) and (role == "head" or self.running(server, owner)["head"]):
-                labels = {OWNER_LABEL: name, ROLE_LABEL: role}
-                pod = an_object(PODS, pod_name, labels, spec=self.templates(owner)[role]["spec"])
-                reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True}
-                pod["metadata"]["ownerReferences"] = [
-                    reference | {"name": name, "uid": owner["metadata"]["uid"]}
-                ]
-                server.create(CONTROLLER, PODS, pod)
+                server.create(CONTROLLER, PODS, self.born(owner, pod_name, role))
                 return
 
+    def born(self, owner, name, role):
+        labels = {OWNER_LABEL: owner["metadata"]["name"], ROLE_LABEL: role}
+        return a_pod_of(owner, name, labels, self.templates(owner)[role]["spec"] | GATES)
 
-SHAPES = {"job": Job(), "training": Training(), "cluster": Cluster(), "session": Session()}
+
+class Ring(Cluster):
+    """Its templates have no gate. Each pod gets that, and a stamp, as from the webhook."""
+
+    resource = Resource("example.com", "v1", "rings", "Ring")
+    kind = declared(
+        resource, podSets=_HEAD_AND_WORKERS, hold={"podGate": {"workload": "whole"}}, pods=_BY_LABELS
+    )
+    template_gates = {}  # noqa: RUF012
+
+    def born(self, owner, name, role):
+        pod = super().born(owner, name, role)
+        stamp = {keys.STAMP_KIND: self.resource.name, keys.STAMP_OWNER: owner["metadata"]["name"]}
+        pod["metadata"]["labels"] |= stamp
+        return pod
+
+
+SHAPES = {
+    "job": Job(),
+    "training": Training(),
+    "session": Session(),
+    "tuning": Tuning(),
+    "cluster": Cluster(),
+    "ring": Ring(),
+}

@@ -16,7 +16,7 @@ from tests.simulation.api_server import NAMESPACE
 from tests.simulation.clock import EPOCH
 from tests.simulation.kueue import holds_quota
 from tests.simulation.safety import has_failed
-from tests.simulation.schedules import run_schedule
+from tests.simulation.schedules import run_schedule, shape_of
 from tests.simulation.shapes import ROLE_LABEL, is_gated, is_kept, is_over, is_suspended, owner_uid
 from tests.simulation.test_races import edit_flavors_and_keep, race
 from worker.api import keys
@@ -198,6 +198,12 @@ async def check(moment, name):
     return expected
 
 
+def first_seeds(count):
+    """Of the owners that have their own templates and labels, which is all that `Moment` can serve."""
+    told = (seed for seed in itertools.count() if shape_of(seed) in ("job", "training", "session", "cluster"))
+    return itertools.islice(told, count)
+
+
 def check_schedules(seeds):
     async def check_all(world):
         for moment, name, revision in moments(world):
@@ -217,14 +223,14 @@ def check_schedules(seeds):
 
 @pytest.mark.timeout(600)
 def test_explain_agrees_with_the_workers_after_every_write():
-    checked = check_schedules(range(36))
+    checked = check_schedules(first_seeds(36))
     assert len(checked.keys() & ALLOWED.keys()) >= 20
 
 
 @pytest.mark.long
 @pytest.mark.timeout(1800)
 def test_and_so_it_does_in_600_schedules():
-    assert check_schedules(range(600)).keys() >= ALLOWED.keys() - {"RestartBackoff"}
+    assert check_schedules(first_seeds(600)).keys() >= ALLOWED.keys() - {"RestartBackoff"}
 
 
 async def _no_pages(*_, **__):
@@ -249,5 +255,5 @@ async def _no_pages(*_, **__):
 def test_a_drift_is_found(monkeypatch, where, name, drift):
     monkeypatch.setattr(where, name, drift)
     with pytest.raises(AssertionError, match=r"^seed \d+, after write") as found:
-        check_schedules(range(200))
+        check_schedules(first_seeds(200))
     print(str(found.value).partition("\n")[0])

@@ -4,12 +4,13 @@ import asyncio
 
 import pytest
 
+from tests.simulation.api_server import Author
 from tests.simulation.controllers import Controllers
 from tests.simulation.faults import Fate, NoFaults
 from tests.simulation.kueue import holds_quota
 from tests.simulation.safety import has_failed, quota
 from tests.simulation.shapes import CONTROLLER, SHAPES, is_suspended
-from tests.simulation.users import USER, User
+from tests.simulation.users import USER, user_of
 from tests.simulation.world import simulate
 from worker.api import keys
 from worker.kube.resources import PODS, WORKLOADS
@@ -43,7 +44,7 @@ def race(story, shape, seeds=3):
     async def told(world):
         world.spawn("watcher")
         world.spawn("worker")
-        user = User(world, "a")
+        user = user_of(world, "a")
         user.create()
         await world.settle()
         await story(world, user)
@@ -216,3 +217,24 @@ def test_an_ungating_under_way_does_not_land_after_a_deleted_owners_quota_is_fre
 
     monkeypatch.setattr(Controllers, "_collect", lambda _: None)  # The garbage collector is behind.
     race(story, "cluster", seeds=1)
+
+
+async def replace_under_a_held_up_create(world, user):
+    first = user.workload
+
+    def land_in_the_gap(change):
+        if change.resource == WORKLOADS and not change.new:
+            world.loop.call_soon(world.server.create, Author("paused", is_usher=True), WORKLOADS, first)
+
+    world.kueue.admit(user.workload, conflict=True)
+    await world.settle()
+    user.toggle_active()
+    world.server.observers.append(land_in_the_gap)
+    user.resize()
+    await world.settle()
+    assert user.workload["metadata"]["uid"] != first["metadata"]["uid"]
+
+
+@pytest.mark.parametrize("shape", ["job", "cluster"])
+def test_a_held_up_create_does_not_undo_a_deactivation(shape):
+    race(replace_under_a_held_up_create, shape, seeds=1)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.simulation import sabotage, test_races
+from tests.simulation import sabotage, test_pod_races, test_races
 from tests.simulation.schedules import run_schedule, shape_of
 from tests.simulation.world import Violation
 
@@ -22,6 +22,7 @@ def search(shapes):
         (sabotage.without_the_condition, SUSPEND_HELD, "promise 1 "),
         (sabotage.without_the_wait_for_pods, SUSPEND_HELD, "promise 1 .* quota given back"),
         (sabotage.without_the_wait_for_pods, ["cluster"], "promise 1 .* quota given back"),
+        (sabotage.without_the_wait_for_pods, ["group", "sized"], "promise 1 .* quota given back"),
         (sabotage.without_the_events_name, SUSPEND_HELD, "promise 5 "),
     ],
 )
@@ -52,6 +53,24 @@ def test_the_search_finds_the_violation(monkeypatch, take_out, shapes, symptom):
             "started without quota",
         ),
         (sabotage.without_seats, test_races.evict_under_a_held_up_start, "cluster", "started without quota"),
+        (
+            sabotage.without_a_groups_seats,
+            test_pod_races.evict_under_a_held_up_ungating,
+            "group",
+            "started without quota",
+        ),
+        (
+            sabotage.without_a_groups_second_read,
+            test_pod_races.admit_under_a_slow_listing,
+            "group",
+            "stopped with no cause",
+        ),
+        (
+            sabotage.without_deactivating_again,
+            test_races.replace_under_a_held_up_create,
+            "job",
+            "replaced by an active one",
+        ),
         (sabotage.without_the_live_read, test_races.evict_unwatched, "training", "that it was evicted from"),
         (sabotage.without_scaling_down, test_races.scale_down_and_up, "job", "stopped with no cause"),
         (sabotage.without_scaling_down, test_races.scale_down_and_up, "cluster", "stopped with no cause"),

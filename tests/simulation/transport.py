@@ -6,6 +6,7 @@ import jsonpatch
 import msgspec
 
 from tests.simulation.api_server import Author, Refused, with_metadata
+from tests.simulation.shapes import RUNTIMES
 from worker.kube import resources
 from worker.kube.errors import Unreachable
 from worker.kube.transport import Reply
@@ -17,7 +18,7 @@ class MemoryTransport:
     def __init__(self, world, link):
         self._world, self._server, self._link = world, world.server, link
         self._owners = world.shape.resource
-        self._resources = {each.plural: each for each in (*_KNOWN, self._owners)}
+        self._resources = {each.plural: each for each in (*_KNOWN, RUNTIMES, self._owners)}
         self._read_at = {}
 
     async def send(self, request):
@@ -78,6 +79,7 @@ class MemoryTransport:
         return {
             f"/apis/{owners.group}": {"versions": [{"version": owners.version}]},
             f"/apis/{owners.api_version}": {"resources": [{"name": owners.plural, "kind": owners.kind}]},
+            "/api/v1": {"resources": [{"name": "pods", "kind": "Pod"}]},
         }.get(path)
 
     def _route(self, path):
@@ -122,9 +124,13 @@ def _apply_merge_patch(obj, patch):
 def _selected(obj, params):
     if obj is None:
         return False
-    key, equals, value = params.get("labelSelector", "").partition("=")
-    labels = obj["metadata"].get("labels", {})
-    return not key or (labels.get(key) == value if equals else key in labels)
+    terms = filter(None, params.get("labelSelector", "").split(","))
+    return all(_holds(term, obj["metadata"].get("labels", {})) for term in terms)
+
+
+def _holds(term, labels):
+    key, equals, value = term.partition("=")
+    return labels.get(key) == value if equals else (key.lstrip("!") in labels) != key.startswith("!")
 
 
 def _event(change, params):

@@ -2,12 +2,14 @@
 
 from contextlib import suppress
 
-from tests.simulation.api_server import Author, Refused
+from tests.simulation.api_server import Author, Refused, has_exited
 from tests.simulation.kueue import DISKS
-from tests.simulation.shapes import CONTROLLER, is_gated, is_over, running_pods
+from tests.simulation.shapes import CONTROLLER, RUNTIMES, is_gated, is_over, pods_of, running_pods
+from worker.api import keys
 from worker.api.pointer import dig
 from worker.kube.resources import PODS, WORKLOADS
 from worker.sandbox.objects import QUEUE
+from worker.sandbox.status import is_true
 
 USER = Author("user")
 
@@ -34,6 +36,7 @@ class User:
         "delete_and_keep",
         "edit_flavors",
         "lose_a_node",
+        "edit_runtime",
     )
 
     def __init__(self, world, name):
@@ -94,6 +97,16 @@ class User:
     def edit_flavors(self):
         self._world.kueue.edit_flavors()
 
+    def edit_runtime(self):
+        def resize(runtime):
+            requests = runtime["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]
+            requests["cpu"] = "2" if requests["cpu"] == "1" else "1"
+
+        self._server.update(USER, RUNTIMES, "runtime", resize)
+
+    def is_starting(self):
+        return is_true(self.workload, "Admitted") and not self._shape.running(self._server, self.owner)
+
     def lose_a_node(self, seconds=12):
         """For well over a grace period."""
         for pod in running_pods(self._server, self.owner["metadata"]["uid"])[-1:]:
@@ -128,7 +141,7 @@ class User:
             self._server.delete(USER, WORKLOADS, workload["metadata"]["name"])
 
     def end_a_pod(self):
-        def succeed(owner):
+        def count_one(owner):
             status = owner.get("status", {})
             if status.get("active") and status.get("succeeded", 0) + 1 < owner["spec"].get("completions", 0):
                 status.update(succeeded=status.get("succeeded", 0) + 1, active=status["active"] - 1)
@@ -136,7 +149,7 @@ class User:
         if running := [pod["metadata"]["name"] for pod in self._server.all(PODS) if not is_gated(pod)]:
             name, failed = self._chance.choice(running), {"phase": "Failed"}
             self._server.update(CONTROLLER, PODS, name, lambda pod: pod.update(status=failed), "status")
-        self._edit(succeed, "status")
+        self._edit(count_one, "status")
 
     def finish(self):
         complete = [{"type": "Complete", "status": "True"}]
@@ -155,3 +168,52 @@ class User:
         with suppress(Refused):
             author = CONTROLLER if subresource else USER
             self._server.update(author, self._shape.resource, self._name, edit, subresource)
+
+
+class PodUser(User):
+    """Of a job whose pods are queued."""
+
+    ACTS = (
+        *("resize", "choose_disk", "change_queue", "toggle_spare", "delete", "recreate"),
+        *("toggle_active", "delete_workload", "edit_flavors", "lose_a_node"),
+        *("end_a_pod", "finish", "delete_a_pod", "relabel"),
+    )
+
+    @property
+    def workload(self):
+        """Of several, each has its turns."""
+        workloads = self._shape.workloads(self._server, self.owner) if self.owner else []
+        return workloads[self._server.revision % len(workloads)] if workloads else None
+
+    def is_starting(self):
+        return is_true(self.workload, "Admitted") and not self._world.safety.running_on(self.workload)
+
+    def finish(self):
+        """One pod succeeds, unless it serves."""
+        for pod in running_pods(self._server, self.owner["metadata"]["uid"])[:1]:
+            if keys.STAMP_GROUP not in pod["metadata"]["labels"]:
+                self._server.update(CONTROLLER, PODS, pod["metadata"]["name"], succeed, "status")
+
+    def delete_a_pod(self):
+        if pods := [pod for pod in self._pods() if not has_exited(pod)]:
+            self._server.delete(USER, PODS, self._chance.choice(pods)["metadata"]["name"])
+
+    def relabel(self):
+        """A waiting pod leaves its group. The webhook keeps one that runs from that."""
+        for pod in list(filter(is_gated, self._pods()))[-1:]:
+            self._server.update(USER, PODS, pod["metadata"]["name"], _leave_the_group)
+
+    def _pods(self):
+        return pods_of(self._server, self.owner["metadata"]["uid"])
+
+
+def succeed(pod):
+    pod["status"] = {"phase": "Succeeded"}
+
+
+def _leave_the_group(pod):
+    pod["metadata"]["labels"].pop(keys.POD_GROUP, None)
+
+
+def user_of(world, name):
+    return (PodUser if world.shape.by_pod else User)(world, name)

@@ -27,7 +27,7 @@ class Work:
         elif (
             change.resource == PODS
             and change.author.is_usher
-            and _deletes(change)
+            and deletes(change)
             and not is_gated(change.old)
         ):
             self._stopped(owner_uid(change.old))
@@ -86,7 +86,7 @@ class Work:
     def _usher_wrote_workload(self, change):
         old = change.old
         waiting = not (holds_quota(old) or is_true(old, "Finished"))
-        if _deletes(change) and waiting and owner_uid(old) in self._always_queued:
+        if deletes(change) and waiting and owner_uid(old) in self._always_queued:
             self._world.violate(3, "a waiting owner lost its Workload, and so its turn")
 
     def _stopped(self, uid):
@@ -101,7 +101,7 @@ def _selects(owner, key):
     return selected(owner["spec"]["template"], key)
 
 
-def _deletes(change):
+def deletes(change):
     return "deletionTimestamp" not in change.old["metadata"] and (
         not change.new or "deletionTimestamp" in change.new["metadata"]
     )

@@ -18,9 +18,11 @@ from tests.simulation.faults import NoFaults
 from tests.simulation.history import describe
 from tests.simulation.kueue import Kueue
 from tests.simulation.memory_redis import MemoryRedis
+from tests.simulation.pod_checks import PodSafety
+from tests.simulation.pod_shapes import POD_SHAPES
 from tests.simulation.processes import Process
 from tests.simulation.safety import Safety
-from tests.simulation.shapes import SHAPES, owner_uid
+from tests.simulation.shapes import CONTROLLER, RUNTIMES, SHAPES, a_runtime, owner_uid
 from tests.simulation.work import Work
 from worker.kube.resources import EVENTS, WORKLOADS
 
@@ -46,7 +48,7 @@ class Violation(AssertionError):
 
 class World:
     def __init__(self, loop, seed, shape):
-        self.loop, self.chance, self.shape = loop, random.Random(seed), SHAPES[shape]
+        self.loop, self.chance, self.shape = loop, random.Random(seed), (SHAPES | POD_SHAPES)[shape]
         self.seed = seed
         self.counts, self.processes, self.broken = Counter(), [], loop.create_future()
         self.times = {}  # By revision.
@@ -56,8 +58,11 @@ class World:
         self.server.observers.append(self._record)
         self.redis = MemoryRedis(self.chance)
         self.faults = NoFaults(self)
-        self.safety = Safety(self)
-        self.work = Work(self)
+        if self.shape.by_pod:
+            self.safety = PodSafety(self)
+        else:
+            self.safety, self.work = Safety(self), Work(self)
+        self.server.create(CONTROLLER, RUNTIMES, a_runtime())
         self.kueue = Kueue(self)
         self.controllers = Controllers(self)
 
