@@ -3,10 +3,12 @@
 from tests.simulation.faults import OneCrash
 from tests.simulation.users import user_of
 from tests.simulation.world import simulate
+from worker.kube.resources import WORKLOADS
 
 
 def admit(world, user):
-    world.kueue.admit(user.workload)
+    for workload in world.server.all(WORKLOADS):
+        world.kueue.admit(workload)
 
 
 def admit_elsewhere(world, user):

@@ -1,5 +1,7 @@
 """The simulation can fail: with any one protection taken out, some schedule breaks a promise."""
 
+import re
+
 import pytest
 
 from tests.simulation import sabotage, test_pod_races, test_races
@@ -9,10 +11,15 @@ from tests.simulation.world import Violation
 SUSPEND_HELD = ("job", "training", "session")
 
 
-def search(shapes):
+def search(shapes, symptom):
+    """One protection can serve several promises, so another may break first."""
     for seed in range(1000):
-        if shape_of(seed) in shapes:
-            run_schedule(seed)
+        try:
+            if shape_of(seed) in shapes:
+                run_schedule(seed)
+        except Violation as violation:
+            if re.match(symptom, str(violation)):
+                raise
 
 
 @pytest.mark.timeout(600)
@@ -29,7 +36,7 @@ def search(shapes):
 def test_the_search_finds_the_violation(monkeypatch, take_out, shapes, symptom):
     take_out(monkeypatch)
     with pytest.raises(Violation, match=f"^{symptom}") as found:
-        search(shapes)
+        search(shapes, symptom)
     seed = found.value.world.seed
     print(found.value)
     assert f"python -m tests.simulation.schedules {seed}" in str(found.value)
