@@ -171,6 +171,7 @@ async def test_with_fast_admission_the_first_pod_stands_for_all(a_group):
     await group.running(2)
 
 
+@pytest.mark.stand_in
 async def test_a_groups_conflict_is_one_failure(a_group, make_flavor):
     group, add = a_group(2)
     first, _ = [await add(name, nodeSelector={"zone": "b"}) for name in "ab"]

@@ -29,7 +29,7 @@ class SteeredKueue(Scheduler):
             await self._ensure(FLAVORS, "", a_flavor(ANYWHERE))
         for name in checks:
             await make_check(self._kube, name)
-        async with self._opened(workload, flavor, pods, checks):
+        async with self._alone(workload), self._opened(workload, flavor, pods, checks):
             return await self._until(workload, "QuotaReserved")
 
     async def admit(self, target, flavor=None, *, checks={}, **how):  # noqa: B006
@@ -64,6 +64,25 @@ class SteeredKueue(Scheduler):
             WORKLOADS, metadata["namespace"], metadata["name"], {"spec": {"active": False}}
         )
         return await self._until(workload, "Evicted")
+
+    @asynccontextmanager
+    async def _alone(self, workload):
+        """A job's pods or groups share its queue, and Kueue might take another's Workload first."""
+        namespace = workload["metadata"]["namespace"]
+        rivals = [
+            each
+            for each in await self._kube.items(WORKLOADS, namespace)
+            if each["spec"]["queueName"] == workload["spec"]["queueName"]
+            and each["metadata"]["name"] != workload["metadata"]["name"]
+            and any(owner["kind"] == "Pod" for owner in each["metadata"].get("ownerReferences", ()))
+            and each["spec"]["active"]
+            and not (is_true(each, "QuotaReserved") or is_true(each, "Finished"))
+        ]
+        for each in rivals:
+            await self.deactivate(each)
+        yield
+        for each in rivals:
+            await self._kube.patch(WORKLOADS, namespace, each["metadata"]["name"], {"spec": {"active": True}})
 
     @asynccontextmanager
     async def _opened(self, workload, flavor, pods, checks):
