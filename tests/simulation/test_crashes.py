@@ -8,6 +8,7 @@ from tests.simulation.shapes import SHAPES
 _NEEDS = {
     "suspend": ("job", "training", "session"),
     "unsuspend while queued": ("job", "training", "session"),
+    "resize": [shape for shape in SHAPES if shape != "tuning"],
     "end pods": ("job", "cluster", "ring"),
 }
 _OF_PODS = (

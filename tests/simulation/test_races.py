@@ -1,6 +1,7 @@
 """Races that once broke a promise, each steered by hand so that no change of seeds can lose it."""
 
 import asyncio
+import itertools
 
 import pytest
 
@@ -164,16 +165,19 @@ async def select_the_flavors_own_value(world, user):
     world.kueue.evict(user.workload)
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+_STORIES = [
+    evict_under_a_held_up_start,
+    scale_down_and_up,
+    resize_under_a_late_admission,
+    finish_with_pods,
+    select_the_flavors_own_value,
+]
+
+
 @pytest.mark.parametrize(
-    "story",
-    [
-        evict_under_a_held_up_start,
-        scale_down_and_up,
-        resize_under_a_late_admission,
-        finish_with_pods,
-        select_the_flavors_own_value,
-    ],
+    ("story", "shape"),
+    # A frozen kind cannot be scaled while it runs.
+    [each for each in itertools.product(_STORIES, SHAPES) if each != (scale_down_and_up, "tuning")],
 )
 def test_the_stories_that_sabotage_breaks_keep_the_promises(story, shape):
     race(story, shape, seeds=1)

@@ -74,7 +74,9 @@ class User:
         self._edit(lambda owner: owner["metadata"].setdefault("annotations", {}).update(note=note))
 
     def resize(self):
-        field = self._shape.count_field
+        field, references = self._shape.count_field, self._shape.kind.references
+        if references and references.frozen and self._shape.running(self._server, self.owner):
+            return  # Its declaration says that no edit reaches its pods.
         self._edit(lambda owner: owner["spec"].update({field: 2 if owner["spec"][field] == 1 else 1}))
 
     def choose_disk(self, disk=None):
