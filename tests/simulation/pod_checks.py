@@ -115,6 +115,10 @@ class PodSafety:
             yield "it is evicted and still holds quota"
         elif not is_true(workload, "Admitted"):
             yield from ["it runs without being admitted"] if running else ()
+        elif len(workload["spec"]["podSets"]) > 1 and running < size - done:
+            # Two fleets' pods made it whole, and the one that is left makes no pod of the other's shape.
+            if not is_true(workload, "WaitingForReplacementPods"):
+                yield "it does not say that it lacks a pod"
         elif not 0 < running == quota(workload).total() <= size - done:
             yield f"it runs {running} on quota for {dict(quota(workload))}, and {done} of {size} are done"
         elif not is_true(workload, "PodsReady"):
