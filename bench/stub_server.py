@@ -4,6 +4,7 @@ It serves one watcher. Whatever Usher reads only as it starts is passed on to th
 """
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,6 +19,8 @@ from worker.kube.transport import HttpRequest
 _LISTED_AT = 1
 _VERSION = b"VERSION"
 _JSON = "application/json"
+# In the annotation usher/applied. It is a digest of the Workload's uid, so no copy can share the specimen's.
+_ADMISSION = re.compile(rb'(?<=admission\\":\\")\w+')
 
 
 class Stub:
@@ -25,13 +28,13 @@ class Stub:
         self.requests: Counter[str] = Counter()
         self._api, self._copy, self._owners = lab.api, lab.specimen.copy, owners
         self._listed = {"jobs": _text(lab.specimen.queued), "workloads": _text(lab.specimen.reserved)}
-        self._changed = {"jobs": _text(lab.specimen.started), "workloads": _text(lab.specimen.admitted)}
+        self._admitted, self._started = _text(lab.specimen.admitted), _text(lab.specimen.started)
         self._unsent: dict[str, asyncio.Queue[bytes]] = {plural: asyncio.Queue() for plural in self._listed}
         self._version = _LISTED_AT
 
     def admit(self, numbers: Iterable[int]) -> None:
         for number in numbers:
-            self._change("workloads", number)
+            self._change("workloads", number, self._admitted)
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.method == "OPTIONS":  # A ping, which a real server does not count either.
@@ -42,7 +45,8 @@ class Stub:
         self.requests[request.method] += 1
         body = await request.read()
         if request.method == "PATCH":
-            self._change("jobs", number_of(last))
+            (admission,) = _ADMISSION.findall(body)
+            self._change("jobs", number_of(last), _ADMISSION.sub(admission, self._started))
             body = b'{"metadata":{"resourceVersion":"%d"}}' % self._version
         elif last in self._listed:
             body = self._page(last, int(request.query.get("continue", 0)), int(request.query["limit"]))
@@ -51,9 +55,9 @@ class Stub:
             return web.Response(status=reply.code, body=reply.body, content_type=_JSON)
         return web.Response(body=body, content_type=_JSON)
 
-    def _change(self, plural: str, number: int) -> None:
+    def _change(self, plural: str, number: int, text: bytes) -> None:
         self._version += 1
-        obj = self._object(self._changed[plural], number, self._version)
+        obj = self._object(text, number, self._version)
         self._unsent[plural].put_nowait(b'{"type":"MODIFIED","object":%s}\n' % obj)
 
     def _object(self, text: bytes, number: int, version: int) -> bytes:
