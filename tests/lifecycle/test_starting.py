@@ -86,16 +86,20 @@ async def test_a_start_is_one_request_and_is_timed_once(submit, usher, make_flav
         ]
 
     flavor = await make_flavor({"zone": "a"})
-    job = await submit(a_job(pod_metadata=NOT_READY))  # A ready pod would cost a further request.
-    # The notice shows that the snapshots have arrived.
+    # A ready pod would cost a further request.
+    job, earlier = [await submit(a_job(name, pod_metadata=NOT_READY)) for name in ("job", "earlier")]
+    await earlier.reserve(flavor, checks={"slow": []})
     await job.reserve(flavor, checks={"slow": []})
     await job.scheduler.write(job.created, lambda w: with_check_message(w, "Waiting for nodes"))
     (pending,) = await job.events("UpdatedAdmissionCheck")
     assert pending["message"] == "slow: Waiting for nodes"
+    # A watch keeps its order, so this start shows that the job's snapshots have arrived.
+    await earlier.start(flavor, checks={"slow": []})
+    await earlier.events("Started")
     before = await counts()
     await job.start(flavor, checks={"slow": []})
     await job.events("Started")
-    assert [after - earlier for after, earlier in zip(await counts(), before, strict=True)] == [0, 1, 1]
+    assert [now - then for now, then in zip(await counts(), before, strict=True)] == [0, 1, 1]
 
 
 def with_check_message(workload, message):
