@@ -4,7 +4,7 @@ from collections import Counter
 
 from tests.simulation.kueue import BOOKING, DISKS, assignments, booked, holds_quota
 from tests.simulation.processes import PREFIX
-from tests.simulation.safety import has_failed, is_finalized, is_wanted_back, misplaced, quota
+from tests.simulation.safety import has_failed, is_finalized, is_wanted_back, misplaced, quota, reclaimable
 from tests.simulation.shapes import ROLE_LABEL, is_gated, is_kept, is_over, owner_uid, selected
 from worker.api import keys
 from worker.api.pointer import dig
@@ -79,7 +79,10 @@ def _held(world, owner, workload):
         yield "it runs without being admitted"
     if any(map(_has_traces, world.shape.templates(owner).values())):
         yield "its templates are not restored"
-    if world.shape.counts(owner) != {each["name"]: each["count"] for each in workload["spec"]["podSets"]}:
+    # Under a reservation the counts cannot change, and a scale-down shows as reclaimable pods.
+    freed = reclaimable(workload) if holds_quota(workload) else {}
+    asked = {each["name"]: each["count"] - freed.get(each["name"], 0) for each in workload["spec"]["podSets"]}
+    if world.shape.counts(owner) != asked:
         yield "its Workload asks for other counts"
 
 
