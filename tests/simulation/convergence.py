@@ -79,10 +79,13 @@ def _held(world, owner, workload):
         yield "it runs without being admitted"
     if any(map(_has_traces, world.shape.templates(owner).values())):
         yield "its templates are not restored"
-    # Under a reservation the counts cannot change, and a scale-down shows as reclaimable pods.
-    freed = reclaimable(workload) if holds_quota(workload) else {}
-    asked = {each["name"]: each["count"] - freed.get(each["name"], 0) for each in workload["spec"]["podSets"]}
-    if world.shape.counts(owner) != asked:
+    counts = Counter(world.shape.counts(owner))
+    asked = Counter({each["name"]: each["count"] for each in workload["spec"]["podSets"]})
+    # A reserved Workload's counts cannot change, and a lower count gives nothing back until the start.
+    if holds_quota(workload):
+        if counts - (asked - Counter(reclaimable(workload))):
+            yield "its reservation is too small for it"
+    elif counts != asked:
         yield "its Workload asks for other counts"
 
 
