@@ -19,8 +19,10 @@ async def usher(charted_usher, redis_url):
 
 
 @pytest.fixture
-def a_group(kube, scheduler, namespace, history):
+def a_group(request, kube, scheduler, stand_in, namespace, history):
     """Gives the group's driver, and a function that adds a pod to it."""
+    if request.node.get_closest_marker("stand_in"):
+        scheduler = stand_in
 
     def make(total, **marks):
         marks = {K + key.replace("_", "-"): value for key, value in marks.items()}

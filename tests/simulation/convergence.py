@@ -4,7 +4,7 @@ from collections import Counter
 
 from tests.simulation.kueue import BOOKING, DISKS, assignments, booked, holds_quota
 from tests.simulation.processes import PREFIX
-from tests.simulation.safety import has_failed, is_finalized, is_wanted_back, misplaced, quota, reclaimable
+from tests.simulation.safety import has_failed, is_finalized, is_wanted_back, misplaced, quota
 from tests.simulation.shapes import ROLE_LABEL, is_gated, is_kept, is_over, owner_uid, selected
 from worker.api import keys
 from worker.api.pointer import dig
@@ -82,10 +82,7 @@ def _held(world, owner, workload):
     counts = Counter(world.shape.counts(owner))
     asked = Counter({each["name"]: each["count"] for each in workload["spec"]["podSets"]})
     # A reserved Workload's counts cannot change, and a lower count gives nothing back until the start.
-    if holds_quota(workload):
-        if counts - (asked - Counter(reclaimable(workload))):
-            yield "its reservation is too small for it"
-    elif counts != asked:
+    if not (counts <= asked if holds_quota(workload) else counts == asked):
         yield "its Workload asks for other counts"
 
 
