@@ -91,7 +91,7 @@ async def test_another_controllers_pods_are_neither_ungated_nor_counted_nor_dele
     }
     assert not any("deletionTimestamp" in pod["metadata"] for pod in others)
     assert [
-        change for change in history.changes if change.gone and "other" in change.obj["metadata"]["labels"]
+        each for each in history.changes if each.gone and "other" in each.obj["metadata"].get("labels", {})
     ] == []
 
 

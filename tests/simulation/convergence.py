@@ -116,7 +116,9 @@ def _running(world, owner, workload):
     shape, allowed = world.shape, quota(workload)
     running, wanted = shape.running(world.server, owner), Counter(shape.wanted(owner))
     spares = Counter(main=owner["spec"].get("spares", 0))  # A pod that a scale-down has made one runs on.
-    too_much = allowed - running and shape.gives_spare_quota_back
+    conflicting = _conflicting(world, owner, workload) if shape.gated and running else Counter()
+    wanted -= conflicting
+    too_much = allowed - running - conflicting and shape.gives_spare_quota_back
     if running - allowed or too_much or not wanted <= running <= wanted + spares:
         yield f"it runs {dict(running)} on quota for {dict(allowed)}"
     if shape.gated:
@@ -126,8 +128,18 @@ def _running(world, owner, workload):
         by_hand = owner["metadata"]["uid"] in world.safety.run_by_hand
         placed = [] if by_hand else [(owner["spec"]["template"], "main")]
     yield from filter(None, (misplaced(template, pod_set, workload) for template, pod_set in placed))
-    if not is_true(workload, "PodsReady"):
+    if not (is_true(workload, "PodsReady") or conflicting):
         yield "PodsReady is not true"
+
+
+def _conflicting(world, owner, workload):
+    """Later pods that ask for another disk than the flavor's. They stay gated, and the rest run on."""
+    (flavor,) = set(assignments(workload)["main"]["flavors"].values())
+    return Counter(
+        pod["metadata"]["labels"][ROLE_LABEL]
+        for pod in world.shape.pods(world.server, owner)
+        if is_gated(pod) and selected(pod, "disk") not in (None, DISKS[flavor])
+    )
 
 
 def _has_traces(template):
