@@ -3,14 +3,11 @@
 import base64
 import json
 import os
-import shutil
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-import yaml
 
 from tests.support.cluster import install_shared_crds, private_plane
+from tests.support.managers import running_manager
 from worker.errors import UsherError
 from worker.kube.client import connect
 from worker.kube.errors import ApiError
@@ -19,8 +16,7 @@ from worker.kube.transport import HttpRequest
 from worker.sandbox.controllers import controllers
 from worker.sandbox.kubelets import add_node
 from worker.sandbox.objects import QUEUE, a_job, an_object
-from worker.sandbox.plane import HttpServer
-from worker.sandbox.process import LOOPBACK, free_port
+from worker.sandbox.process import LOOPBACK
 from worker.sandbox.status import is_true, now
 from worker.sandbox.waiting import until
 
@@ -59,35 +55,23 @@ async def kueue_manager(
     With `webhooks`, Kueue's own validation judges every write to a Workload.
     """
     _require_metrics_certificates()
-    with TemporaryDirectory(prefix="usher-kueue-") as name:
-        folder, health, webhook_port = Path(name), f"{LOOPBACK}:{free_port()}", free_port()
-        serving = plane.authority.issue("kueue", LOOPBACK)
-        shutil.copy(serving.cert, folder / "tls.crt")
-        shutil.copy(serving.key, folder / "tls.key")
-        config = {
-            "apiVersion": f"config.{WORKLOADS.api_version}",
-            "kind": "Configuration",
-            "namespace": "kueue-system",
-            "health": {"healthProbeBindAddress": health},
-            "metrics": {"bindAddress": "0"},
-            "webhook": {"host": LOOPBACK, "port": webhook_port, "certDir": name},
-            "leaderElection": {"leaderElect": False},
-            "internalCertManagement": {"enable": False},
-            "controller": {"groupKindConcurrency": SHIPPED_CONCURRENCY | (concurrency or {})},
-            "clientConnection": {"qps": qps, "burst": qps * 5 // 3},
-            "integrations": integrations,
-            "featureGates": {"VisibilityOnDemand": False, **(gates or {})},
-            **more,
-        }
-        (folder / "config.yaml").write_text(yaml.safe_dump(config))
-        command = [KUEUE_BIN, "--kubeconfig", plane.kubeconfig, "--config", folder / "config.yaml"]
-        manager = HttpServer("kueue", command, folder / "kueue.log")
-        manager.ready_url = f"http://{health}/readyz"
-        async with manager, AsyncExitStack() as stack:
-            if webhooks:
-                await _register_webhooks(stack, plane, kube, webhook_port)
-                await manager.until(lambda: _refuses_a_bad_workload(kube), "validate Workloads")
-            yield manager
+    config = {
+        "apiVersion": f"config.{WORKLOADS.api_version}",
+        "namespace": "kueue-system",
+        "controller": {"groupKindConcurrency": SHIPPED_CONCURRENCY | (concurrency or {})},
+        "clientConnection": {"qps": qps, "burst": qps * 5 // 3},
+        "integrations": integrations,
+        "featureGates": {"VisibilityOnDemand": False, **(gates or {})},
+        **more,
+    }
+    async with (
+        running_manager(plane, "kueue", KUEUE_BIN, config) as (manager, webhook_port),
+        AsyncExitStack() as stack,
+    ):
+        if webhooks:
+            await _register_webhooks(stack, plane, kube, webhook_port)
+            await manager.until(lambda: _refuses_a_bad_workload(kube), "validate Workloads")
+        yield manager
 
 
 @asynccontextmanager

@@ -6,14 +6,11 @@ async with plane_with_pods(crds=["jobset"]) as plane, jobset_operator(plane):
 
 import base64
 import os
-import shutil
 from contextlib import asynccontextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import yaml
 from aiohttp import web
 
+from tests.support.managers import running_manager
 from worker.kube.client import connect
 from worker.kube.resources import Resource
 from worker.sandbox.crds import install_crds, minimal_crd
@@ -70,27 +67,13 @@ def _cluster_spec(workers, job):
 @asynccontextmanager
 async def jobset_operator(plane):
     """With its webhooks for JobSets, which set defaults that it needs and refuse most edits."""
-    with TemporaryDirectory(prefix="usher-jobset-") as name:
-        folder, health, port = Path(name), f"{LOOPBACK}:{free_port()}", free_port()
-        serving = plane.authority.issue("jobset", LOOPBACK)
-        shutil.copy(serving.cert, folder / "tls.crt")
-        shutil.copy(serving.key, folder / "tls.key")
-        config = {
-            "apiVersion": "config.jobset.x-k8s.io/v1alpha1",
-            "kind": "Configuration",
-            "health": {"healthProbeBindAddress": health},
-            "metrics": {"bindAddress": "0"},
-            "webhook": {"host": LOOPBACK, "port": port, "certDir": name},
-            "leaderElection": {"leaderElect": False},
-            "internalCertManagement": {"enable": False},
-        }
-        (folder / "config.yaml").write_text(yaml.safe_dump(config))
-        command = [JOBSET_BIN, "--kubeconfig", plane.kubeconfig, "--config", folder / "config.yaml"]
-        operator = HttpServer("jobset", command, folder / "jobset.log")
-        operator.ready_url = f"http://{health}/readyz"
-        async with operator, connect(str(plane.kubeconfig)) as kube:
-            await _register_jobset_webhooks(plane, kube, port)
-            yield operator
+    config = {"apiVersion": "config.jobset.x-k8s.io/v1alpha1"}
+    async with (
+        running_manager(plane, "jobset", JOBSET_BIN, config) as (operator, port),
+        connect(str(plane.kubeconfig)) as kube,
+    ):
+        await _register_jobset_webhooks(plane, kube, port)
+        yield operator
 
 
 async def _register_jobset_webhooks(plane, kube, port):
