@@ -23,6 +23,7 @@ from worker.kinds.kind import Kind
 from worker.kube.ancestry import DEEPEST
 from worker.kube.errors import ApiError
 from worker.kube.resources import FLAVORS, NAMESPACES, PODS, SCHEDULING_CLASSES, WORKLOADS, Resource
+from worker.lifecycle.bindings import binding_of
 from worker.manifests import Object
 from worker.podset.resolve import SchedulingClass
 
@@ -205,7 +206,7 @@ class _Gathering:
         if asked.resource != WORKLOADS:
             unit, binding = self._facts.unit, self._facts.binding
             workloads = (
-                binding.ranked(unit)
+                binding_of(unit.seen, binding).ranked(unit)
                 if binding and unit and unit.workloads
                 else sorted(workloads, key=lambda each: each.finished)
             )

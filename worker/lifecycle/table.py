@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from worker.api.workload import Workload
 from worker.lifecycle import ending, fence, starting, status
+from worker.lifecycle.bindings import binding_of
 from worker.lifecycle.derived import DerivedName
 from worker.unit import steps
 from worker.unit.steps import Notice, Reason, Step, Stuck, Tidy, Wait
@@ -18,8 +19,8 @@ _NOT_ADMITTED = "Not admitted by cluster queue"
 _DERIVED_NAME = DerivedName()
 
 
-def decide(seen: Observed, binding: Binding = _DERIVED_NAME) -> Step:
-    step = _next_step(seen, binding)
+def decide(seen: Observed, usual: Binding = _DERIVED_NAME) -> Step:
+    step = _next_step(seen, binding_of(seen, usual))
     return step if seen.live or _safe_on_snapshots(step, seen) else steps.ReadLive()
 
 
