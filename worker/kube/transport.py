@@ -1,6 +1,7 @@
 """Bytes to and from the API server. Nothing here retries, but for one new try with new credentials."""
 
 import asyncio
+import os
 import sys
 import time
 from collections import Counter
@@ -223,11 +224,8 @@ class HttpTransport:
         await self._pool.start_over()
         self._doubted = True  # It may be that an authority or a client certificate was replaced.
         route = f" through the proxy {URL(proxy).origin()}" if (proxy := self.credentials.proxy) else ""
-        # Such an error's own text has the proxy's URL, with its password.
-        refusal = isinstance(error, aiohttp.ClientResponseError) and f"{error.status} {error.message}"
         return Unreachable(
-            f"cannot reach the API server at {self.credentials.host}{route}: "
-            f"{refusal or str(error) or type(error).__name__}. "
+            f"cannot reach the API server at {self.credentials.host}{route}: {_cause(error)}. "
             "Check that it is up, and that kubectl reaches it with the same kubeconfig."
         )
 
@@ -245,6 +243,22 @@ async def open_transport(
         yield transport
     finally:
         await transport.close()
+
+
+def _cause(error: BaseException) -> str:
+    """aiohttp's own texts have a proxy's URL with its password, or the repr of a TLS context."""
+    match error:
+        case aiohttp.ClientResponseError():
+            return f"{error.status} {error.message}"
+        case aiohttp.ClientConnectorCertificateError():
+            return _cause(error.certificate_error)
+        case aiohttp.ClientConnectorError():
+            return _cause(error.os_error)
+        case ConnectionError(errno=int(number)):
+            return os.strerror(number)
+        case TimeoutError():
+            return "it did not answer in time"
+    return str(error) or type(error).__name__
 
 
 async def _whole(response: aiohttp.ClientResponse) -> Reply:
