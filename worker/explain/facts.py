@@ -15,6 +15,9 @@ from worker.podset.resolve import SchedulingClass
 from worker.unit.owner import Owner
 from worker.unit.unit import Binding, Observed, Unit
 
+_PROGRESS = ("CreatedWorkload", "UpdatedWorkload", "DeletedWorkload", "Started", "Stopped")
+_CHECKED = ("ErrWorkloadCompose", "RestartBackoff", "SchedulingFailure", "UnreadableJob")
+
 
 class Found(NamedTuple):
     resource: Resource
@@ -76,7 +79,22 @@ class Facts(Struct):
         """The latest first. Those on the Workload are Kueue's, such as that it once found no quota."""
         source = f"{self.found.resource.kind} event" if self.found else ""
         events = (event for event in self.events if event.source == source and event.time >= (since or ""))
-        return sorted(events, key=lambda event: event.time, reverse=True)
+        return sorted(events, key=lambda event: event.time)[::-1]
+
+    def standing_warning(self, since: str | None = None) -> Moment | None:
+        """The latest, unless the job has moved on since. An Event stays when its cause is mended."""
+        for event in self.owners_events(since):
+            if event.reason in _PROGRESS:
+                break
+            if event.warning and not (self.seen and self._is_checked_here(event)):
+                return event
+        return None
+
+    def _is_checked_here(self, warning: Moment) -> bool:
+        """If its cause were still there, the workers' rules would have found it just now."""
+        if warning.reason == "Refused":  # But only the API server knows how many pod sets are too many.
+            return not (self.owner and f"it has {len(self.owner.pod_sets)} pod sets" in warning.message)
+        return warning.reason.endswith("NotFound") or warning.reason in _CHECKED
 
     def note(self, note: str) -> None:
         if note not in self.notes:

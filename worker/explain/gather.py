@@ -18,7 +18,7 @@ from worker.explain.pods import PodUnit, most_telling_pod, unit_of
 from worker.explain.referred import sized_owner
 from worker.explain.sources import ObjectSource, resource_in
 from worker.explain.target import Target
-from worker.explain.timeline import creation_of, moment_of
+from worker.explain.timeline import creation_of, moments_of
 from worker.kinds.kind import Kind
 from worker.kube.ancestry import DEEPEST
 from worker.kube.errors import ApiError
@@ -261,7 +261,7 @@ class _Gathering:
     async def _read_history(self, found: Found) -> None:
         self._facts.creations += creation_of(found)
         events = await self._attempt("Events", self._source.events(self._namespace, found.reference.uid))
-        self._facts.events += [moment_of(event, found.resource.kind) for event in events or ()]
+        self._facts.events += moments_of(events or (), found.resource.kind)
 
     async def _attempt(self, what: str, reading: Awaitable[T]) -> T | None:
         try:

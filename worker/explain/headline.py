@@ -89,7 +89,7 @@ def unlabelled(facts: Facts) -> Headline:
 def no_workload(facts: Facts) -> Headline:
     if not facts.saw_all_workloads:
         return Headline("no-workload", "asks to be queued, but no Workload of it could be read.")
-    if warning := next((event for event in facts.owners_events() if event.warning), None):
+    if warning := facts.standing_warning():
         return Headline("stuck", because("has no Workload", warning.message))
     resource = facts.found.resource.name if facts.found else ""
     return Headline(

@@ -40,6 +40,8 @@ def merge_of(facts: Facts, workload: Workload) -> Merge:
 
     unknown = [MissingFlavor(name) for name in facts.unknown_flavors]
     problems = [problem for problem in dict.fromkeys(resolution.problems) if problem not in unknown]
+    if workload.admitted and facts.flavors and not (unit or facts.owner_gone):
+        notes.append("The values are those that its flavors give now. Only the job could show what it got.")
     ran = (
         workload.finished
         or workload.holding("PodsReady")

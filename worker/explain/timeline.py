@@ -1,6 +1,9 @@
 """Conditions and Events, in the order in which they happened."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import groupby
+from operator import attrgetter
 
 import msgspec
 from msgspec import Struct
@@ -13,17 +16,19 @@ from worker.lifecycle.status import FAILED_TO_START
 from worker.manifests import Object
 
 MOST_MOMENTS = 15
-# Times have whole seconds, and much of a job's life happens within one.
-_USUAL_ORDER = (
-    "Created",
-    "CreatedWorkload",
-    "QuotaReserved",
-    "Admitted",
-    "Started",
-    "PodsReady",
-    "Evicted",
-    "Stopped",
+# Times have whole seconds, and much of a job's life happens within one. These put a cause before its effect.
+_BIRTH = ("Created", "CreatedWorkload", "UpdatedWorkload")
+_WAIT = ("PodsReady=False", "QuotaReserved=False", "Pending", "Inadmissible", "PreemptedWorkload")
+_START = (
+    *("QuotaReserved", "Evicted=False", "Preempted=False", "UpdatedAdmissionCheck", "Admitted"),
+    *("Started", "Resumed", "SuccessfulCreate", "Scheduled", "PodsReady"),
 )
+_EVICTION = (
+    *("AdmissionCheckRejected", "DeactivationTarget", "Preempted", "Evicted", "Stopped", "SuccessfulDelete"),
+    *("Suspended", "Admitted=False", "Requeued=False", "Requeued"),
+)
+_ANY_OTHER = ""
+_END = ("Completed", "Finished", "SchedulingFailure", "FinishedWorkload", "DeletedWorkload")
 
 
 class _Event(Struct, rename="camel"):
@@ -34,7 +39,13 @@ class _Event(Struct, rename="camel"):
     event_time: str | None = None
 
 
-def moment_of(event: Object, kind: str) -> Moment:
+def moments_of(events: Iterable[Object], kind: str) -> list[Moment]:
+    """In the order in which they were stored. A listing goes by their names, which tell nothing."""
+    stored = sorted(events, key=lambda event: str(dig(event, "metadata", "resourceVersion") or "").zfill(20))
+    return [_moment_of(event, kind) for event in stored]
+
+
+def _moment_of(event: Object, kind: str) -> Moment:
     typed = msgspec.convert(event, _Event)
     time = (
         dig(event, "series", "lastObservedTime")
@@ -52,10 +63,30 @@ def creation_of(found: Found) -> list[Moment]:
 
 def timeline_of(facts: Facts) -> list[Moment]:
     conditions = facts.workload.conditions if facts.workload else ()
-    moments = [*facts.creations, *map(_condition, conditions), *facts.events]
+    by_type = sorted(conditions, key=lambda each: each.type)
+    moments = [*facts.creations, *map(_condition, by_type), *facts.events]
     if any(event.reason == "CreatedWorkload" for event in facts.events):
         moments = [each for each in moments if (each.source, each.reason) != ("Workload", "Created")]
-    return _said_once(sorted(moments, key=_order)[-MOST_MOMENTS:])
+    evicted = bool(facts.workload and facts.workload.evicted)
+    ordered = [
+        moment
+        for _, second in groupby(sorted(moments, key=attrgetter("time")), attrgetter("time"))
+        for moment in _causes_first(list(second), evicted)
+    ]
+    return _said_once(ordered[-MOST_MOMENTS:])
+
+
+def _causes_first(moments: list[Moment], evicted: bool) -> list[Moment]:
+    """Those of one second. If it has a start and an eviction, the one that still holds came last."""
+    ends_evicted = evicted and any(_name(each) == "Evicted" for each in moments)
+    middle = (*_START, *_EVICTION, *_WAIT) if ends_evicted else (*_EVICTION, *_WAIT, *_START)
+    order = (*_BIRTH, *middle, _ANY_OTHER, *_END)
+    return sorted(moments, key=lambda each: order.index(_name(each) if _name(each) in order else _ANY_OTHER))
+
+
+def _name(moment: Moment) -> str:
+    """Kueue's Event for an eviction has the cause in its reason."""
+    return moment.reason.partition(" ")[0].partition("DueTo")[0]
 
 
 def _said_once(moments: list[Moment]) -> list[Moment]:
@@ -79,11 +110,6 @@ def _condition(condition: Condition) -> Moment:
         condition.message,
         holds and (condition.type == "Evicted" or reason in (FAILED_TO_START, "Failed")),
     )
-
-
-def _order(moment: Moment) -> tuple[str, int]:
-    name = moment.reason.partition(" ")[0]
-    return moment.time, (*_USUAL_ORDER, name).index(name)
 
 
 def _to_the_second(time: object) -> str:

@@ -178,8 +178,7 @@ class Wording:
 
     def _starting(self) -> Headline:
         admitted = self._workload.holding("Admitted") if self._workload else None
-        events = self._facts.owners_events(admitted.last_transition_time if admitted else None)
-        if warning := next((event for event in events if event.warning), None):
+        if warning := self._facts.standing_warning(admitted.last_transition_time if admitted else None):
             return Headline("stuck", because("is admitted but has not started", warning.message))
         return self._admitted("starting", "about to start. If that lasts, check that Usher is running.")
 
@@ -235,8 +234,8 @@ class Wording:
     def _obstacle(self) -> str:
         conditions = self._workload.conditions if self._workload else ()
         since = max((each.last_transition_time or "" for each in conditions), default="")
-        latest = self._facts.owners_events(since)[:1]
-        return next((event.message for event in latest if event.reason in _OBSTACLES), "")
+        warning = self._facts.standing_warning(since)
+        return warning.message if warning and warning.reason in _OBSTACLES else ""
 
     def _started(self) -> bool:
         return bool(self._unit and self._workload and self._unit.in_force(self._workload)) or self._runs()

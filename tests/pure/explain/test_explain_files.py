@@ -90,6 +90,12 @@ def a_warning(message, at=NOON):
     return {"apiVersion": "v1", "kind": "Event", "metadata": metadata, "lastTimestamp": at, **about}
 
 
+def an_event(reason, version, warning=""):
+    metadata = {"name": f"event-{version}", "namespace": "ml", "resourceVersion": str(version)}
+    kind = "Warning" if warning else "Normal"
+    return a_warning(warning) | {"metadata": metadata, "reason": reason, "type": kind}
+
+
 @pytest.fixture
 def explain(usher, save):
     def run(*objects):
@@ -127,6 +133,26 @@ SITUATIONS = {
     "admitted and still held": ([owned(), a_job()], "starting", "check that Usher is running"),
     "a start that is denied": ([owned(), a_job(), a_warning("no")], "stuck", "has not started: no."),
     "an old warning": ([owned(), a_job(), a_warning("no", "2025-01-01T00:00:00Z")], "starting", "about to"),
+    "a cause that is mended": (
+        [owned(), a_job(), a_warning("no flavor") | {"reason": "ResourceFlavorNotFound"}],
+        "starting",
+        "about to",
+    ),
+    "another cause within the second": (
+        [owned(), a_job(), an_event("RequestFailed", 10, "later"), an_event("RequestFailed", 9, "earlier")],
+        "stuck",
+        "has not started: later.",
+    ),
+    "a cause that has come back": (
+        [owned(), a_job(), an_event("RequestFailed", 1, "denied"), an_event("Refused", 2, "mended")],
+        "stuck",
+        "has not started: denied.",
+    ),
+    "a warning from before its last step": (
+        [owned(), a_job(), an_event("RequestFailed", 1, "denied"), an_event("CreatedWorkload", 2)],
+        "starting",
+        "about to",
+    ),
     "Kueue's warning from before the admission": (
         [owned(), a_job(), a_warning("no quota") | {"involvedObject": {"uid": "2"}}],
         "starting",
@@ -359,6 +385,24 @@ def test_the_timeline_is_in_order_and_says_each_thing_once(explain):
         (NOON, "Evicted (Preempted)", "Made room for urgent"),
         (NOON, "Requeued (Preempted)", ""),
     ]
+
+
+ONE_SECOND = {
+    "a start": ([], "CreatedWorkload Pending QuotaReserved Admitted Started Resumed SuccessfulCreate Other"),
+    "an end": ([], "Started Completed FinishedWorkload"),
+    "a start that is undone": (
+        [PREEMPTED],
+        "Admitted Started Preempted EvictedDueToPreempted Stopped Pending",
+    ),
+    "an eviction that is over": ([], "Preempted EvictedDueToPreempted Stopped Pending Admitted Started"),
+}
+
+
+@pytest.mark.parametrize(("conditions", "reasons"), ONE_SECOND.values(), ids=list(ONE_SECOND))
+def test_within_a_second_a_cause_comes_before_its_effect(explain, conditions, reasons):
+    events = [an_event(reason, version) for version, reason in enumerate(reversed(reasons.split()))]
+    timeline = explain(owned(conditions=conditions), a_job(), *events)["timeline"]
+    assert [each["reason"] for each in timeline if each["source"] == "Job event"] == reasons.split()
 
 
 def test_a_declared_kind_is_read_as_the_workers_read_it(usher, save):
