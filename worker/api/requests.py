@@ -28,11 +28,11 @@ class _Requirements(Struct):
 
     def requested(self) -> dict[str, Fraction]:
         """A limit with no request is a request, whether or not something has filled it in yet."""
-        return _by_value(self.limits) | _by_value(self.requests)
+        return by_value(self.limits) | by_value(self.requests)
 
     def spelled(self) -> list[object]:
         uses = [(use.name, use.request or "") for use in self.claims or ()]
-        return [_as_text(self.requested()), _as_text(_by_value(self.limits)), uses]
+        return [_as_text(self.requested()), _as_text(by_value(self.limits)), uses]
 
 
 _NOTHING = _Requirements()
@@ -73,13 +73,17 @@ class Resources(Struct, rename="camel"):
                 [container.needs.spelled() for container in self.containers or ()],
                 [(each.needs.spelled(), each.is_sidecar) for each in self.init_containers or ()],
                 (self.resources or _NOTHING).spelled(),
-                _as_text(_by_value(self.overhead)),
+                _as_text(by_value(self.overhead)),
                 self.runtime_class_name or "",
                 self.resource_claims or [],
             ]
         )
 
     def total(self) -> dict[str, float]:
+        claims = {CLAIMS: float(len(self.resource_claims))} if self.resource_claims else {}
+        return {name: float(amount) for name, amount in self.requested().items()} | claims
+
+    def requested(self) -> dict[str, Fraction]:
         """As Kubernetes adds them up, but for the overhead, which only a real pod shows."""
         running: Counter[str] = Counter()
         starting: Counter[str] = Counter()
@@ -90,9 +94,8 @@ class Resources(Struct, rename="camel"):
         for container in self.containers or ():
             running += Counter(container.needs.requested())
         whole_pod = self.resources or _NOTHING
-        total = _by_value(whole_pod.limits) | (running | starting) | _by_value(whole_pod.requests)
-        claims = {CLAIMS: float(len(self.resource_claims))} if self.resource_claims else {}
-        return {name: float(amount) for name, amount in total.items()} | claims
+        total = by_value(whole_pod.limits) | (running | starting) | by_value(whole_pod.requests)
+        return {name: Fraction(amount) for name, amount in total.items()}
 
 
 def requests_of(container: dict[str, Any]) -> dict[str, Any]:
@@ -105,14 +108,14 @@ def requests_of(container: dict[str, Any]) -> dict[str, Any]:
 
 def covered(container: dict[str, Any], others: Iterable[dict[str, Any]]) -> bool:
     """Whether the others together request as much of everything."""
-    offered = [_by_value(requests_of(other)) for other in others]
+    offered = [by_value(requests_of(other)) for other in others]
     return all(
         amount <= sum(requests.get(name, 0) for requests in offered)
-        for name, amount in _by_value(requests_of(container)).items()
+        for name, amount in by_value(requests_of(container)).items()
     )
 
 
-def _by_value(amounts: Mapping[str, object] | None) -> dict[str, Fraction]:
+def by_value(amounts: Mapping[str, object] | None) -> dict[str, Fraction]:
     return {name: parse_quantity(str(amount)) for name, amount in (amounts or {}).items()}
 
 

@@ -9,6 +9,7 @@ from worker.explain.gather import gather
 from worker.explain.model import Explanation, explanation_of
 from worker.explain.sources import ClusterSource, FileSource
 from worker.explain.target import NotFound, Target
+from worker.explain.waiting import read_standing
 from worker.kinds.kind import Kind
 from worker.kube.client import connect
 from worker.kube.discovery import require_kueue
@@ -21,6 +22,7 @@ async def in_cluster(
     async with connect(kubeconfig, context) as kube:
         await require_kueue(kube)
         facts = await gather(ClusterSource(kube), kinds, namespace or kube.default_namespace, target)
+        await read_standing(kube, facts)
     return explanation_of(facts)
 
 

@@ -7,6 +7,9 @@ from msgspec import Struct, field
 from worker.api import keys
 from worker.api.pointer import dig
 from worker.api.workload import Flavor, OwnerReference, Workload
+from worker.explain.queueing.demand import Demand
+from worker.explain.queueing.never import Never
+from worker.explain.queueing.standing import Cluster, Standing
 from worker.kinds.kind import Kind
 from worker.kube.errors import ApiError
 from worker.kube.resources import Resource
@@ -58,6 +61,10 @@ class Facts(Struct):
     creations: list[Moment] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     saw_all_workloads: bool = True
+    demand: Demand | None = None
+    cluster: Cluster | None = None  # Its queues, while it wants quota.
+    never: Never | None = None
+    standing: Standing | None = None  # Set by `waiting.read_standing`, as it takes every Workload.
 
     @property
     def reference(self) -> OwnerReference | None:

@@ -15,6 +15,7 @@ from worker.errors import UsherError
 from worker.explain.facts import Facts, Found, flavor_names, has_queue_label, spelled
 from worker.explain.observed import observe, observe_pods
 from worker.explain.pods import PodUnit, most_telling_pod, unit_of
+from worker.explain.queue_reader import QueueReader
 from worker.explain.referred import sized_owner
 from worker.explain.sources import ObjectSource, resource_in
 from worker.explain.target import Target
@@ -36,10 +37,12 @@ async def gather(
     namespace: str,
     target: Target,
     now: datetime | None = None,
+    queues: QueueReader | None = None,
 ) -> Facts:
     """Raises `UsherError` only when there is nothing at all to show."""
     try:
-        return await _Gathering(source, kinds, namespace).about(target, now or datetime.now(UTC))
+        gathering = _Gathering(source, kinds, namespace, queues or QueueReader(source))
+        return await gathering.about(target, now or datetime.now(UTC))
     except ValueError as error:
         raise UsherError(f"{target} cannot be read: {error}. Mend that field.") from error
     except KeyError as error:
@@ -47,8 +50,10 @@ async def gather(
 
 
 class _Gathering:
-    def __init__(self, source: ObjectSource, kinds: Mapping[str, Kind], namespace: str) -> None:
-        self._source, self._kinds, self._namespace = source, kinds, namespace
+    def __init__(
+        self, source: ObjectSource, kinds: Mapping[str, Kind], namespace: str, queues: QueueReader
+    ) -> None:
+        self._source, self._kinds, self._namespace, self._queues = source, kinds, namespace, queues
         self._facts = Facts(namespace, saw_all_workloads=source.complete)
         self._absent = "does not exist" if source.complete else "is not in the files"
         self._pod_unit: PodUnit | None = None
@@ -78,6 +83,7 @@ class _Gathering:
             facts.workload = self._chosen(workloads, found)
             workload = by_name[facts.workload.name]
             facts.priority = msgspec.convert(dig(workload, "spec", "priority"), int | None)
+            await self._queues.judge(facts, workload, facts.workload)
             await self._read_history(Found(WORKLOADS, workload))
         return facts
 

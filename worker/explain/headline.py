@@ -7,6 +7,7 @@ from worker.api import keys
 from worker.api.workload import Condition, Workload
 from worker.explain.facts import Facts, has_queue_label
 from worker.explain.merge import Merge
+from worker.explain.queueing.never import Never
 from worker.lifecycle.status import failed_to_start
 from worker.podset.problems import MissingFlavor, Problem, describe
 
@@ -59,6 +60,8 @@ def of_workload(facts: Facts, workload: Workload, merge: Merge) -> Headline:
         return Headline("evicted", "is held while its Workload is being deleted.")
     if not workload.active:
         return _deactivated(workload)
+    if facts.never:
+        return never_runs(facts.never).then(_earlier_eviction(workload))
     if evicted := workload.holding("Evicted"):
         return _evicted(workload, evicted)
     if workload.admitted:
@@ -117,6 +120,15 @@ def finished(reason: str, message: str = "") -> Headline:
 def running(workload: Workload) -> Headline:
     unready = "" if workload.holding("PodsReady") else "; not all its pods are known to be ready"
     return Headline("running", f"is running on quota from {cluster_queue(workload)}{unready}.")
+
+
+def never_runs(never: Never) -> Headline:
+    return Headline("stuck", because("will never run as things stand", never.cause)).then(never.remedy)
+
+
+def _earlier_eviction(workload: Workload) -> str:
+    evicted = workload.holding("Evicted")
+    return because(f"It was evicted ({evicted.reason})", evicted.message) if evicted else ""
 
 
 def cluster_queue(workload: Workload) -> str:

@@ -1,12 +1,16 @@
-"""The one answer that the terminal, the JSON and the page all show. Its fields are `-o json`."""
+"""The one answer that the terminal, the JSON and the page all show."""
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from worker.api.workload import Check
 from worker.explain.facts import Facts, Moment, spelled
 from worker.explain.headline import State, of_labels, of_workload
 from worker.explain.merge import merge_of
 from worker.explain.next_step import NextStep, next_step_of
+from worker.explain.queueing.shown import standing_fields
+from worker.explain.queueing.standing import Standing
 from worker.explain.timeline import timeline_of
 from worker.explain.values import PodSetValues, pod_set_values
 from worker.explain.wording import Wording
@@ -29,6 +33,12 @@ class Explanation(Struct, frozen=True, rename="camel"):
     admission_checks: list[Check]
     pod_sets: list[PodSetValues]
     timeline: list[Moment]
+    standing: Standing | None = None  # `as_json` has what of it is promised.
+
+    def as_json(self) -> dict[str, object]:
+        fields: dict[str, object] = msgspec.to_builtins(replace(self, standing=None))
+        del fields["standing"]
+        return fields | standing_fields(self.standing)
 
     @property
     def particulars(self) -> dict[str, str]:
@@ -59,11 +69,11 @@ def explanation_of(facts: Facts) -> Explanation:
     )
     if seen and step:
         wording = Wording(facts, seen, step, merge)
-        (state, predicate, advice), notes = wording.opening(), wording.notes()
+        said, notes = wording.opening(), wording.notes()
     else:
-        state, predicate, advice = (
-            of_workload(facts, workload, merge) if workload and merge else of_labels(facts)
-        )
+        said = of_workload(facts, workload, merge) if workload and merge else of_labels(facts)
+    state, predicate, advice = said
+    standing = facts.standing or (Standing(facts.demand, never=facts.never) if facts.demand else None)
     return Explanation(
         summary=f"{facts.subject} {predicate}{advice}",
         state=state,
@@ -79,4 +89,5 @@ def explanation_of(facts: Facts) -> Explanation:
         admission_checks=list(workload.checks) if workload else [],
         pod_sets=pod_set_values(merge.resolution) if merge else [],
         timeline=timeline_of(facts),
+        standing=standing,
     )

@@ -57,6 +57,6 @@ def explain(
     if output == "table":
         print_blocks(explanation_lines(each, Layout.of_stdout()) for each in found)
     elif found or not files.faults:
-        print_json(found[0] if words else found)
+        print_json(found[0].as_json() if words else [each.as_json() for each in found])
     print_faults(files.faults, found=bool(found))
     raise typer.Exit(2 if files.faults else 0)
