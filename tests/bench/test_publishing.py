@@ -19,6 +19,7 @@ CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 class Calls(asyncio.Queue):
     async def publish(self, collection, changes, waited):
         self.put_nowait((collection, waited))
+        return True
 
 
 async def test_an_admission_goes_first_and_is_timed_from_itself():

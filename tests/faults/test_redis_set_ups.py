@@ -92,6 +92,48 @@ async def test_a_full_redis_loses_nothing(start_usher, submit, queued):
         await eventually(usher.ready)
 
 
+async def test_deleting_jobs_drains_a_full_redis(start_usher, submit, queued):
+    bulky = a_job()
+    bulky["spec"]["template"]["metadata"] = {"labels": {f"label-{n}": "x" * 60 for n in range(180)}}
+    async with (
+        redis_server() as server,
+        client_of(server) as client,
+        start_usher("run", "--redis-url", server.url) as usher,
+    ):
+        known = await queued("known")
+        fillers = [
+            await submit(bulky | {"metadata": bulky["metadata"] | {"name": f"filler-{n}"}}) for n in range(30)
+        ]
+        for filler in fillers:
+            await filler.workload()
+        await client.config_set("maxmemory", (await client.info("memory"))["used_memory"] - 400_000)
+        new = await submit(a_job("new"))
+        await eventually(lambda: usher.logs("Redis is full"))
+        await known.start()
+        assert not await new.workloads()
+
+        for filler in fillers:
+            await filler.delete()
+        await new.start()
+        await eventually(usher.ready)
+
+
+async def test_a_job_too_large_for_a_snapshot_lives_on_reads(start_usher, submit):
+    manifest = a_job(grace=600)
+    manifest["spec"]["template"]["metadata"] = {"annotations": {f"note-{n}": "x" for n in range(3000)}}
+    async with (
+        redis_server() as server,
+        client_of(server) as client,
+        start_usher("run", "--redis-url", server.url) as usher,
+    ):
+        job = await submit(manifest)
+        await job.run()
+        assert await client.memory_usage(f"{usher.logs('started')[0]['prefix']}:bodies", samples=0) < 20_000
+        await job.evict()
+        await job.finish_pods(await job.terminating(1))
+        await job.released()
+
+
 async def test_a_failover_that_loses_an_admission(start_usher, queued):
     async with (
         sentinel_group() as group,

@@ -2,17 +2,28 @@
 
 from enum import StrEnum
 
+import msgspec
 from msgspec.structs import replace
 
 from worker.api.placement import Placement
 from worker.api.podset import PodSet
-from worker.api.workload import Check, Condition, Workload
-from worker.text import digest
+from worker.api.workload import Check, Condition, OwnerReference, Workload
+from worker.text import cut, digest
 from worker.unit.annotations import Applied
 from worker.unit.owner import Owner
 from worker.unit.pod import Pod
 
 Snapshot = Owner | Workload | Pod
+
+SNAPSHOT_BYTES = 16 * 1024
+_NAME_BYTES = 253
+_POD_SETS = 32  # More than any Kueue lets a Workload have.
+
+
+class Outline(msgspec.Struct, frozen=True, tag="x"):
+    """In place of a snapshot that is too large: just what a live read goes by. Nothing is decided from it."""
+
+    of: Snapshot
 
 
 class Standing(StrEnum):
@@ -39,6 +50,27 @@ def standing(snapshot: Snapshot) -> Standing:
             owes = snapshot.evicted or snapshot.deleting
             return Standing.WORKLOAD_OWES_QUOTA if owes else Standing.WORKLOAD_RESERVED
     return Standing.OTHER
+
+
+def encoded(observed: Snapshot) -> bytes:
+    """At most `SNAPSHOT_BYTES`, whatever the object holds."""
+    whole = msgspec.msgpack.encode(trimmed(observed))
+    return whole if len(whole) <= SNAPSHOT_BYTES else msgspec.msgpack.encode(Outline(_outlined(observed)))
+
+
+def _outlined(observed: Snapshot) -> Snapshot:
+    identity = observed.name, observed.uid, observed.version
+    match observed:
+        case Owner():
+            return Owner(observed.namespace, *identity)
+        case Workload(owner=owner):
+            # Once its owner is gone, only these tell which pods still use its quota.
+            names = (cut(each.name, _NAME_BYTES) for each in observed.pod_sets[:_POD_SETS])
+            pod_sets = tuple(PodSet(name, 0, Placement()) for name in names)
+            reference = owner and OwnerReference("", "", "", cut(owner.uid, _NAME_BYTES))
+            return Workload(observed.namespace, *identity, pod_sets, owner=reference)
+        case Pod():
+            return Pod(*identity, exited=observed.exited)
 
 
 def trimmed(observed: Snapshot) -> Snapshot:

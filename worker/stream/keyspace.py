@@ -18,14 +18,14 @@ from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from worker import metrics
 from worker.kinds.kind import Kind
-from worker.lifecycle.snapshots import Snapshot, Standing
+from worker.lifecycle.snapshots import Outline, Snapshot, Standing
 from worker.stream.connection import StreamError, cause_of
 from worker.stream.passes import Backoff
 
 T = TypeVar("T")
 
 WORKLOAD_COLLECTION = "workloads"
-STORED_TYPES = (Snapshot, Standing, Backoff)
+STORED_TYPES = (Snapshot | Outline, Standing, Backoff)
 
 _KEYS = (
     "bodies",

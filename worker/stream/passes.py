@@ -8,11 +8,11 @@ from msgspec import Struct
 
 from worker.api.names import Key
 from worker.api.workload import Workload
-from worker.lifecycle.snapshots import Snapshot
+from worker.lifecycle.snapshots import Outline, Snapshot
 from worker.unit.owner import Owner
 from worker.unit.pod import Pod
 
-_decode_snapshot = msgspec.msgpack.Decoder(Snapshot).decode
+_decode_snapshot = msgspec.msgpack.Decoder(Snapshot | Outline).decode
 
 
 class Stream(Enum):
@@ -40,6 +40,7 @@ class View(Struct):
     now: float
     backoff: Backoff | None = None
     due: bool = False  # The backoff's delay is over.
+    incomplete: bool = False  # Some snapshot is only an outline, or unreadable. Decide nothing from any.
     owner: Owner | None = None
     outdated: bool = False  # A start has written a newer owner than this snapshot.
     workloads: list[Workload] = []
@@ -50,6 +51,8 @@ class View(Struct):
     def add(self, body: bytes) -> None:
         header, _, encoded = body.partition(b"\n")
         snapshot = _decode_snapshot(encoded)
+        if isinstance(snapshot, Outline):
+            self.incomplete, snapshot = True, snapshot.of
         if isinstance(snapshot, Owner):
             self.owner, self.outdated = snapshot, header.startswith(b"x")
         elif isinstance(snapshot, Workload):

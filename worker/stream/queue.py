@@ -147,7 +147,7 @@ def _view(now: float, backoff: bytes, due: int, *bodies: bytes) -> View:
         try:
             view.add(body)
         except ValueError:
-            view.due = True  # Which sends the pass to live reads.
+            view.incomplete = True
     return view
 
 

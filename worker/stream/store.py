@@ -8,10 +8,8 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-import msgspec
-
 from worker.api.names import Key
-from worker.lifecycle.snapshots import Snapshot, standing, trimmed
+from worker.lifecycle.snapshots import Snapshot, encoded, standing
 from worker.stream.keyspace import Keyspace
 
 
@@ -45,8 +43,7 @@ class SnapshotChange(NamedTuple):
 
     @classmethod
     def storing(cls, id_: str, as_of: str, key: Key, observed: Snapshot) -> "SnapshotChange":
-        body = msgspec.msgpack.encode(trimmed(observed))
-        return cls(id_, as_of, observed.version, standing(observed).value, str(key), body)
+        return cls(id_, as_of, observed.version, standing(observed).value, str(key), encoded(observed))
 
 
 class Store:
@@ -67,10 +64,10 @@ class Store:
         )
         self._in_doubt = False
 
-    async def publish(self, collection: str, changes: Iterable[SnapshotChange], waited: float = 0) -> None:
-        await self._counted(
-            "publish", collection, [int(waited * 1000), *(field for change in changes for field in change)]
-        )
+    async def publish(self, collection: str, changes: Iterable[SnapshotChange], waited: float = 0) -> bool:
+        """False if Redis is full. It has then taken every removal, and may have left other changes out."""
+        args = [int(waited * 1000), *(field for change in changes for field in change)]
+        return bool(await self._counted("publish", collection, args) != b"full")
 
     async def newest(self, collection: str) -> int:
         return int(await self._counted("newest", collection, []) or 0)

@@ -17,11 +17,14 @@ T = TypeVar("T")
 
 BUFFER = 256
 IDLE_SECONDS = 1  # So that lost writes are noticed even when nothing changes.
+FULL = "Redis has reached its maxmemory, so new jobs wait. Delete jobs, or raise maxmemory"
 
 
 class Publisher:
     def __init__(self, store: Store) -> None:
         self.failure: StreamError | None = None
+        self.full = False
+        self.room_again = asyncio.Event()  # What a full Redis left out can now be listed.
         self._store = store
         self._buffer: asyncio.Queue[tuple[str, SnapshotChange, float]] = asyncio.Queue(BUFFER)
         self._clock = asyncio.get_running_loop().time
@@ -49,7 +52,12 @@ class Publisher:
             await self.publish(WORKLOAD_COLLECTION, [], self._clock())
 
     async def publish(self, collection: str, changes: list[SnapshotChange], seen_at: float) -> None:
-        await self.persist(lambda: self._store.publish(collection, changes, self._clock() - seen_at))
+        room = await self.persist(lambda: self._store.publish(collection, changes, self._clock() - seen_at))
+        if room and self.full:
+            self.room_again.set()
+        elif not (room or self.full):
+            log.warning("Redis is full", error=FULL)
+        self.full = not room
 
     async def persist(self, call: Callable[[], Awaitable[T]]) -> T:
         """Wait for Redis for as long as it takes."""

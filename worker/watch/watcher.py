@@ -18,7 +18,7 @@ from worker.stream.heartbeat import Heartbeat
 from worker.stream.keyspace import Keyspace
 from worker.stream.store import LostWrites, Store
 from worker.watch.collection import Collection, collections_of
-from worker.watch.publisher import Publisher
+from worker.watch.publisher import FULL, Publisher
 
 log = structlog.get_logger()
 
@@ -44,7 +44,7 @@ class Watcher:
         self._store = Store(keyspace, name)
         self._heartbeat = Heartbeat(keyspace, name)
         self._session: Session | None = None
-        for reason in (*_REASONS.values(), "expired", "hourly", "namespaces"):
+        for reason in (*_REASONS.values(), "expired", "hourly", "namespaces", "redis_was_full"):
             metrics.RELISTS.labels(reason)
 
     async def prepare(self) -> None:
@@ -103,7 +103,10 @@ class Session:
         self._clock = asyncio.get_running_loop().time
 
     def obstacles(self) -> list[str]:
-        failures = (self._publisher.failure, *(follower.failure for follower in self._collections.values()))
+        failures = (
+            self._publisher.failure or (self._publisher.full and FULL),
+            *(follower.failure for follower in self._collections.values()),
+        )
         return sorted({str(failure) for failure in failures if failure}) or (
             [] if self._synced else ["still listing"]
         )
@@ -121,6 +124,7 @@ class Session:
             tasks.create_task(self._publisher.keep_publishing())
             tasks.create_task(self._publisher.keep_counting())
             tasks.create_task(self._keep_queueing_every_key())
+            tasks.create_task(self._keep_filling_in())
             for collection, follower in self._collections.items():
                 tasks.create_task(self._publish(collection, follower.events()))
             await self._catalog.changed.wait()
@@ -139,8 +143,22 @@ class Session:
                     await rescoped.wait()
             metrics.RELISTS.labels("namespaces" if rescoped.is_set() else "hourly").inc()
             rescoped.clear()
-            for collection, follower in self._collections.items():
-                await self._publish(collection, follower.until_listed())
+            await self._list_again()
+
+    async def _keep_filling_in(self) -> NoReturn:
+        """Each snapshot that a full Redis left out queues its key as it arrives."""
+        while True:
+            await self._publisher.room_again.wait()
+            self._publisher.room_again.clear()
+            metrics.RELISTS.labels("redis_was_full").inc()
+            began = self._clock()
+            await self._list_again()
+            # At the brim, each listing fills it again.
+            await asyncio.sleep(1 + 3 * (self._clock() - began))
+
+    async def _list_again(self) -> None:
+        for collection, follower in self._collections.items():
+            await self._publish(collection, follower.until_listed())
 
     async def _publish(self, collection: Collection, events: AsyncGenerator[Event]) -> None:
         name, publisher, stored, listed = collection.name, self._publisher, 0, False

@@ -93,7 +93,12 @@ class _Pass:
             )
 
     async def _converge(self) -> PassResult:
-        if self._view.due or not self._reader.has_snapshots or self._has_doubtful_pods():
+        if (
+            self._view.due
+            or self._view.incomplete
+            or not self._reader.has_snapshots
+            or self._has_doubtful_pods()
+        ):
             await self._read_live()
         elif self._view.outdated:
             return PassResult(backoffs.recheck(self._view, "outdated"))

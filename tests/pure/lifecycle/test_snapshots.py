@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from tests.pure.lifecycle.builders import COMPLETE, NAME, Scene, declared
-from worker.lifecycle.snapshots import standing
+from worker.lifecycle.snapshots import SNAPSHOT_BYTES, Outline, Snapshot, encoded, standing
 
 SECRET = "hunter2"
 TOKEN = {"token": SECRET}
@@ -85,3 +85,45 @@ def test_the_standing_of_each_object(situation, letters):
 def test_a_snapshot_still_names_the_workload_that_started_it():
     owner = Scene(pod_metadata={"annotations": TOKEN}).running().observed(live=False).owner
     assert owner.pod_sets[0].placement.workload == NAME
+
+
+MANY = {f"key-{number}": "value" for number in range(3000)}
+TOLERATIONS = [{"key": key, "operator": "Exists"} for key in MANY]
+HUGE = {"key": "x" * 200_000}
+
+OVERSIZED = {
+    "annotations": lambda: Scene(pod_metadata={"annotations": MANY}),
+    "labels": lambda: Scene(pod_metadata={"labels": MANY}),
+    "a selector": lambda: Scene(pod={"nodeSelector": MANY}),
+    "tolerations": lambda: Scene(pod={"tolerations": TOLERATIONS}),
+    "podSetUpdates": lambda: Scene().admitted(checks={"c": [{"name": "main", "annotations": HUGE}]}),
+    "provreq annotations": lambda: Scene(annotations={f"provreq.kueue.x-k8s.io/{key}": "" for key in MANY}),
+    "a record": lambda: Scene().annotated("usher/seats", HUGE["key"]),
+    "a pod's owners": lambda: Scene.gated().pod(
+        "p",
+        metadata={"ownerReferences": [{"apiVersion": "v1", "kind": "K", "name": "n", "uid": HUGE["key"]}]},
+    ),
+}
+
+
+def snapshots_of(scene):
+    seen = scene.observed()
+    bodies = [encoded(each) for each in (seen.owner, *seen.workloads, *seen.pods)]
+    assert max(map(len, bodies)) <= SNAPSHOT_BYTES
+    return [msgspec.msgpack.decode(body, type=Snapshot | Outline) for body in bodies]
+
+
+@pytest.mark.parametrize("situation", OVERSIZED.values(), ids=list(OVERSIZED))
+def test_what_would_pass_the_bound_is_only_outlined(situation):
+    assert Outline in map(type, snapshots_of(situation()))
+
+
+def test_one_huge_annotation_leaves_the_snapshots_whole():
+    assert Outline not in map(type, snapshots_of(Scene(pod_metadata={"annotations": HUGE}).running()))
+
+
+def test_a_workloads_outline_still_tells_whose_pods_use_its_quota():
+    scene = OVERSIZED["labels"]().running()
+    (whole,), outline = scene.observed().workloads, snapshots_of(scene)[1].of
+    assert (outline.name, outline.owner.uid) == (whole.name, whole.owner.uid)
+    assert [each.name for each in outline.pod_sets] == ["main"]

@@ -1,4 +1,5 @@
 -- A watcher starts over. ARGV: watcher, count, and "wipe" if etcd was restored, which makes every version wrong.
+past_maxmemory() -- Its listing is what removes the jobs that were deleted meanwhile.
 if ARGV[3] == 'wipe' then
   redis.call('DEL', bodies, index, counters, state)
   for i = 12, #KEYS do

@@ -6,7 +6,8 @@
 -- marks:      "<stream letter><key>" -> the entry that waits for the key, until a worker reads its snapshots
 -- delayed:    key, scored by when it is due. backoffs: key -> why. stuck: keys, in lexical order
 -- counters:   watcher -> its number of calls. heartbeats: "<role> <name>", scored by time
--- state:      "synced" once every resource was listed, and each collection's "swept" and "newest" version
+-- state:      "synced" once every resource was listed, each collection's "swept" and "newest" version,
+--             and "overdraft": the bytes stored since Redis became full
 -- KEYS[12..]: a collection's versions: "<id> <version up to which its body, or its absence, is known>", in lexical order
 local bodies, index, marks = KEYS[1], KEYS[2], KEYS[5]
 local streams = { u = KEYS[3], b = KEYS[4] }
@@ -99,14 +100,25 @@ local function view_of(letter, entry, key)
   return view
 end
 
+-- A full Redis refuses a script's first write if that could take memory, and none after it.
+local function past_maxmemory()
+  redis.call('HDEL', state, '')
+end
+
 -- Every watcher call passes here. Any other count means that Redis has lost writes.
+-- Also returns whether Redis is full. The script can write all the same, as it must to remove anything.
 local function count_call(watcher, count)
   local stored = tonumber(redis.call('HGET', counters, watcher))
   if stored ~= count and stored ~= count + 1 then
     return false
   end
-  redis.call('HSET', counters, watcher, whole(count + 1))
-  return true
+  local reply = redis.pcall('HSET', counters, watcher, whole(count + 1))
+  if type(reply) == 'number' then
+    return true, false
+  end
+  past_maxmemory()
+  redis.call('HSET', counters, watcher, whole(count + 1)) -- Any other error comes again.
+  return true, true
 end
 
 local function forget(id)

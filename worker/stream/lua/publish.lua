@@ -1,16 +1,37 @@
 -- Store or remove snapshots of one collection, unless newer ones are there, and queue the keys that changed.
 -- ARGV: watcher, count, milliseconds since the changes were seen;
 -- then for each: id, as_of, version, standing, key, snapshot (empty to remove).
-if not count_call(ARGV[1], tonumber(ARGV[2])) then
+-- Returns 'full' if Redis is, and changes may have been left out.
+local counted, full = count_call(ARGV[1], tonumber(ARGV[2]))
+if not counted then
   return false
 end
 if #ARGV == 3 then
-  return 1
+  if not full then
+    redis.call('HDEL', state, 'overdraft')
+  end
+  return full and 'full' or 1
 end
 local versions = KEYS[12]
 local swept, newest = version_of('swept', versions), ''
 local seen_at = whole(now_ms() - tonumber(ARGV[3]))
 local changed = {}
+
+-- A full Redis takes no new job. Those that it has go on, or none would ever finish and make room.
+local OVERDRAFT_BYTES, ENTRY_BYTES = 8 * 1024 * 1024, 500
+local function fits(id, key, snapshot)
+  local old = redis.call('HGET', bodies, id)
+  if not old and (snapshot == '' or #ids_of(key, 'z') == 0) then
+    return false
+  end
+  local growth = #snapshot - (old and #string.match(old, '\n(.*)') or -ENTRY_BYTES)
+  local overdraft = math.max((tonumber(redis.call('HGET', state, 'overdraft')) or 0) + growth, 0)
+  if overdraft > OVERDRAFT_BYTES then
+    return false
+  end
+  redis.call('HSET', state, 'overdraft', whole(overdraft))
+  return true
+end
 
 local function store(id, version, standing, key, snapshot)
   local old = redis.call('HGET', bodies, id)
@@ -38,7 +59,8 @@ for i = 4, #ARGV, 6 do
   -- A removal counts even from before a sweep, whose watcher may have died halfway.
   local member = redis.call('ZRANGEBYLEX', versions, '[' .. id .. ' ', '(' .. id .. '!')[1]
   local known = member and string.sub(member, #id + 2) or ''
-  if not older(as_of, known) and (removal or not older(as_of, swept)) then
+  local is_news = not older(as_of, known) and (removal or not older(as_of, swept))
+  if is_news and (not full or fits(id, ARGV[i + 4], ARGV[i + 5])) then
     if redis.call('ZADD', versions, 0, id .. ' ' .. as_of) == 1 and member then
       redis.call('ZREM', versions, member)
     end
@@ -53,4 +75,4 @@ end
 raise_version('newest', versions, newest)
 keep({ bodies, index, versions })
 enqueue_changed(changed)
-return 1
+return full and 'full' or 1

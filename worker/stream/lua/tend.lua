@@ -1,5 +1,6 @@
 -- A worker's chores: renew its entries, queue the keys that are due, and notice lost entries.
 -- ARGV: worker, "1" to make stuck keys due now, then for each entry held: stream letter, entry.
+past_maxmemory() -- A key that is due only moves.
 for i = 3, #ARGV, 2 do
   redis.pcall('XCLAIM', streams[ARGV[i]], GROUP, ARGV[1], 0, ARGV[i + 1], 'JUSTID')
 end
