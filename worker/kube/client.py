@@ -11,13 +11,14 @@ import tenacity
 from worker import metrics
 from worker.kube.errors import ApiError, KubeError, Unreachable
 from worker.kube.resources import Resource
-from worker.kube.transport import HttpRequest, Reply, Transport, open_transport
+from worker.kube.transport import HttpRequest, Reply, TooLong, Transport, open_transport
 
 Object = dict[str, Any]
 
 ATTEMPTS = 4
 LONGEST_RETRY_AFTER = 10  # A longer wait belongs in the delay set, not in one of a worker's slots.
 PAGE = 250
+PAGE_BYTES = 4 * 2**20
 
 _JSON = "application/json"
 _METADATA_ONLY = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
@@ -93,13 +94,24 @@ class Kube:
     async def pages(
         self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = "", size: int = PAGE
     ) -> AsyncGenerator[Object]:
-        """One consistent listing, a page at a time. A built-in resource's items carry no kind."""
-        params = {"limit": str(size), **_selectors(labels, fields)}
+        """One consistent listing, a page at a time. A built-in resource's items carry no kind.
+
+        The server limits a page by count alone. So one that passes `PAGE_BYTES` is dropped, and a shorter
+        one asked for. The count then follows the size of the objects, and aims at half of that.
+        """
+        params, limit = _selectors(labels, fields), size
         while True:
-            page = await self.call(
-                "list", resource.name, HttpRequest("GET", resource.path(namespace), params, {})
-            )
+            query, most_bytes = {"limit": str(limit), **params}, PAGE_BYTES if limit > 1 else 0
+            request = HttpRequest("GET", resource.path(namespace), query, {}, most_bytes=most_bytes)
+            try:
+                page = await self.call("list", resource.name, request)
+            except TooLong:
+                limit = max(limit // 64, 1)
+                continue
             page["items"] = page.get("items") or []
+            if page["metadata"].get("continue"):
+                fitting = limit * PAGE_BYTES // (2 * len(msgspec.json.encode(page)))
+                limit = max(min(fitting, 4 * limit, size), 1)
             yield page
             if not (token := page["metadata"].get("continue")):
                 return
@@ -208,6 +220,9 @@ class Kube:
             reply = await self._transport.send(request)
         except Unreachable:
             metrics.KUBE_REQUESTS.labels(verb, label, "none").inc()
+            raise
+        except TooLong:
+            metrics.KUBE_REQUESTS.labels(verb, label, 200).inc()
             raise
         metrics.KUBE_REQUESTS.labels(verb, label, reply.code).inc()
         return _decode(reply)

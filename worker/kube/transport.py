@@ -34,6 +34,11 @@ class HttpRequest(NamedTuple):
     params: Mapping[str, str]
     headers: Mapping[str, str]
     body: bytes | None = None
+    most_bytes: int = 0  # Of the reply, if there is a limit. A longer one is cut off, with `TooLong`.
+
+
+class TooLong(Exception):
+    pass
 
 
 class Reply(NamedTuple):
@@ -121,7 +126,7 @@ class HttpTransport:
                 self._pool.session() as session,
                 await self._open(session, request, deadlines) as response,
             ):
-                return await _whole(response)
+                return await _whole(response, request.most_bytes)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise await self._unreachable(error) from error
         finally:
@@ -261,8 +266,16 @@ def _cause(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-async def _whole(response: aiohttp.ClientResponse) -> Reply:
+async def _whole(response: aiohttp.ClientResponse, most_bytes: int = 0) -> Reply:
     retry_after = response.headers.get("Retry-After", "")
-    return Reply(
-        response.status, await response.read(), float(retry_after) if retry_after.isdecimal() else 0.0
-    )
+    body = await (_at_most(response.content, most_bytes) if most_bytes else response.read())
+    return Reply(response.status, body, float(retry_after) if retry_after.isdecimal() else 0.0)
+
+
+async def _at_most(content: aiohttp.StreamReader, most_bytes: int) -> bytes:
+    chunks, length = [], 0
+    async for chunk in content.iter_any():
+        if (length := length + len(chunk)) > most_bytes:
+            raise TooLong
+        chunks.append(chunk)
+    return b"".join(chunks)
