@@ -85,14 +85,14 @@ class Resources(Struct, rename="camel"):
 
     def requested(self) -> dict[str, Fraction]:
         """As Kubernetes adds them up, but for the overhead, which only a real pod shows."""
-        running: Counter[str] = Counter()
-        starting: Counter[str] = Counter()
+        running: Any = Counter()  # Of fractions, for which it has no type.
+        starting: Any = Counter()
         for container in self.init_containers or ():
-            with_it = running + Counter(container.needs.requested())
-            starting |= with_it
-            running = with_it if container.is_sidecar else running
+            for name, amount in container.needs.requested().items():
+                starting[name] = max(starting[name], running[name] + amount)
+                running[name] += amount if container.is_sidecar else 0
         for container in self.containers or ():
-            running += Counter(container.needs.requested())
+            running.update(container.needs.requested())
         whole_pod = self.resources or _NOTHING
         total = by_value(whole_pod.limits) | (running | starting) | by_value(whole_pod.requests)
         return {name: Fraction(amount) for name, amount in total.items()}

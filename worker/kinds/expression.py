@@ -6,6 +6,7 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
+from worker.kinds.extent import MOST_READ, has_more_values
 from worker.kinds.inputs import selected, selection_of
 
 Scope = dict[str, Any]  # Variables, by name.
@@ -57,6 +58,8 @@ class Expression:
         """A list or a map may be shared with other callers: copy it to change it."""
         inputs = {name: selected(scope[name], read) for name, read in self._reads.items()}
         if len(key := repr(inputs)) > SMALL_CHARACTERS:
+            if has_more_values(inputs, MOST_READ):
+                raise ExpressionError(f"{self.field}: it would read over {MOST_READ} fields and list items")
             return self.evaluate(inputs)
         if key not in self._answers:
             if len(self._answers) == REMEMBERED:

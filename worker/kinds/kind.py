@@ -12,7 +12,7 @@ from worker.api.placement import placement_of
 from worker.api.podset import PodSet, pod_set_of
 from worker.api.pointer import Op, dig
 from worker.api.workload import Metadata, Workload, provisioning_of
-from worker.kinds import limits
+from worker.kinds import extent, limits
 from worker.kinds.adapters import ADAPTERS
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.consistency import check_consistency, has_one_pod_set, hold_of
@@ -103,16 +103,19 @@ class Kind:
         # An ignored owner is read too: it may have come to be so while its Workload holds quota.
         ignored = attempt(lambda: _holds(self._ignore, scope), False)
         outcome = attempt(lambda: self._outcome(scope), None)
+        oversize = self.oversize(obj)
         owner = replace(
             self._identity(obj, metadata),
             ignored=ignored,
             outcome=outcome,
-            refusal="" if ignored else attempt(lambda: self._refusal(metadata, scope), ""),
+            refusal="" if ignored else oversize or attempt(lambda: self._refusal(metadata, scope), ""),
             # If the status cannot say, the pods must. Where they cannot either, the quota stays.
             active=attempt(lambda: _holds(self._active, scope), self.declaration.pods is None),
             details=Details(obj, [], self._outcome_message(scope) if outcome else ""),
         )
         try:
+            if oversize:
+                raise Refusal(oversize)
             if self.references:
                 owner = self._sized_by_reference(obj, self.hold.read(owner), referred, workloads)
             else:
@@ -130,11 +133,29 @@ class Kind:
 
     def drafts(self, obj: Object, referred: Object | None = None) -> list[PodSetDraft]:
         """Raises `Refusal` or ValueError. A draft may also carry a refusal, which its `entry` raises."""
+        self._check_extent(obj)
+        return self._drafts(obj, referred)
+
+    def oversize(self, obj: Object) -> str:
+        """Why it is too large to be sized, if it is. Only its metadata, hold and status are then read."""
+        try:
+            self._check_extent(obj)
+        except Refusal as error:
+            return str(error)
+        return ""
+
+    def _check_extent(self, obj: Object) -> None:
+        for reader in self._pod_sets:
+            reader.check_extent(obj)
+        if self._pod_sets or self.declaration.adapter:
+            extent.check_object(obj)
+
+    def _drafts(self, obj: Object, referred: Object | None) -> list[PodSetDraft]:
         if referred is not None:
+            extent.check_object(referred)
             obj = obj | {REFERRED: self.adapter.referred(obj, referred)}
-        drafts = self.adapter.drafts(
-            obj, [draft for reader in self._pod_sets for draft in reader.drafts(obj)]
-        )
+        declared = extent.few(draft for reader in self._pod_sets for draft in reader.drafts(obj))
+        drafts = self.adapter.drafts(obj, declared)
         return self._overlays.over_drafts(obj, drafts) if self._overlays else drafts
 
     def warnings(self, obj: Object) -> list[str]:
@@ -244,7 +265,7 @@ class Kind:
         )
 
     def _sized(self, obj: Object, owner: Owner, referred: Object | None = None) -> Owner:
-        drafts = self.drafts(obj, referred)
+        drafts = self._drafts(obj, referred)
         try:
             limits.check_pod_sets(drafts, least=0 if self.by_pod else 1)
             entries, refusal = [draft.entry() for draft in drafts], ""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from worker.api.placement import Placement, placement_of
 from worker.api.pointer import Steps, dig, pointer
 from worker.api.requests import covered
+from worker.kinds import extent
 from worker.kinds.declaration import PodSetRule
 from worker.kinds.draft import PodSetDraft
 from worker.kinds.expression import Expression, Scope
@@ -54,6 +55,11 @@ class PodSetReader:
             )
             for index, extra in enumerate(rule.extra_containers)
         ]
+
+    def check_extent(self, obj: dict[str, Any]) -> None:
+        """Raises `Refusal`."""
+        if (path := self._rule.for_each) and isinstance(items := dig(obj, *path.split(".")), list | dict):
+            extent.check_items(path, items)
 
     def drafts(self, obj: dict[str, Any]) -> Iterator[PodSetDraft]:
         for base, scope in self._items(obj):

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from worker.api.pointer import Steps, dig, pointer
+from worker.kinds import extent
 from worker.kinds.declaration import Declaration, PodSetRule, Wrapped
 from worker.kinds.draft import PodSetDraft, Refusal
 from worker.kinds.expression import Expression, Scope
@@ -50,16 +51,17 @@ class WrappedReader(PodSetReader):
             self._listed = Expression(f"{field}.wrapped.listed", wrapped.listed, (list,), *self._variables)
 
     def drafts(self, obj: Object) -> Iterator[PodSetDraft]:
-        drafts = [
-            (self._name(scope) if self._name else self._rule.name or "", replace(draft, item=item))
+        drafts = extent.few(
+            replace(draft, name=self._name(scope) if self._name else self._rule.name or "", item=item)
             for item, scope in self._items(obj)
             if self._when(scope)
             for draft in self._of_item(obj, item, scope)
-        ]
-        for number, (prefix, draft) in enumerate(drafts):
-            yield replace(draft, name=f"{prefix.lower()}-{number}")
+        )
+        extent.check_value([draft.template for draft in drafts])  # One can be listed many times.
+        for number, draft in enumerate(drafts):
+            yield replace(draft, name=f"{draft.name.lower()}-{number}")
 
-    def _of_item(self, obj: Object, item: Steps, scope: Scope) -> list[PodSetDraft]:
+    def _of_item(self, obj: Object, item: Steps, scope: Scope) -> Iterator[PodSetDraft]:
         """Those that the job lists come first and in its order, which is the order of their overlays."""
         steps = [*item, *self._rule.template.split(".")]
         inner = without_nulls(dig(obj, *steps))
@@ -71,12 +73,11 @@ class WrappedReader(PodSetReader):
         if kind and not listed:
             self._check_unlisted(kind.declaration.resource, sized)
         by_root = {draft.site.root: draft for draft in sized}
-        drafts = []
         for each in listed:
             path = [*item, *(field or int(index) for index, field in _STEP.findall(each.path))]
             known = pointer(path) in by_root
-            drafts.append(by_root.pop(pointer(path)) if known else self._plain(obj, path, each.count))
-        return [*drafts, *by_root.values()]
+            yield by_root.pop(pointer(path)) if known else self._plain(obj, path, each.count)
+        yield from by_root.values()
 
     def _sized(self, obj: Object, steps: Steps, inner: Object, kind: Wrappable) -> list[PodSetDraft]:
         declaration = kind.declaration

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from worker.api.pointer import dig
+from worker.kinds import extent
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.draft import PodSetDraft, Refusal
 from worker.kinds.flink.conf import Conf, mebibytes, pairs
@@ -60,6 +61,7 @@ def _draft(obj: Object, conf: Conf, role: str) -> PodSetDraft:
     if selector := conf.mapping(f"kubernetes.{role}.node-selector"):
         pod["nodeSelector"] = (pod.get("nodeSelector") or {}) | selector
     if tolerations := conf.items(f"kubernetes.{role}.tolerations"):
+        extent.check_items(f"kubernetes.{role}.tolerations", tolerations)
         pod["tolerations"] = [*(pod.get("tolerations") or ()), *map(_toleration, tolerations)]
     pod["containers"] = _with_resources(pod.get("containers") or [], _resources(spec, conf, role))
     count, needed = (_job_managers(spec, conf), 1) if role == "jobmanager" else _task_managers(spec, conf)

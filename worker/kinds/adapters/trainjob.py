@@ -5,6 +5,7 @@ from typing import Any
 from worker.api import keys
 from worker.api.pointer import dig
 from worker.api.schema import LIST_KEYS
+from worker.kinds import extent
 from worker.kinds.adapters.base import Adapter
 
 Object = dict[str, Any]
@@ -25,9 +26,11 @@ class TrainJobAdapter(Adapter):
 
     def referred(self, obj: Object, runtime: Object) -> Object:
         spec = dig(runtime, "spec", "template", "spec") or {}
-        for patch in obj["spec"].get("runtimePatches") or ():
+        extent.check_items("spec.runtimePatches", patches := obj["spec"].get("runtimePatches") or ())
+        for patch in patches:
             if patch.get("manager") != MANAGER:
                 spec = _merged(spec, dig(patch, "trainingRuntimeSpec", "template", "spec") or {})
+                extent.check_items("its runtime's replicatedJobs", spec.get("replicatedJobs") or ())
         policy, trainer = dig(runtime, "spec", "mlPolicy"), obj["spec"].get("trainer") or {}
         jobs = [_as_made(job, policy, trainer) for job in spec.get("replicatedJobs") or ()]
         return runtime | {"spec": {"template": {"spec": spec | {"replicatedJobs": jobs}}}}

@@ -10,6 +10,8 @@ from worker.api.quantity import parse_quantity
 from worker.kinds.draft import Refusal
 from worker.text import cut
 
+MOST_LISTED = 2000  # In one setting's text. Parallelism overrides have one for each vertex.
+
 _MEMORY = re.compile(r"([0-9]{1,19})\s*([a-z]*)")
 _UNITS = {"": 1, "b": 1, "bytes": 1} | {
     name: 1024**power
@@ -40,7 +42,7 @@ class Conf:
         return None
 
     def items(self, key: str) -> list[str]:
-        return [item.strip() for item in self.text(key).split(";") if item.strip()]
+        return [item.strip() for item in _split(self.text(key), ";") if item.strip()]
 
     def mapping(self, key: str) -> dict[str, str]:
         """As `a:1,b:2`, or else as the settings below the key."""
@@ -53,8 +55,14 @@ class Conf:
 
 
 def pairs(text: str) -> dict[str, str]:
-    split = (pair.partition(":") for pair in text.strip("{} ").split(",") if pair.strip())
+    split = (pair.partition(":") for pair in _split(text.strip("{} "), ",") if pair.strip())
     return {key.strip(" '\""): value.strip(" '\"") for key, _, value in split}
+
+
+def _split(text: str, separator: str) -> list[str]:
+    if text.count(separator) >= MOST_LISTED:
+        raise Refusal(f"a setting in spec.flinkConfiguration lists over {MOST_LISTED} items. List fewer")
+    return text.split(separator)
 
 
 def mebibytes(text: str) -> int | None:
