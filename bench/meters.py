@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
@@ -26,6 +27,11 @@ def cpu_seconds(process: Process) -> float:
 
 def rss_mib(process: Process) -> float:
     return float(psutil.Process(process.pid).memory_info().rss / MIB)
+
+
+def peak_rss_mib(process: Process) -> float:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 class CpuMeter:

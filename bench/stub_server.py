@@ -42,7 +42,7 @@ class Stub:
         last = request.path.rpartition("/")[2]
         if "watch" in request.query:
             return await self._watch(request, self._unsent.get(last, asyncio.Queue()))
-        self.requests[request.method] += 1
+        self.requests["LIST" if "limit" in request.query else request.method] += 1
         body = await request.read()
         if request.method == "PATCH":
             (admission,) = _ADMISSION.findall(body)

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from bench import life, plot, pods, race, results, scale, stub, urgent, workers
+from bench import life, listing, oversize, plot, pods, race, results, rollout, scale, stub, urgent, workers
 from bench.effort import Effort
 from bench.lab import Lab
 
 BENCHMARKS = {
-    module.__name__.rpartition(".")[2]: module for module in (race, pods, life, workers, urgent, scale, stub)
+    module.__name__.rpartition(".")[2]: module
+    for module in (race, pods, life, workers, urgent, scale, stub, oversize, rollout, listing)
 }
 
 

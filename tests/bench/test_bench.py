@@ -104,6 +104,30 @@ async def test_stub(measured):
     assert (result["owners"], result["starts"]) == (400, 40)
     assert medians(result["requests_per_start"]) == {"PATCH": 1, "POST": 1}
     assert result["cpu_ms_per_start"].keys() == {"watcher", "worker", "redis"}
+    assert result["flush"]["requests"] == {"LIST": 5, "PATCH": 1, "POST": 1}
+
+
+async def test_oversize(measured):
+    result = await measured("oversize")
+    assert result["groups"] == 300
+    assert result["refused_over_unread"].keys() == {"cpu_ms", "longest_wait_ms"}
+
+
+async def test_rollout(measured):
+    result = await measured("rollout")
+    for way, stops in (("rollout", 1), ("rollback", 0)):
+        assert result[way] == {
+            "changes_while_both_ran": 0,
+            "changes_per_workload": 1,
+            "most_changes_of_a_workload": 1,
+            "most_stops_and_starts_of_a_job": stops,
+        }
+
+
+async def test_listing(measured):
+    result = await measured("listing")
+    # One request of each checks its rights. The first page of large Jobs is cut off, and three follow.
+    assert (result["small"]["list_requests"], result["large"]["list_requests"]) == (2, 5)
 
 
 def test_each_repeat_runs_every_case_and_begins_with_another():

@@ -10,7 +10,7 @@ from worker.kube.client import Object
 from worker.kube.discovery import cluster_identity
 from worker.kube.resources import NAMESPACES, PODS
 from worker.stream import connection
-from worker.stream.heartbeat import Serving, serving_workers
+from worker.stream.presence import Serving, serving_workers
 
 _WORKER_PODS = f"{NAME_LABEL}={NAME},app.kubernetes.io/component=worker"
 _NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"

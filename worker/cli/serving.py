@@ -26,10 +26,11 @@ from worker.kube.scope import NamespaceScope
 from worker.kube.standby import Standby
 from worker.kube.transport import open_transport
 from worker.stream import connection
-from worker.stream.heartbeat import Presence, Serving
-from worker.stream.keyspace import Keyspace, prefix_for
+from worker.stream.keyspace import Keyspace, prefix_for, readings_of
+from worker.stream.presence import Presence, Serving
 from worker.watch.watcher import Watcher
 from worker.work.context import Settings
+from worker.work.rollout import Rollout
 from worker.work.worker import Worker
 
 log = structlog.get_logger()
@@ -84,15 +85,19 @@ async def _serve(server: ServerOptions) -> None:
         await catalog.load()
 
         name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
-        roles: list[Watcher | Worker] = []
-        roles += [Watcher(kube, catalog, scope, keyspace, name)] if server.watches else []
-        roles += [Worker(kube, catalog, scope, keyspace, name, server.settings)] if server.works else []
-        for role in roles:
-            await role.prepare()
-        presence = None
+        presence = rollout = None
         if server.works and server.redis_url and not server.settings.dry_run:
             serves = Serving(name, keyspace.resources, server.namespaces, server.namespace_selector)
-            presence = Presence(keyspace, cluster, serves)
+            presence = Presence(keyspace, cluster, serves, readings_of(server.kinds))
+            rollout = Rollout(kube, presence)
+        roles: list[Watcher | Worker] = []
+        roles += [Watcher(kube, catalog, scope, keyspace, name)] if server.watches else []
+        roles += (
+            [Worker(kube, catalog, scope, keyspace, name, server.settings, rollout)] if server.works else []
+        )
+        for role in roles:
+            await role.prepare()
+        if presence:
             await presence.announce()
             stack.push_async_callback(presence.withdraw)
         standby = Standby(transport, server.settings.concurrency if server.works else 0)

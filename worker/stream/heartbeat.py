@@ -1,16 +1,11 @@
 """Who is alive, under a prefix or in a whole cluster, and how a prefix's queue stands."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple, NoReturn
-
-import msgspec
-from redis.asyncio import Redis
-from redis.exceptions import RedisError
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, NoReturn
 
 from worker import metrics
-from worker.stream.connection import StreamError, cause_of
+from worker.stream.connection import StreamError
 from worker.stream.keyspace import Keyspace
 from worker.stream.passes import Stream
 
@@ -71,58 +66,3 @@ class Heartbeat:
             await self.beat(role())
             # Until a watcher serves, readiness hangs on the next beat.
             await asyncio.sleep(HEARTBEAT_SECONDS if self.watchers else HEARTBEAT_SECONDS / 4)
-
-
-class Serving(msgspec.Struct, frozen=True):
-    """What a worker acts on. Other releases read this, so a new field needs a default."""
-
-    name: str
-    kinds: Sequence[str]
-    namespaces: Sequence[str]
-    selector: str
-
-
-class Presence:
-    """A worker's heartbeat outside its prefix, where other options and other releases can find it."""
-
-    def __init__(self, keyspace: Keyspace, cluster: str, serving: Serving) -> None:
-        self._keyspace, self._key, self._member = (
-            keyspace,
-            _workers_key(cluster),
-            msgspec.json.encode(serving),
-        )
-
-    async def announce(self) -> None:
-        async def write() -> None:
-            redis = self._keyspace.redis
-            now, _ = await redis.time()
-            await redis.zadd(self._key, {self._member: now})
-            await redis.expire(self._key, ALIVE_SECONDS + 1)
-            dead: Any = await redis.zrangebyscore(self._key, "-inf", now - ALIVE_SECONDS - 1)
-            if dead:
-                await redis.zrem(self._key, *dead)
-
-        with suppress(StreamError):  # The readers report it.
-            await self._keyspace.ask(write)
-
-    async def keep_current(self) -> NoReturn:
-        while True:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
-            await self.announce()
-
-    async def withdraw(self) -> None:
-        with suppress(RedisError, OSError):
-            await self._keyspace.redis.zrem(self._key, self._member)
-
-
-async def serving_workers(redis: Redis, cluster: str) -> list[Serving]:
-    try:
-        now, _ = await redis.time()
-        members: Any = await redis.zrangebyscore(_workers_key(cluster), now - ALIVE_SECONDS, "+inf")
-    except (RedisError, OSError) as error:
-        raise StreamError(f"Redis: {cause_of(error)}") from error
-    return [msgspec.json.decode(member, type=Serving) for member in members]
-
-
-def _workers_key(cluster: str) -> str:
-    return f"usher:workers:{cluster}"

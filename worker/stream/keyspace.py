@@ -72,8 +72,17 @@ def prefix_for(
     """Processes share state exactly when they would store the same snapshots and act on them alike."""
     declarations = {kind.resource: kind.declaration for kind in kinds}
     identity = [stored_format(), cluster, declarations, sorted(namespaces), namespace_selector, dry_run]
-    digest = hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()
-    return f"usher:{{{digest[:12]}}}"  # The braces keep a script's keys in one slot.
+    return f"usher:{{{_digest(identity)}}}"  # The braces keep a script's keys in one slot.
+
+
+def readings_of(kinds: Iterable[Kind]) -> dict[str, str]:
+    """By kind, what is equal where workers read its jobs alike. Those of one prefix always do."""
+    release = _digest(stored_format())
+    return {kind.resource: _digest([release, kind.declaration]) for kind in kinds}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]
 
 
 class Keyspace:

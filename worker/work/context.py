@@ -10,6 +10,7 @@ from worker.kube.scope import NamespaceScope
 from worker.stream.queue import Queue
 from worker.work.events import EventQueue
 from worker.work.references import ReferenceSource
+from worker.work.rollout import Rollout
 
 
 @dataclass(frozen=True)
@@ -32,3 +33,4 @@ class Context:
     queue: Queue
     references: ReferenceSource
     events: EventQueue
+    rollout: Rollout | None = None  # None where no other worker can be seen: with no Redis, or in a dry run.

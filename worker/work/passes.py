@@ -37,6 +37,7 @@ from worker.work import backoffs
 from worker.work.acting import Actor
 from worker.work.context import Context
 from worker.work.rejections import START_REJECTED, after_rejection
+from worker.work.rollout import GIVING_WAY
 
 log = structlog.get_logger()
 
@@ -94,7 +95,7 @@ class _Pass:
 
     async def _converge(self) -> PassResult:
         if (
-            self._view.due
+            self._is_due()
             or self._view.incomplete
             or not self._reader.has_snapshots
             or self._has_doubtful_pods()
@@ -110,6 +111,8 @@ class _Pass:
         return self._stuck("Contended", "Something else keeps changing the job or its Workload.")
 
     async def _take(self, step: Step) -> PassResult | None:
+        if self._context.rollout and await self._context.rollout.gives_way(self._key, step, self._seen):
+            return PassResult(backoffs.recheck(self._view, GIVING_WAY))
         source, references = self._context.references, self._seen.references
         match step:
             case Write():
@@ -224,6 +227,11 @@ class _Pass:
         self._seen = replace(
             seen, now=context.settings.now(), references=replace(seen.references, confirmed=False)
         )
+
+    def _is_due(self) -> bool:
+        """For a live read. Giving way waits for other workers, and so costs the API server nothing."""
+        backoff = self._view.backoff
+        return self._view.due and not (backoff and backoff.reason == GIVING_WAY)
 
     def _has_doubtful_pods(self) -> bool:
         """Whether a pod runs of which only its controllers can tell whose it is."""

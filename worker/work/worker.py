@@ -32,6 +32,7 @@ from worker.work.events import EventQueue
 from worker.work.finalizers import run_finalizer_pass
 from worker.work.passes import run_pass
 from worker.work.references import ReferenceSource
+from worker.work.rollout import Rollout
 
 log = structlog.get_logger()
 
@@ -50,6 +51,7 @@ class Worker:
         keyspace: Keyspace,
         name: str,
         settings: Settings,
+        rollout: Rollout | None = None,
     ) -> None:
         self._urgent_idle = asyncio.Event()
         self._urgent_idle.set()
@@ -62,6 +64,7 @@ class Worker:
             self._queue,
             ReferenceSource(kube),
             EventQueue(kube, self._urgent_idle),
+            rollout,
         )
         self._heartbeat = Heartbeat(keyspace, name)
         self._observe = Batcher(self._queue.observe)
