@@ -11,7 +11,14 @@ from tests.support.managers import running_manager
 from worker.errors import UsherError
 from worker.kube.client import connect
 from worker.kube.errors import ApiError
-from worker.kube.resources import KUEUE_GROUP, KUEUE_VERSION, LOCAL_QUEUES, WORKLOADS, Resource
+from worker.kube.resources import (
+    CLUSTER_QUEUES,
+    KUEUE_GROUP,
+    KUEUE_VERSION,
+    LOCAL_QUEUES,
+    WORKLOADS,
+    Resource,
+)
 from worker.kube.transport import HttpRequest
 from worker.sandbox.controllers import controllers
 from worker.sandbox.kubelets import add_node
@@ -22,7 +29,6 @@ from worker.sandbox.waiting import until
 
 KUEUE_BIN = os.environ.get("KUEUE_BIN")
 
-CLUSTER_QUEUES = Resource(KUEUE_GROUP, KUEUE_VERSION, "clusterqueues", "ClusterQueue")
 ADMISSION_CHECKS = Resource(KUEUE_GROUP, KUEUE_VERSION, "admissionchecks", "AdmissionCheck")
 
 # An empty list of frameworks would mean batch/job, so it names one that is not installed.
@@ -54,7 +60,7 @@ async def kueue_manager(
     `concurrency` is by Kind.group, `gates` by name, and `more` is further keys of its Configuration.
     With `webhooks`, Kueue's own validation judges every write to a Workload.
     """
-    _require_metrics_certificates()
+    require_certificate(METRICS_CERTIFICATES)
     config = {
         "apiVersion": f"config.{WORKLOADS.api_version}",
         "namespace": "kueue-system",
@@ -90,10 +96,10 @@ async def plane_with_pods(*api_server_flags, crds=(), kueue=bool(KUEUE_BIN)):
         yield plane
 
 
-def _require_metrics_certificates():
-    if not all((METRICS_CERTIFICATES / name).exists() for name in ("tls.crt", "tls.key")):
+def require_certificate(folder):
+    if not all((folder / name).exists() for name in ("tls.crt", "tls.key")):
         raise UsherError(
-            f"Kueue does not start without a certificate in {METRICS_CERTIFICATES}. "
+            f"Kueue does not start without a certificate in {folder}. "
             "Make that folder, and in it run: "
             "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=kueue -keyout tls.key -out tls.crt"
         )

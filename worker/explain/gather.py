@@ -83,7 +83,10 @@ class _Gathering:
             facts.workload = self._chosen(workloads, found)
             workload = by_name[facts.workload.name]
             facts.priority = msgspec.convert(dig(workload, "spec", "priority"), int | None)
-            await self._queues.judge(facts, workload, facts.workload)
+            # An elastic job runs on one Workload while a larger one waits.
+            growing = [each for each in workloads if each.slice_name and not (each.reserved or each.finished)]
+            asking = growing[0] if growing and found.resource != WORKLOADS else facts.workload
+            await self._queues.judge(facts, by_name[asking.name], asking)
             await self._read_history(Found(WORKLOADS, workload))
         return facts
 

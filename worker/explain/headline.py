@@ -60,7 +60,7 @@ def of_workload(facts: Facts, workload: Workload, merge: Merge) -> Headline:
         return Headline("evicted", "is held while its Workload is being deleted.")
     if not workload.active:
         return _deactivated(workload)
-    if facts.never:
+    if facts.never and not workload.holds_quota:
         return never_runs(facts.never).then(_earlier_eviction(workload))
     if evicted := workload.holding("Evicted"):
         return _evicted(workload, evicted)

@@ -41,8 +41,9 @@ class Layout(NamedTuple):
         columns = zip(*(row.cells[:-1] for row in rows), strict=True)
         widths = [max(len(printable(cell)) for cell in column) + 2 for column in columns]
         margin = indent + sum(widths)
+        needed = min(max((len(row.cells[-1]) for row in rows), default=0), NARROWEST_COLUMN)
         for (*cells, last), colour in rows:
-            if self.width - margin < NARROWEST_COLUMN:
+            if self.width - margin < needed:
                 yield from self.text("  ".join(cells), indent, colour)
                 yield from self.text(last, indent + 2, colour)
                 continue

@@ -1,5 +1,7 @@
 """The one answer that the terminal, the JSON and the page all show."""
 
+from datetime import UTC, datetime
+
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +11,7 @@ from worker.explain.facts import Facts, Moment, spelled
 from worker.explain.headline import State, of_labels, of_workload
 from worker.explain.merge import merge_of
 from worker.explain.next_step import NextStep, next_step_of
-from worker.explain.queueing.shown import standing_fields
+from worker.explain.queueing.shown import obstacles_of, particulars_of, standing_fields
 from worker.explain.queueing.standing import Standing
 from worker.explain.timeline import timeline_of
 from worker.explain.values import PodSetValues, pod_set_values
@@ -46,8 +48,9 @@ class Explanation(Struct, frozen=True, rename="camel"):
             "Namespace": self.namespace,
             "Workload": self.workload,
             "Queue": self.queue,
-            "ClusterQueue": self.cluster_queue,
+            "ClusterQueue": self.cluster_queue or (self.standing and self.standing.cluster_queue),
             "Priority": self.priority,
+            **(particulars_of(self.standing, datetime.now(UTC)) if self.standing else {}),
             "Next step": self.next_step.message if self.next_step else None,
         }
         return {name: str(value) for name, value in named.items() if value not in (None, "")}
@@ -85,9 +88,20 @@ def explanation_of(facts: Facts) -> Explanation:
         cluster_queue=workload.admission.cluster_queue if workload and workload.admission else None,
         priority=facts.priority,
         problems=[describe(problem, whole=True) for problem in merge.problems] if merge else [],
-        notes=facts.notes + (merge.notes if merge else []) + notes,
+        notes=_of_waiting(facts, standing) + facts.notes + (merge.notes if merge else []) + notes,
         admission_checks=list(workload.checks) if workload else [],
         pod_sets=pod_set_values(merge.resolution) if merge else [],
         timeline=timeline_of(facts),
         standing=standing,
     )
+
+
+def _of_waiting(facts: Facts, standing: Standing | None) -> list[str]:
+    if standing is None:
+        return []
+    notes = obstacles_of(standing)
+    if facts.workload and facts.workload.name != standing.demand.name:
+        notes.insert(0, f"Its requests, place and quota are those of Workload {standing.demand.name}.")
+        if never := standing.never:
+            notes.append(f"It will never grow as things stand: {never.cause}. {never.remedy}")
+    return notes

@@ -101,10 +101,7 @@ class QueueReader:
         notes, complete = Facts(namespace), self._source.complete
         local, all_local = await self._siblings(notes, LOCAL_QUEUES, namespace, name, read.local_queue_of)
         wanted = local[name].cluster_queue if name in local else ""
-        # Without its LocalQueue, they only show that Kueue is in use.
-        cluster, all_cluster = await self._siblings(
-            notes if wanted else Facts(""), CLUSTER_QUEUES, "", wanted, read.cluster_queue_of
-        )
+        cluster, all_cluster = await self._siblings(notes, CLUSTER_QUEUES, "", wanted, read.cluster_queue_of)
         queue = cluster.get(wanted)
         cohorts = await self._read(notes, COHORTS, "") if queue and queue.parent else None
         if queue and queue.parent and not all_cluster and complete:
@@ -146,9 +143,11 @@ class QueueReader:
         self, notes: Facts, resource: Resource, namespace: str, name: str, reader: Callable[[Object], T]
     ) -> tuple[dict[str, T], bool]:
         """All, or failing that the one. The second value says that they are all."""
+        if not name:
+            return {}, False
         if (found := await self._read(Facts(""), resource, namespace)) is not None:
             return _parsed(resource, found, reader), self._source.complete
-        found = await self._read(notes, resource, namespace, name) if name else None
+        found = await self._read(notes, resource, namespace, name)
         return _parsed(resource, found or [], reader), False
 
     async def _named(

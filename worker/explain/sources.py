@@ -138,16 +138,15 @@ class FileSource:
         return self._alike[WORKLOADS.group, WORKLOADS.kind, namespace]
 
     async def select(self, resource: Resource, namespace: str, labels: str, fields: str) -> list[Object]:
-        alike, terms = (
-            self._alike[resource.group, resource.kind, namespace],
-            re.findall(r"(?:[^,(]|\(.*?\))+", labels),
-        )
-        return [
-            obj for obj in alike if all(_meets(dig(obj, "metadata", "labels") or {}, term) for term in terms)
-        ]
+        return [obj for obj in self._alike[resource.group, resource.kind, namespace] if selects(labels, obj)]
 
     async def events(self, namespace: str, uid: str) -> list[Object]:
         return self._events.get(uid, [])
+
+
+def selects(labels: str, obj: Object) -> bool:
+    terms = re.findall(r"(?:[^,(]|\(.*?\))+", labels)
+    return all(_meets(dig(obj, "metadata", "labels") or {}, term) for term in terms)
 
 
 def _meets(labels: dict[str, str], term: str) -> bool:

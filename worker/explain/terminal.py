@@ -6,6 +6,7 @@ from worker.api.workload import Check
 from worker.explain.headline import TONES
 from worker.explain.layout import Layout, Row, pair
 from worker.explain.model import Explanation
+from worker.explain.queueing.shown import holder_table, quota_table
 from worker.explain.values import update_values
 
 _COLOURS = {"bad": "red", "wait": "yellow", "good": "green", "plain": None}
@@ -22,9 +23,12 @@ def explanation_lines(explanation: Explanation, layout: Layout) -> Iterator[str]
         )
         for each in explanation.timeline
     ]
+    standing = explanation.standing
     sections: dict[str, Iterable[Iterable[str]]] = {
         "Problems": (layout.text(problem, 2, "red") for problem in explanation.further_problems),
         "Notes": (layout.text(note, 2) for note in explanation.notes),
+        "Quota": [_table(quota_table(standing), layout)] if standing else [],
+        "Who holds it": [_table(holder_table(standing), layout)] if standing else [],
         "Admission Checks": (_check(check, layout) for check in explanation.admission_checks),
         "What each pod set gets": map(layout.pod_set, explanation.pod_sets),
         "Timeline": [layout.table(timeline, 2)],
@@ -34,6 +38,11 @@ def explanation_lines(explanation: Explanation, layout: Layout) -> Iterator[str]
             yield ""
             yield from layout.text(title, bold=True)
             yield from lines
+
+
+def _table(rows: list[tuple[str, ...]], layout: Layout) -> Iterator[str]:
+    header = [Row([cell.upper() for cell in cells], "bright_black") for cells in rows[:1]]
+    return layout.table([*header, *map(Row, rows[1:])], 2)
 
 
 def _check(check: Check, layout: Layout) -> Iterator[str]:

@@ -55,8 +55,8 @@ def uncovered(demand: Demand, queue: ClusterQueue) -> list[str]:
 
 def _missing(demand: Demand, queues: Queues) -> Never | None:
     names = sorted(name for namespace, name in queues.local if namespace == demand.namespace)
-    # Where there is no queue of any sort, something other than Kueue may admit.
-    by_kueue = names or queues.cluster or not demand.uid or _says(demand, "LocalQueue .* doesn't exist")
+    # In a namespace with no queue at all, something other than Kueue may admit. Kueue says so at once.
+    by_kueue = names or not demand.uid or _says(demand, "LocalQueue .* doesn't exist")
     if not (queues.all_local and by_kueue and demand.queue):
         return None
     cause = f"namespace {demand.namespace} has no LocalQueue {demand.queue}"

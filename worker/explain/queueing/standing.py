@@ -69,7 +69,11 @@ class Cluster:
             return Standing(demand, name)
         position = position or line.positions.get(demand.key)
         if (queue := self.queues.cluster.get(name or "")) is None:
-            return Standing(demand, name, position, never=self.never(demand))
+            pools = {pool for each in line.holding.get(name or "", ()) for pool in each.held}
+            wanted = {pool: demand.requests[pool[1]] for pool in pools if pool[1] in demand.requests}
+            return Standing(
+                demand, name, position, [], line.largest({name or "": wanted}), self.never(demand)
+            )
         old = line.demands.get((demand.namespace, demand.replaces))
         quota = [
             row

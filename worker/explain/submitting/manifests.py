@@ -1,0 +1,60 @@
+"""The objects in a user's files, as `kubectl create` would send them."""
+
+import uuid
+from typing import NamedTuple
+
+import msgspec
+
+from worker.api.pointer import dig
+from worker.api.workload import Metadata
+from worker.explain.files import Saved
+from worker.explain.sources import ObjectSource, resource_in
+from worker.kube.resources import JOBS, Resource
+from worker.manifests import Object
+
+_WRITTEN_BY_USERS = ("name", "generateName", "labels", "annotations", "ownerReferences", "finalizers")
+
+
+class Manifest(NamedTuple):
+    saved: Saved
+    obj: Object
+    resource: Resource | None  # None for a kind that the cluster does not serve in namespaces.
+
+    @property
+    def name(self) -> str:
+        metadata = self.obj["metadata"]
+        return str(metadata.get("name") or metadata["generateName"])
+
+    def completed(self, obj: Object) -> Object:
+        """With what only the API server gives, where it has not."""
+        return obj | {"metadata": {"name": self.name, "uid": str(uuid.uuid4())} | obj["metadata"]}
+
+
+async def manifest_of(source: ObjectSource, saved: Saved, asked: str, usual: str) -> Manifest:
+    """`asked` is the namespace on the command line, and `usual` the context's."""
+    obj = saved.read(_of_cron_job) if saved.group_kind == (JOBS.group, "CronJob") else saved.obj
+    given = Saved(obj, saved.source, saved.number).read(_metadata)
+    metadata = {key: value for key in _WRITTEN_BY_USERS if (value := dig(obj, "metadata", key))}
+    if not (given.name or isinstance(metadata.get("generateName"), str)):
+        raise saved.fault("it needs a metadata.name")
+    if asked and given.namespace and given.namespace != asked:
+        raise saved.fault(f"its namespace is not {asked}, which -n names. Drop one of the two")
+    group, _, version = str(obj["apiVersion"]).rpartition("/")
+    if resource := await resource_in(source, group, str(obj["kind"])):
+        resource, metadata["namespace"] = (
+            resource._replace(version=version),
+            given.namespace or asked or usual,
+        )
+    fields = {key: value for key, value in obj.items() if key != "status"}
+    return Manifest(saved, fields | {"apiVersion": str(obj["apiVersion"]), "metadata": metadata}, resource)
+
+
+def _metadata(obj: Object) -> Metadata:
+    return msgspec.convert(obj.get("metadata") or {}, Metadata)
+
+
+def _of_cron_job(obj: Object) -> Object:
+    """It is its Jobs that are queued."""
+    template, own = msgspec.convert(dig(obj, "spec", "jobTemplate"), dict[str, Object]), _metadata(obj)
+    metadata = template.get("metadata", {}) | {"name": own.name, "namespace": own.namespace}
+    return template | {"apiVersion": JOBS.api_version, "kind": JOBS.kind, "metadata": metadata}
