@@ -1,65 +1,39 @@
-import os
+import asyncio
 import re
-import shutil
+from contextlib import AsyncExitStack
 
 import aiohttp
 import pytest
-from playwright.async_api import async_playwright, expect
+import yaml
+from playwright.async_api import expect
 
+from tests.explain.conftest import HURRY
+from tests.faults.proxy import proxy_to, refusal
 from tests.pure.podset.saved import ADMITTED, RESERVED, a_check, a_condition, a_template
-from tests.support.cluster import eventually
+from tests.support import unique
+from tests.support.cluster import events_of, eventually
+from worker.api import keys
 from worker.errors import UsherError
 from worker.explain.web.server import serve
-from worker.kube.resources import FLAVORS, WORKLOADS
+from worker.kube.resources import (
+    CLUSTER_QUEUES,
+    FLAVORS,
+    LOCAL_QUEUES,
+    NAMESPACES,
+    WORKLOAD_PRIORITY_CLASSES,
+    WORKLOADS,
+)
+from worker.sandbox.objects import JOBS, a_job, a_namespace, an_object
+from worker.sandbox.status import now
 
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--no-first-run",
-]
 FAILED = [*ADMITTED, a_condition("Finished", "FailedToStart", "no")]
 MARKUP = '<img src=x onerror="document.title=1"><b id="injected">'
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-async def ui(start_usher):
-    async with start_usher("ui", confined=False) as process:
-        yield process
-
-
-@pytest.fixture(scope="module")
-async def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on PATH")
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=program, args=OFFLINE)
-        yield browser
-        await browser.close()
-
-
-@pytest.fixture
-async def page(browser, ui):
-    """It must load nothing from elsewhere, throw nothing and break no rule of its policy."""
-    page, faults = await browser.new_page(base_url=ui.url, viewport={"width": 1000, "height": 500}), []
-    page.set_default_timeout(60_000)
-    page.on("request", lambda request: request.url.startswith(ui.url) or faults.append(request.url))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: "Security Policy" in message.text and faults.append(message.text))
-    await page.request.get(ui.link("/healthz"))  # For the cookie.
-    yield page
-    await page.close()
-    assert faults == []
 
 
 async def test_from_the_list_to_a_workload_by_keyboard(page, namespace, make_workload):
     await make_workload("runs")
     await make_workload("fails", conditions=FAILED)
-    await make_workload("waits", conditions=[], queueName="other")
+    await make_workload("waits", conditions=[RESERVED], queueName="other")
     await page.goto(f"/?namespace={namespace}")
     names = page.locator("#workloads a")
     await expect(names).to_have_text(["workload/fails", "workload/waits", "workload/runs"])
@@ -101,7 +75,11 @@ async def test_the_page_follows_changes_and_leaves_the_reader_alone(page, kube, 
     assert abs((await selected.bounding_box())["y"] - top) < 40  # The one new row, at most.
 
     await kube.delete(WORKLOADS, namespace, "train")
-    await expect(page.locator("main")).to_contain_text("does not exist in namespace")
+    await expect(page.locator("main")).to_contain_text("workload/train was deleted")
+    await page.reload()
+    await expect(page.locator("main")).to_contain_text("was deleted")
+    await page.goto(f"/workloads/{namespace}/trian")
+    await expect(page.locator("main")).to_contain_text("Check the name")
 
 
 async def test_text_stays_text_and_fits_a_narrow_screen(page, namespace, make_workload):
@@ -146,6 +124,226 @@ async def test_the_list_follows_flavors(ui, kube, namespace, make_flavor, make_w
     await eventually(lambda: listed_as("stuck"))
 
 
+async def test_loading_and_outages_are_told(browser, plane, start_usher, namespace, make_workload, viewer):
+    await make_workload()
+    listed, pages = asyncio.Event(), await browser.new_context()
+    await pages.add_init_script(HURRY)
+    listing, detail = await pages.new_page(), await pages.new_page()
+
+    async def slow_listing(call):
+        if call.about(WORKLOADS):
+            await listed.wait()
+
+    async def expired(_):
+        return refusal(401, "Unauthorized")
+
+    async def both_warn(words):
+        for each in (listing, detail):
+            await expect(each.get_by_role("alert")).to_contain_text(words)
+            await expect(each.locator("#connection")).to_have_text("Out of date")
+            await expect(each.locator("#age")).to_have_text(re.compile(r"Last current [1-9]\d* s ago"))
+            await expect(each.locator("main")).to_contain_text("workload/train")
+
+    async with AsyncExitStack() as server:
+        user = yaml.safe_load(viewer.read_text())["users"][0]["user"]
+        proxy = await server.enter_async_context(proxy_to(plane, user))
+        options = {"confined": False, "kubeconfig": proxy.kubeconfig, "wait": False}
+        async with start_usher("ui", "-n", namespace, **options) as own:
+            with proxy.ruled_by(slow_listing):
+                await own.until(lambda: "token=" in own.link(), "print its URL")
+                await listing.goto(own.link())
+                await expect(listing.locator("#connection")).to_have_text("Loading")
+                assert not re.search(r"All 0|no Workloads", await listing.locator("main").inner_text())
+                listed.set()
+            await expect(listing.get_by_role("link", name="All 1")).to_be_visible()
+            await detail.goto(own.link(f"/workloads/{namespace}/train"))
+
+            with proxy.ruled_by(expired):
+                await both_warn("Renew the credentials")
+            for each in (listing, detail):
+                await expect(each.locator("#connection")).to_have_text("Live")
+                await expect(each.locator("#trouble")).to_be_hidden()
+
+            await server.aclose()
+            await both_warn(re.compile(r"cannot reach the API server at \S+ Connection refused\. Check"))
+        await both_warn("usher ui does not answer")
+    await pages.close()
+
+
+async def test_a_row_that_moves_up_keeps_focus_selection_and_place(page, kube, namespace, make_workload):
+    await asyncio.gather(*(make_workload(f"w{number:02}") for number in range(60)))
+    await page.goto(f"/?namespace={namespace}")
+    await expect(page.locator("#pages")).to_contain_text("of 60")
+    links = page.locator("#workloads a")
+    order = await links.all_inner_texts()
+    rows = [page.get_by_role("link", name=name) for name in order]
+
+    async def fail(index):
+        name = order[index].partition("/")[2]
+        await kube.patch(WORKLOADS, namespace, name, {"status": {"conditions": FAILED}}, subresource="status")
+        await expect(page.locator("#workloads tr", has=rows[index])).to_contain_text("Failed")
+
+    selected = page.locator("#workloads tr", has=rows[21]).get_by_text("team")
+    await selected.evaluate("node => getSelection().setBaseAndExtent(node.firstChild, 1, node.firstChild, 3)")
+    await rows[20].focus()
+    await rows[22].evaluate("node => node.scrollIntoView({block: 'center'})")
+    top = (await rows[22].bounding_box())["y"]
+    for moved in (40, 21, 20):  # One from below, and then the very rows.
+        await fail(moved)
+        await expect(rows[20]).to_be_focused()
+        assert await page.evaluate("getSelection().toString()") == "ea"
+        assert abs((await rows[22].bounding_box())["y"] - top) < 2
+    assert await links.all_inner_texts() == sorted(
+        order, key=lambda each: order.index(each) not in (40, 21, 20)
+    )
+
+    await page.goto(f"/?namespace={namespace}")
+    for _ in range(12):
+        await page.keyboard.press("Tab")
+        if await page.evaluate("document.activeElement.text") == "Next":
+            break
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#pages")).to_contain_text("51\N{EN DASH}60 of 60")
+
+
+async def test_the_form_and_the_rows_agree(page, kube, namespace, make_namespace, make_workload):
+    await make_workload()
+    await page.goto("/")
+    menu, name = page.get_by_label("Namespace"), page.get_by_label("Name", exact=True)
+    await menu.select_option(namespace)
+    await name.fill("tra")
+
+    later = await make_namespace()
+    await kube.create(LOCAL_QUEUES, later, an_object(LOCAL_QUEUES, later, spec={"clusterQueue": later}))
+    await expect(page.locator("option", has_text=later)).to_have_count(2)
+    await expect(menu).to_have_value(namespace)
+    await expect(name).to_have_value("tra")
+    await expect(name).to_be_focused()
+
+    await page.locator("#states").get_by_role("link", name="Running").click()
+    await expect(page).to_have_url(f"/?namespace={namespace}&name=tra&state=running")
+    await page.go_back()
+    await expect(menu).to_have_value("")
+    await expect(name).to_have_value("")
+
+    await menu.select_option(namespace)
+    await page.get_by_role("button", name="Filter").click()
+    await page.go_back()
+    await expect(menu).to_have_value("")
+
+
+async def test_a_job_has_one_state_and_its_present_cause(
+    page, kube, namespace, scheduler, start_usher, make_flavor
+):
+    async def everywhere(state, words):
+        await page.goto(f"/?namespace={namespace}")
+        await expect(page.locator("#workloads .badge")).to_have_text([state])
+        await expect(page.locator("#workloads .job")).to_contain_text(words)
+        await page.get_by_role("link", name="job/job").click()
+        await expect(page.locator("h1 .badge")).to_have_text(state)
+        await expect(page.locator("#summary")).to_contain_text(words)
+
+    urgent, flavor = unique("urgent"), await make_flavor({"zone": "a"})
+    manifest = a_job(pod={"nodeSelector": {"disk": "ssd"}}, labels={keys.PRIORITY_CLASS: urgent})
+    job = await kube.create(JOBS, namespace, manifest)
+    async with start_usher("run"):
+        await eventually(lambda: events_of(kube, job, "WorkloadPriorityClassNotFound"))
+        await everywhere("Stuck", f"{urgent} does not exist")
+    await kube.create(WORKLOAD_PRIORITY_CLASSES, "", an_object(WORKLOAD_PRIORITY_CLASSES, urgent, value=1))
+    await everywhere("No workload", "Usher is not running")
+
+    async with start_usher("run"):
+        await scheduler.admit(job, flavor)
+        await eventually(lambda: events_of(kube, job, "Started"))
+    await kube.patch(FLAVORS, "", flavor, {"spec": {"nodeLabels": {"zone": "b", "disk": "hdd"}}})
+    await expect(page.locator("#notes")).to_contain_text("A flavor has changed")
+    await everywhere("Running", "is running")
+    await expect(page.locator("#pod-sets tr", has_text="zone").locator(".value")).to_have_text("a")
+    await kube.delete(FLAVORS, "", flavor)
+    await expect(page.locator("#notes")).to_contain_text("no longer exists")
+    await everywhere("Running", "is running")
+    story = ["Created", "CreatedWorkload", "QuotaReserved", "Admitted", "Started"]
+    assert [each for each in await page.locator("#timeline b").all_inner_texts() if each in story] == story
+
+
+async def test_ordinary_text_is_not_escaped(page, namespace, make_workload):
+    text = "承認\u3000待ち \u0645\u06cc\u200c\u0631\u0648\u0645 10\u00a0GiB \U0001f469\u200d\U0001f4bb"
+    await make_workload(conditions=[RESERVED], checks=[a_check("c", "Pending", text)])
+    for path in (f"/?namespace={namespace}", f"/workloads/{namespace}/train"):
+        await page.goto(path)
+        await expect(page.locator("main")).to_contain_text("GiB")
+        assert text in await page.locator("main").text_content()
+
+
+async def test_long_names_wrap(page, kube):
+    long = unique("n").replace("-", "").ljust(63, "w")
+    await kube.create(NAMESPACES, "", a_namespace(long))
+    await kube.create(JOBS, long, a_job(long, queue=long))
+    await kube.create(LOCAL_QUEUES, long, an_object(LOCAL_QUEUES, long, spec={"clusterQueue": long}))
+    for path in (f"/queues/{long}", f"/jobs/{long}/jobs.batch/{long}", f"/?namespace={long}"):
+        await page.goto(path)
+        await expect(page.get_by_role("link", name=long).first).to_be_visible()
+        for width in (360, 1000):
+            await page.set_viewport_size({"width": width, "height": 500})
+            assert await page.evaluate("document.documentElement.scrollWidth") <= width
+    job, home = [await page.locator("#workloads td").nth(index).bounding_box() for index in (1, 2)]
+    assert job["width"] > 1.5 * home["width"]
+
+
+async def test_a_trailing_slash_and_a_wrong_address(page, namespace, make_workload):
+    await make_workload()
+    for path in (f"/workloads/{namespace}/train", "/queues"):
+        assert (await page.goto(f"{path}/?page=1")).status == 200
+        await expect(page).to_have_url(f"{path}?page=1")
+    assert (await page.goto("/workloads")).status == 404
+    await page.get_by_role("link", name="Workloads").click()
+    await expect(page).to_have_url("/")
+
+
+async def test_the_queues_and_a_waiting_job(page, kube, namespace, make_flavor, make_workload):
+    flavor = await make_flavor()
+    quota = {"name": flavor, "resources": [{"name": "cpu", "nominalQuota": 4}]}
+    spec = {"namespaceSelector": {}, "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [quota]}]}
+    await kube.create(CLUSTER_QUEUES, "", an_object(CLUSTER_QUEUES, namespace, spec=spec))
+    await kube.create(
+        LOCAL_QUEUES, namespace, an_object(LOCAL_QUEUES, "team", spec={"clusterQueue": namespace})
+    )
+    template = a_job(requests={"cpu": "1500m"})["spec"]["template"]
+    for name, priority, queue in (("first", 9, "team"), ("second", 1, "team"), ("lost", 0, "taem")):
+        await make_workload(name, conditions=[], template=template, priority=priority, queueName=queue)
+    await make_workload("holder", conditions=[], template=template, maximumExecutionTimeSeconds=9000)
+    given = {"name": "main", "count": 2, "flavors": {"cpu": flavor}, "resourceUsage": {"cpu": "3"}}
+    status = {
+        "conditions": [each | {"lastTransitionTime": now()} for each in ADMITTED],
+        "admission": {"clusterQueue": namespace, "podSetAssignments": [given]},
+    }
+    await kube.patch(WORKLOADS, namespace, "holder", {"status": status}, subresource="status")
+
+    await page.goto(f"/queues/{namespace}")
+    await expect(page.locator("#waiting a")).to_have_text(["workload/first", "workload/second"])
+    status = {"flavorsReservation": [{"name": flavor, "resources": [{"name": "cpu", "total": "3"}]}]}
+    await kube.patch(CLUSTER_QUEUES, "", namespace, {"status": status}, subresource="status")
+    await expect(page.get_by_role("meter")).to_have_js_property("value", 3)
+    await expect(page.get_by_role("meter")).to_have_js_property("max", 4)
+
+    await page.get_by_role("link", name="workload/second").click()
+    await expect(page.locator("#quota td")).to_have_text(["cpu", "3", "4", "0", "1", "3", "2"])
+    await expect(page.locator("#particulars")).to_contain_text(re.compile(r"3 cpu.*since.*2 in its", re.S))
+    holder = ["holder", namespace, namespace, "0", "3 cpu", "in 2 h"]
+    await expect(page.locator("#holders td")).to_have_text(holder)
+
+    await page.goto(f"/?namespace={namespace}&name=second")
+    await expect(page.locator("#workloads td").nth(4)).to_have_text("3 cpu")
+    await expect(page.locator("#workloads td").nth(5)).to_have_text("~2")
+    await expect(page.locator("#workloads td").nth(6)).to_have_text(re.compile(r"^(\d+m )?\d+s$"))
+
+    await page.goto(f"/?namespace={namespace}&state=stuck")
+    await expect(page.locator("#workloads .job")).to_contain_text([re.compile(r"lost.*never run.*team")])
+    await kube.patch(CLUSTER_QUEUES, "", namespace, {"spec": {"stopPolicy": "Hold"}})
+    await expect(page.locator("#workloads .job")).to_have_count(3)
+    await kube.delete(CLUSTER_QUEUES, "", namespace)
+
+
 async def test_the_printed_url_signs_a_browser_in_for_that_run(browser, ui, start_usher):
     page = await browser.new_page()
     assert (await page.goto(ui.url)).status == 401
@@ -163,7 +361,19 @@ async def test_the_printed_url_signs_a_browser_in_for_that_run(browser, ui, star
 
 
 @pytest.mark.parametrize(
-    "path", ["/", "/workloads/default/a", "/static/style.css", "/metrics", "/healthz", "/readyz", "/absent"]
+    "path",
+    [
+        "/",
+        "/queues",
+        "/queues/",
+        "/workloads/default/a",
+        "/jobs/default/jobs.batch/a",
+        "/static/style.css",
+        "/metrics",
+        "/healthz",
+        "/readyz",
+        "/absent",
+    ],
 )
 async def test_every_route_wants_the_token(ui, path):
     wrong = [{}, {"params": {"token": ""}}, {"params": {"token": "é"}}]
@@ -191,6 +401,7 @@ async def test_it_listens_only_on_loopback(tmp_path):
 
 async def test_a_viewer_of_one_namespace(start_usher, namespace, make_workload, viewer):
     await make_workload(flavors=["hidden"])
+    await make_workload("waits", conditions=[])
     async with start_usher("ui", confined=False, kubeconfig=viewer) as own:
         _, listing = await own.get("/?state=running")
         assert f"Workloads in {namespace}" in listing
@@ -199,4 +410,9 @@ async def test_a_viewer_of_one_namespace(start_usher, namespace, make_workload, 
         assert (status, "ResourceFlavor hidden could not be read" in detail) == (200, True)
         assert (await own.get(f"/workloads/{namespace}/absent"))[0] == 404
         assert (await own.get("/workloads/default/train"))[0] == 403
+        assert "You may not list" in listing
+        _, queues = await own.get("/queues")
+        assert "ClusterQueues could not be read: you lack the permission" in queues
+        assert re.search(r">~1<.*workload/waits", queues, re.DOTALL)
+        assert (await own.get(f"/workloads/{namespace}/waits"))[0] == 200
         assert await own.stop() == 0

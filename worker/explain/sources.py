@@ -144,16 +144,18 @@ class FileSource:
         return self._events.get(uid, [])
 
 
-def selects(labels: str, obj: Object) -> bool:
-    terms = re.findall(r"(?:[^,(]|\(.*?\))+", labels)
-    return all(_meets(dig(obj, "metadata", "labels") or {}, term) for term in terms)
+def terms_of(selector: str) -> list[tuple[str, list[str]]]:
+    """Each key with the values that it may have. With none it must be there, or after a `!` must not."""
+    terms = (term.replace(" in ", "=").partition("=") for term in re.findall(r"(?:[^,(]|\(.*?\))+", selector))
+    return [(key, values.strip("()").split(",") if equals else []) for key, equals, values in terms]
 
 
-def _meets(labels: dict[str, str], term: str) -> bool:
-    key, equals, values = term.replace(" in ", "=").partition("=")
-    if equals:
-        return labels.get(key) in values.strip("()").split(",")
-    return (key.removeprefix("!") in labels) != key.startswith("!")
+def selects(selector: str, obj: Object) -> bool:
+    labels = dig(obj, "metadata", "labels") or {}
+    return all(
+        labels.get(key) in values if values else (key.removeprefix("!") in labels) != key.startswith("!")
+        for key, values in terms_of(selector)
+    )
 
 
 def _plural(kind: str) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from worker.cli.options import Context, KindFiles, Kubeconfig, Listen
+from worker.cli.options import KUEUE_CONFIGMAP, Context, KindFiles, Kubeconfig, KueueConfig, Listen
 
 app = typer.Typer()
 
@@ -16,10 +16,11 @@ def ui(
         str, typer.Option("-n", "--namespace", help="List only this namespace.", show_default=False)
     ] = "",
     kind_files: KindFiles = None,
+    kueue_configmap: KueueConfig = KUEUE_CONFIGMAP,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Serve read-only pages that list Workloads and explain each, on loopback and with your kubeconfig."""
+    """Serve read-only pages of the jobs and the queues, on loopback and with your kubeconfig."""
     import asyncio
 
     from worker.cli.kinds import declared_kinds
@@ -28,4 +29,5 @@ def ui(
     from worker.kinds.loader import known_kinds
 
     configure_logging()
-    asyncio.run(serve(listen, kubeconfig, context, known_kinds(declared_kinds(kind_files)), namespace))
+    kinds = known_kinds(declared_kinds(kind_files))
+    asyncio.run(serve(listen, kubeconfig, context, kinds, namespace, kueue_configmap))

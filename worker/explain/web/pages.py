@@ -7,25 +7,30 @@ from aiohttp import web
 from markupsafe import Markup
 
 from worker.explain.headline import TONES
+from worker.explain.queueing.amounts import quantities, quantity
+from worker.explain.queueing.shown import waited
 from worker.explain.values import update_values
 from worker.text import printable
 
+_CURRENT = {"trouble": "", "age": 0, "loading": False, "section": ""}
 _UNITS = {"d": 86400, "h": 3600, "min": 60}
 
 
 def page(template: str, status: int = 200, **values: object) -> web.Response:
-    html = _TEMPLATES.get_template(template).render(values)
+    html = _TEMPLATES.get_template(template).render(_CURRENT | values)
     return web.Response(text=html, status=status, content_type="text/html")
 
 
 def _ago(time: str) -> str:
+    """Or how far ahead it is."""
     try:
         seconds = (datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds()
     except (ValueError, TypeError):
         return time
-    return next(
-        (f"{seconds // size:.0f} {unit} ago" for unit, size in _UNITS.items() if seconds >= size), "just now"
-    )
+    for unit, size in _UNITS.items():
+        if count := int(abs(seconds) // size):
+            return f"{count} {unit} ago" if seconds > 0 else f"in {count} {unit}"
+    return "just now" if seconds > -5 else "within a minute"
 
 
 def _visible(value: object) -> object:
@@ -43,5 +48,10 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters["ago"] = _ago
-_TEMPLATES.globals.update(tones=TONES, update_values=update_values)
+_TEMPLATES.filters.update(
+    ago=_ago,
+    waited=lambda since: waited(since, datetime.now(UTC)),
+    quantities=quantities,
+    number="{:,}".format,
+)
+_TEMPLATES.globals.update(tones=TONES, update_values=update_values, quantity=quantity)

@@ -12,17 +12,17 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from worker.errors import UsherError
-from worker.explain.gather import gather
-from worker.explain.model import explanation_of
-from worker.explain.sources import ClusterSource, forbidden
-from worker.explain.target import NotFound, Target
+from worker.explain.queue_reader import USUAL_CONFIG_MAP
+from worker.explain.web.board import Board
+from worker.explain.web.contact import Contact
 from worker.explain.web.index import Index
-from worker.explain.web.listing import Listing
 from worker.explain.web.pages import page
-from worker.health import health_routes, serving
+from worker.explain.web.views import Views
+from worker.health import Obstacles, health_routes, serving
 from worker.kinds.kind import Kind
-from worker.kube.client import Kube, connect
+from worker.kube.client import connect
 from worker.kube.discovery import require_kueue
+from worker.kube.resources import namespaced_name
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -35,7 +35,12 @@ _NAME = "[a-z0-9][-.a-z0-9]*"
 
 
 async def serve(
-    listen: str, kubeconfig: str | None, context: str | None, kinds: Mapping[str, Kind], namespace: str
+    listen: str,
+    kubeconfig: str | None,
+    context: str | None,
+    kinds: Mapping[str, Kind],
+    namespace: str,
+    config_map: str = USUAL_CONFIG_MAP,
 ) -> None:
     """Until SIGINT or SIGTERM."""
     if not _is_loopback(listen):
@@ -43,42 +48,43 @@ async def serve(
             f"--listen {listen} is not on loopback, and these pages use your credentials over plain HTTP. "
             "Listen on 127.0.0.1:PORT, and reach it through a tunnel."
         )
+    namespaced_name(config_map, "--kueue-configmap")
     async with connect(kubeconfig, context) as kube:
         await require_kueue(kube)
-        index, token = Index(kube, namespace), secrets.token_urlsafe(32)
-        async with (
-            serving(_application(kube, kinds, index, token), listen) as port,
-            asyncio.TaskGroup() as tasks,
-        ):
-            following = tasks.create_task(index.keep_current())
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, following.cancel)
+        token, stop = secrets.token_urlsafe(32), asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        index = Index(kube, kinds, namespace, config_map)
+        board, contact = Board(kube, index), Contact(kube, lambda: index.failure)
+
+        def obstacles() -> list[str]:
+            return [contact.trouble] if contact.trouble else [] if board.overview else ["listing Workloads"]
+
+        app = _application(Views(kube, index, board, contact), obstacles, token)
+        async with serving(app, listen) as port, asyncio.TaskGroup() as tasks:
+            loops = (
+                index.keep_current(),
+                board.keep_current(),
+                board.keep_asking_kueue(),
+                contact.keep_checking(),
+            )
+            following = [tasks.create_task(each) for each in loops]
             print(f"Open http://{listen.rpartition(':')[0]}:{port}/?token={token}", flush=True)
+            await stop.wait()
+            for task in following:
+                task.cancel()
 
 
-def _application(kube: Kube, kinds: Mapping[str, Kind], index: Index, token: str) -> web.Application:
-    source = ClusterSource(kube)
-
-    async def workloads(request: web.Request) -> web.Response:
-        return page("list.html", index=index, listing=Listing(index.rows(), request.query))
-
-    async def workload(request: web.Request) -> web.Response:
-        namespace, name = request.match_info["namespace"], request.match_info["name"]
-        try:
-            facts = await gather(source, kinds, namespace, Target("workload", name))
-        except UsherError as error:
-            status = 404 if isinstance(error, NotFound) else 403 if forbidden(error) else 502
-            return page("message.html", status, title=name, message=str(error))
-        return page("workload.html", it=explanation_of(facts))
-
-    def obstacles() -> list[str]:
-        return [str(index.failure)] if index.failure else [] if index.loaded else ["listing Workloads"]
-
-    app = web.Application(middlewares=[_only_from_loopback, _only_with(token)])
+def _application(views: Views, obstacles: Obstacles, token: str) -> web.Application:
+    unslashed = web.normalize_path_middleware(append_slash=False, remove_slash=True)
+    app = web.Application(middlewares=[_only_from_loopback, _only_with(token), unslashed, _not_found])
     app.on_response_prepare.append(_add_headers)
     app.add_routes(health_routes(obstacles))
-    app.router.add_get("/", workloads)
-    app.router.add_get(f"/workloads/{{namespace:{_NAME}}}/{{name:{_NAME}}}", workload)
+    app.router.add_get("/", views.workloads)
+    app.router.add_get("/queues", views.queues)
+    app.router.add_get(f"/queues/{{name:{_NAME}}}", views.queue)
+    app.router.add_get(f"/workloads/{{namespace:{_NAME}}}/{{name:{_NAME}}}", views.job)
+    app.router.add_get(f"/jobs/{{namespace:{_NAME}}}/{{resource:{_NAME}}}/{{name:{_NAME}}}", views.job)
     app.router.add_static("/static", Path(__file__).with_name("static"))
     return app
 
@@ -89,6 +95,14 @@ async def _only_from_loopback(request: web.Request, handler: Handler) -> web.Str
     if not _is_loopback(request.headers.get("Host", "")):
         raise web.HTTPForbidden(text="This Host is refused. Open the page as localhost or 127.0.0.1.\n")
     return await handler(request)
+
+
+@web.middleware
+async def _not_found(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPNotFound:
+        return page("message.html", 404, title="No such page", message=f"There is no page at {request.path}.")
 
 
 def _only_with(token: str) -> Middleware:
