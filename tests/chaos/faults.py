@@ -12,9 +12,9 @@ CLAIM_AFTER = 1
 
 
 class Faults:
-    def __init__(self, plane, redis, fleet, history, chance):
+    def __init__(self, plane, controller_manager, redis, fleet, history, chance):
         self._plane, self._redis, self._fleet, self._history = plane, redis, fleet, history
-        self._chance = chance
+        self._controller_manager, self._chance = controller_manager, chance
 
     def schedule(self, count):
         """Rounds in which each fault comes once, in any order."""
@@ -62,6 +62,8 @@ class Faults:
 
     async def restart_the_api_server(self):
         await self._plane.api_server.restart()
+        # A controller whose watch missed the whole life of a pod that it made waits minutes to hear of it.
+        await self._controller_manager.restart()
 
     async def compact_etcd(self):
         await self._history.compact()

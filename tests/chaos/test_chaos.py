@@ -117,7 +117,7 @@ async def test_the_promises_hold_through_chaos(plane, kube, tmp_path, faults, jo
     (tmp_path / "kinds.yaml").write_text(yaml.safe_dump(GATED_DEPLOYMENTS))
     kinds = ("--kinds", f"{JOBS.name},{DEPLOYMENTS.name}", "--kind-file", tmp_path / "kinds.yaml")
     async with (
-        controllers(plane),
+        controllers(plane) as controller_manager,
         sentinel_group() as redis,
         recording(plane) as history,
         fleet_of(plane, *kinds, "--redis-url", redis.url, "--claim-after", str(CLAIM_AFTER)) as fleet,
@@ -125,9 +125,8 @@ async def test_the_promises_hold_through_chaos(plane, kube, tmp_path, faults, jo
     ):
         kubelet, began = tasks.create_task(fleet.keep_alive()), time.monotonic()
         run = Run(kube, history, seed)
-        await run.play(
-            Faults(plane, redis, fleet, history, random.Random(seed)).schedule(faults), jobs_per_fault
-        )
+        possible = Faults(plane, controller_manager, redis, fleet, history, random.Random(seed))
+        await run.play(possible.schedule(faults), jobs_per_fault)
         try:
             await assert_at_rest(redis, fleet)
         finally:

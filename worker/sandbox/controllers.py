@@ -24,10 +24,11 @@ CONTROLLERS = (
 
 
 @asynccontextmanager
-async def controllers(plane: ControlPlane) -> AsyncIterator[None]:
-    """kube-controller-manager, kube-scheduler and the kubelets' stand-in. `add_node` gives them nodes.
+async def controllers(plane: ControlPlane) -> AsyncIterator[HttpServer]:
+    """kube-controller-manager, which it gives, kube-scheduler and the kubelets' stand-in.
 
-    The garbage collector looks for new CRDs only every 30 s, so install those first.
+    `add_node` gives them nodes. The garbage collector looks for new CRDs only every 30 s, so install
+    those first.
     """
     chosen = f"--controllers={','.join(CONTROLLERS)}"
     servers = [
@@ -42,7 +43,7 @@ async def controllers(plane: ControlPlane) -> AsyncIterator[None]:
         await stack.enter_async_context(kubelets(kube))
         for server in servers:
             await server.until(server.ready, "be ready", START_SECONDS)
-        yield
+        yield servers[0]
 
 
 async def _component(plane: ControlPlane, program: str, *flags: str) -> HttpServer:
