@@ -50,3 +50,16 @@ def latencies(seconds: Iterable[float]) -> Figures:
 
 def each(totals: Figures, count: float) -> Figures:
     return {name: total / count for name, total in totals.items()}
+
+
+def ratios_by_round(runs: dict[str, list[Figures]], ours: str, theirs: str, *names: str) -> Figures:
+    """Printed too. Nothing, if `theirs` did not run."""
+    if theirs not in runs:
+        return {}
+    rounds = list(zip(runs[ours], runs[theirs], strict=True))
+    ratios = {name: spread(one[name] / other[name] for one, other in rounds) for name in names}
+    for name, ratio in ratios.items():
+        print(
+            f"  {name}, {ours} over {theirs}: {ratio['median']:.2f} ({ratio['min']:.2f}-{ratio['max']:.2f})"
+        )
+    return {f"{ours}_over_{theirs}": ratios}

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from bench.contenders import KUEUE_SHIPPED, KUEUE_TUNED, USHER, contender, open_queue, why_no_kueue
-from bench.effort import Effort, Figures, each, spreads
+from bench.effort import Effort, Figures, each, ratios_by_round, spreads
 from bench.etcd import for_each
 from bench.lab import Lab
 from bench.meters import PATIENCE_SECONDS, CpuMeter, requests, settle
@@ -52,7 +52,8 @@ async def run(lab: Lab, effort: Effort) -> Figures:
     await open_queue(lab, NAMESPACE)
     for name in effort.interleaved([USHER] if why_no_kueue() else [USHER, KUEUE_SHIPPED, KUEUE_TUNED]):
         runs[name].append(await _measure(lab, name, jobs))
-    return {"jobs": jobs, "contenders": {name: spreads(figures) for name, figures in runs.items()}}
+    figures = {"jobs": jobs, "contenders": {name: spreads(each) for name, each in runs.items()}}
+    return figures | ratios_by_round(runs, USHER, KUEUE_TUNED, "controllers_cpu_ms_per_job")
 
 
 async def _measure(lab: Lab, name: str, count: int) -> Figures:
@@ -72,6 +73,8 @@ async def _measure(lab: Lab, name: str, count: int) -> Figures:
     writes = Counter({request: n for request, n in sent.items() if not request.startswith(_READS)})
     return {
         "writes_per_job": writes.total() / count,
+        "reads_per_job": (sent - writes).total() / count,
+        "controllers_cpu_ms_per_job": sum(spent[process] for process in processes) / count,
         "requests_per_job": each(sent, count),
         "cpu_ms_per_job": each(spent, count),
     }

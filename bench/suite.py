@@ -2,13 +2,27 @@
 
 from pathlib import Path
 
-from bench import life, listing, oversize, plot, pods, race, results, rollout, scale, stub, urgent, workers
+from bench import (
+    eviction,
+    life,
+    listing,
+    oversize,
+    plot,
+    pods,
+    race,
+    results,
+    rollout,
+    scale,
+    stub,
+    urgent,
+    workers,
+)
 from bench.effort import Effort
 from bench.lab import Lab
 
 BENCHMARKS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (race, pods, life, workers, urgent, scale, stub, oversize, rollout, listing)
+    for module in (race, pods, life, eviction, workers, urgent, scale, stub, oversize, rollout, listing)
 }
 
 

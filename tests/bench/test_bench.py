@@ -80,6 +80,15 @@ async def test_life(measured):
     sent = medians((await measured("life"))["contenders"]["usher"]["requests_per_job"])
     # Admitted, PodsReady and Finished; then the finalizer.
     assert (sent["POST workloads"], sent["PATCH workloads/status"], sent["PATCH workloads"]) == (1, 3, 1)
+    assert {request: n for request, n in sent.items() if request.startswith(("GET", "LIST"))} == {
+        "GET jobs": 1
+    }
+
+
+async def test_eviction(measured):
+    sent = medians((await measured("eviction"))["contenders"]["usher"]["requests_per_release"])
+    stop = {"PATCH jobs": 2, "PATCH jobs/status": 1, "POST events": 1}
+    assert sent == {"GET workloads": 1, "LIST pods": 1, **stop, "PATCH workloads/status": 1}
 
 
 async def test_workers(measured):

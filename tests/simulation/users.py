@@ -154,7 +154,7 @@ class User:
         self._edit(count_one, "status")
 
     def finish(self):
-        complete = [{"type": "Complete", "status": "True"}]
+        complete = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
         if not is_over(self.owner) and self._shape.running(self._server, self.owner):
             self._edit(lambda owner: owner.setdefault("status", {}).update(conditions=complete), "status")
 

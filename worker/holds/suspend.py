@@ -135,7 +135,10 @@ class Suspend:
 
     def _suspend(self, unit: Unit, applied: Applied | None, why: str) -> Stop:
         owner, stopped = unit.owner, Notice("Stopped", why)
-        ops = assign(owner.obj, self._path[:-1], {self._path[-1]: self._held})
+        if owner.details:
+            ops = assign(owner.obj, self._path[:-1], {self._path[-1]: self._held})
+        else:  # A snapshot does not show the field's parents. If one is missing, the write fails.
+            ops = [put(pointer(self._path), self._held)]
         if owner.stops_in_stages:
             return Stop(owner, ops + owner.annotating({keys.STOPPING: "true"}), notices=(stopped,))
         restore = self._restoring(unit, applied)

@@ -33,7 +33,7 @@ def let_go(unit: Unit) -> Step | None:
             return step
         if not (workload.finished or workload.deleting):
             if owner.outcome:
-                message = owner.details.message if owner.details else ""
+                message = owner.details.message if owner.details else owner.last_words or ""
                 return status.finish(workload, owner.outcome, message, unit.seen.now)
             return owner_not_found(workload, unit.seen.now)
         if step := fence.unfinalize(None if owner.deleting else owner, workload):

@@ -19,6 +19,7 @@ from worker.unit.steps import (
     Reason,
     RemoveFinalizer,
     Report,
+    Restore,
     Step,
     Tidy,
     Update,
@@ -49,6 +50,20 @@ def release(unit: Unit, workload: Workload) -> Step:
     assert evicted
     why = evicted.message or evicted.reason
     return _vacate_for(unit, workload, why) or _fence(unit, workload, "release", evicted.reason)
+
+
+def riding_on(step: Step, unit: Unit) -> Step:
+    """The last write of an eviction's stop takes the fence along, which spares a preemptor one write.
+
+    Pods may remain: whoever carries a fence out waits for them.
+    """
+    if not (isinstance(step, Restore) and unit.queued and len(unit.workloads) == 1):
+        return step
+    (workload,) = unit.workloads
+    evicted = workload.holding("Evicted")
+    if not (evicted and workload.holds_quota) or workload.deleting:
+        return step
+    return replace(step, ops=step.ops + _fence(unit, workload, "release", evicted.reason).ops)
 
 
 def fail(unit: Unit, workload: Workload, field: str, message: str) -> Step:

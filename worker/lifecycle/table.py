@@ -11,6 +11,7 @@ from worker.api.workload import Workload
 from worker.lifecycle import ending, fence, starting, status
 from worker.lifecycle.bindings import binding_of
 from worker.lifecycle.derived import DerivedName
+from worker.lifecycle.shortcuts import with_least_reading
 from worker.unit import steps
 from worker.unit.steps import Notice, Reason, Step, Stuck, Tidy, Wait
 from worker.unit.unit import Binding, Observed, Unit
@@ -21,7 +22,7 @@ _DERIVED_NAME = DerivedName()
 
 def decide(seen: Observed, usual: Binding = _DERIVED_NAME) -> Step:
     step = _next_step(seen, binding_of(seen, usual))
-    return step if seen.live or _safe_on_snapshots(step, seen) else steps.ReadLive()
+    return step if seen.live or _safe_on_snapshots(step, seen) else with_least_reading(step, seen)
 
 
 def _next_step(seen: Observed, binding: Binding) -> Step:
@@ -44,7 +45,7 @@ def _unfinished(unit: Unit, binding: Binding) -> Step:
     if owner.due:
         return Tidy(owner, list(owner.due))
     if owner.stopping and (step := unit.hold.stop(unit, "An earlier stop was left half done")):
-        return step
+        return fence.riding_on(step, unit)
     if workload := fence.fenced(unit):
         return fence.carry_out(unit, workload)
     if not unit.workloads:

@@ -23,7 +23,7 @@ from worker.stream.keyspace import pod_collection
 from worker.stream.store import SnapshotChange, owner_id, pod_id
 from worker.unit.owner import Owner
 from worker.unit.pod import Pod
-from worker.unit.steps import PatchOwner
+from worker.unit.steps import Part, PatchOwner
 from worker.unit.unit import Observed
 
 # Each start comes back as a change to its owner, and several read together cost little more than one.
@@ -89,16 +89,8 @@ class OwnerReader:
         owner = self.source.read(obj, self._referred) if obj else None
         seen = replace(before, live=True, owner=owner, is_child=False)
         pods = await self._pods(seen)
-        names = [workload.name for workload in before.workloads]
+        workloads = await self._afresh(seen)
         if owner:
-            names += [
-                workload_name(seen.reference_to(owner)),
-                *(each.placement.workload for each in owner.pod_sets),
-            ]
-        workloads = await self._workloads(names)
-        if owner:  # One that a template names may be another job's, of this name and an earlier or later uid.
-            indexed = {workload.uid for workload in before.workloads}
-            workloads = [each for each in workloads if each.uid in indexed or _belongs(each, owner)]
             try:
                 seen = replace(seen, is_child=await self._is_child(owner))
             except KubeError:
@@ -108,6 +100,14 @@ class OwnerReader:
         if obj and self.source.references:
             seen = replace(seen, owner=self.source.read(obj, self._referred, workloads))
         return await self._with_dependents(replace(seen, workloads=tuple(workloads)), pods)
+
+    async def observe_only(self, part: Part, before: Observed) -> Observed:
+        if part is Part.WORKLOADS:
+            return replace(before, live_part=part, workloads=tuple(await self._afresh(before)))
+        obj = await self._kube.get_served(self.resource, self._key.namespace, self._key.name)
+        if obj is None:
+            return await self.observe(before)
+        return replace(before, live_part=part, owner=self.source.read(obj))
 
     async def observe_dependents(self, seen: Observed) -> Observed:
         return await self._with_dependents(seen, await self._pods(seen))
@@ -162,6 +162,19 @@ class OwnerReader:
         jobs = await listed(self._kube, JOBS, owner.namespace, f"{found_by.owner_label}={owner.name}")
         children = map(builtin_kinds()[JOBS.name].read, jobs)
         return tuple(child for child in children if _comes_of(child, owner))
+
+    async def _afresh(self, seen: Observed) -> list[Workload]:
+        """The Workloads that were seen, and those that the owner names."""
+        owner, names = seen.owner, [workload.name for workload in seen.workloads]
+        if owner is None:
+            return await self._workloads(names)
+        names += [
+            workload_name(seen.reference_to(owner)),
+            *(each.placement.workload for each in owner.pod_sets),
+        ]
+        # One that a template names may be another job's, of this name and an earlier or later uid.
+        indexed = {workload.uid for workload in seen.workloads}
+        return [each for each in await self._workloads(names) if each.uid in indexed or _belongs(each, owner)]
 
     async def _workloads(self, names: Iterable[str]) -> list[Workload]:
         ours, workloads = (self.resource.group, self.resource.kind, self._key.name), []

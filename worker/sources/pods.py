@@ -18,7 +18,7 @@ from worker.sources.owners import OWNER_PACE_SECONDS, OwnerReader, listed
 from worker.sources.protocols import UnitReader, Watched
 from worker.stream.store import SnapshotChange, owner_id
 from worker.unit.owner import Owner
-from worker.unit.steps import PatchOwner, WriteFence
+from worker.unit.steps import Part, PatchOwner, WriteFence
 from worker.unit.unit import Observed
 
 GROUP = "group:"  # Before a group's name in its key. No pod can be named so.
@@ -79,6 +79,9 @@ class LoneReader(OwnerReader):
         super().__init__(kube, kinds, Served(pods.lone, PODS), key)
         self._units = pods
 
+    async def observe_only(self, part: Part, before: Observed) -> Observed:
+        return await self.observe(before)  # It may have joined a group.
+
     async def _is_child(self, owner: Owner) -> bool:
         """A pod in a group is part of that. One of another kind was judged by the webhook."""
         if self._units.unit_of(owner.obj) != owner.name:
@@ -115,6 +118,9 @@ class GroupReader:
         return replace(
             seen, is_child=await has_queued_ancestor(self._kube, kinds, self._namespace, controller)
         )
+
+    async def observe_only(self, part: Part, before: Observed) -> Observed:
+        return await self.observe(before)
 
     async def observe_dependents(self, seen: Observed) -> Observed:
         units = self._units

@@ -9,7 +9,7 @@ from worker.kube.catalog import ByGroupKind
 from worker.kube.client import Object, Reader
 from worker.kube.resources import Resource
 from worker.stream.store import SnapshotChange
-from worker.unit.steps import PatchOwner
+from worker.unit.steps import Part, PatchOwner
 from worker.unit.unit import Binding, Observed, Source
 
 
@@ -40,6 +40,9 @@ class UnitReader(Protocol):
         """Whether they hold enough to decide on."""
 
     async def observe(self, before: Observed) -> Observed: ...
+
+    async def observe_only(self, part: Part, before: Observed) -> Observed:
+        """At least that part afresh, beside the snapshots of the rest."""
 
     async def observe_dependents(self, seen: Observed) -> Observed:
         """Its pods afresh."""

@@ -46,6 +46,7 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     active: bool = False  # By its status alone; its pods may say more.
     ready: bool | None = None  # None leaves it to its pods.
     outcome: Outcome | None = None
+    last_words: str | None = None  # Its outcome's message, once it can never run again and has no pod left.
     stops_in_stages: bool = False  # Suspend, remove `status.startTime`, restore.
     stopping: bool = False  # Such a stop was begun.
     restores_when_idle: bool = False  # Its operator refuses a restore while it is active.

@@ -48,8 +48,13 @@ class Stuck(Struct, frozen=True):
     message: str
 
 
+class Part(StrEnum):
+    OWNER = "owner"
+    WORKLOADS = "workloads"
+
+
 class ReadLive(Struct, frozen=True):
-    pass
+    only: Part | None = None
 
 
 class ReadReferences(Struct, frozen=True):

@@ -19,7 +19,7 @@ from worker.text import digest
 from worker.unit.annotations import Applied, AppliedPodSet
 from worker.unit.owner import Owner
 from worker.unit.pod import Claimants, Pod
-from worker.unit.steps import Notice, Step
+from worker.unit.steps import Notice, Part, Step
 from worker.unit.verdict import Verdict
 
 
@@ -137,6 +137,7 @@ class Observed(Struct, frozen=True):
     restore_rejection: str = ""  # Why it will not store the restored templates.
     unplaced: tuple[str, ...] = ()  # Gated pods with its label, whose controller Usher may not read.
     copied_labels: tuple[str, ...] = ()
+    live_part: Part | None = None  # Among snapshots, what has been read from the API server since.
 
     def reference_to(self, owner: Owner) -> OwnerReference:
         return OwnerReference(self.api_version, self.kind_name, owner.name, owner.uid)

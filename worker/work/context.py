@@ -1,13 +1,14 @@
 """A worker's options, and what all its passes share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from worker.kube.catalog import Catalog
 from worker.kube.client import Kube
 from worker.kube.scope import NamespaceScope
 from worker.stream.queue import Queue
+from worker.work.echoes import Echoes
 from worker.work.events import EventQueue
 from worker.work.references import ReferenceSource
 from worker.work.rollout import Rollout
@@ -34,3 +35,4 @@ class Context:
     references: ReferenceSource
     events: EventQueue
     rollout: Rollout | None = None  # None where no other worker can be seen: with no Redis, or in a dry run.
+    echoes: Echoes = field(default_factory=Echoes)

@@ -20,6 +20,7 @@ from worker.sources import units_of
 from worker.stream.passes import Backoff, PassResult, View
 from worker.unit.steps import (
     Notice,
+    Part,
     ReadLive,
     ReadReferences,
     ReadSchedulingClass,
@@ -94,6 +95,8 @@ class _Pass:
             )
 
     async def _converge(self) -> PassResult:
+        if self._view.due:  # What was written may have been deleted, and then never comes back.
+            self._context.echoes.forget(self._key)
         if (
             self._is_due()
             or self._view.incomplete
@@ -105,8 +108,12 @@ class _Pass:
             return PassResult(backoffs.recheck(self._view, "outdated"))
         elif await self._parent_has_snapshot():
             self._seen = replace(self._seen, is_child=True)
+        behind = not self._seen.live and self._context.echoes.outstanding(self._key, self._seen)
         for _ in range(MOST_STEPS):
-            if result := await self._take(decide(self._seen, self._reader.binding)):
+            step = decide(self._seen, self._reader.binding)
+            if behind and not isinstance(step, Wait):
+                return PassResult(backoffs.recheck(self._view, "outdated"))
+            if result := await self._take(step):
                 return result
         return self._stuck("Contended", "Something else keeps changing the job or its Workload.")
 
@@ -121,8 +128,9 @@ class _Pass:
                 return self._wait(step)
             case Stuck():
                 return self._stuck(step.reason, step.message)
-            case ReadLive():
-                await self._read_live()
+            case ReadLive(only=part):
+                # Two parts, read at two moments, are no more than snapshots.
+                await self._read_live(None if self._seen.live_part else part)
             case ReadReferences():
                 self._seen = replace(self._seen, references=await source.confirmed(references, step))
             case ReadSchedulingClass():
@@ -151,8 +159,10 @@ class _Pass:
         if after is None:
             await self._read_live()
             return None
+        self._context.echoes.expect(self._key, before, after)
         if isinstance(step, Stop):  # Its operator made pods until a moment ago.
-            after = await self._reader.observe_dependents(after)
+            # Whatever was a snapshot until now, the reply and this listing replace.
+            after = await self._reader.observe_dependents(replace(after, live=True))
         self._seen = replace(after, references=replace(after.references, confirmed=False))
         return self._started(step) if isinstance(step, Start | Ungate) else None
 
@@ -221,9 +231,9 @@ class _Pass:
         metrics.RETRIES.labels("pass").inc()
         return PassResult(backoff)
 
-    async def _read_live(self) -> None:
-        context = self._context
-        seen = await self._reader.observe(self._seen)
+    async def _read_live(self, only: Part | None = None) -> None:
+        context, reader = self._context, self._reader
+        seen = await (reader.observe_only(only, self._seen) if only else reader.observe(self._seen))
         self._seen = replace(
             seen, now=context.settings.now(), references=replace(seen.references, confirmed=False)
         )

@@ -37,7 +37,8 @@ def table(rows):
         decided = scene.decide()
         assert _spelled(decided) == _spelled(step)
         wanted = step if on_snapshots is SNAPSHOTS else on_snapshots
-        assert _spelled(scene.decide(live=False)) == _spelled(wanted)
+        found = scene.decide(live=False)  # How much is read is the business of test_shortcuts.py.
+        assert _spelled(LIVE if isinstance(found, steps.ReadLive) else found) == _spelled(wanted)
         scene.carry_out(decided)  # Its operations must also be in an order that applies.
 
     return test

@@ -97,7 +97,7 @@ def test_a_train_job_that_kueue_started_runs_on_and_is_restored_once_idle():
     assert [case.step(), case.step()] == [steps.Stop, steps.Wait]
     assert case.job["spec"]["runtimePatches"] == [kueues]
     del case.job["status"]
-    assert [case.step(), case.step()] == [steps.Restore, steps.WriteFence]
+    assert [case.step(), case.step()] == [steps.Restore, steps.Release]
     assert case.job["spec"]["runtimePatches"] == [
         kueues | {"trainingRuntimeSpec": {"template": {"spec": {}}}}
     ]

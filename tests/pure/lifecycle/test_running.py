@@ -515,12 +515,7 @@ test_a_start_by_another = to.table(
         ),
         "after an eviction it is sized anew": (
             lambda: (
-                sized_by_kueue()
-                .take("record")
-                .evicted()
-                .stopped()
-                .owner_status(active=0)
-                .take("fence", "release")
+                sized_by_kueue().take("record").evicted().stopped().owner_status(active=0).take("release")
             ),
             to.update(
                 {"usher/resized-in-generation": "2"},

@@ -62,7 +62,7 @@ def six(**annotations):
 def two_left(scene):
     """Four have succeeded, and it has been evicted."""
     scene.running(2).owner_status(succeeded=4, completedIndexes="0-3").take("reclaim").evicted().stopped()
-    return scene.owner_status(active=0).take("fence", "release")
+    return scene.owner_status(active=0).take("release")
 
 
 def started(times):
@@ -303,6 +303,7 @@ test_partial_admission = to.table(
                 .take("stop", "clear_start_time")
             ),
             to.restore_job(
+                to.fence_op("release", "Preempted"),
                 *to.unplaced(),
                 add("/spec/parallelism", 6),
                 add("/spec/completions", 6),
@@ -318,7 +319,9 @@ test_partial_admission = to.table(
                 .evicted()
                 .take("stop", "clear_start_time")
             ),
-            to.restore_job(*to.unplaced(), applied(given(4, asked=6), restored=True)),
+            to.restore_job(
+                *to.unplaced(), applied(given(4, asked=6), restored=True), to.fence_op("release", "Preempted")
+            ),
             LIVE,
         ),
         "a suspended job gets the same count again": (

@@ -39,7 +39,8 @@ def crew(*kind):
 
 
 def drained(reason="Preempted"):
-    return Scene().running().evicted(reason).stopped().owner_status(active=0)
+    """With no fence yet, as when the Job was stopped before its eviction."""
+    return Scene().running().evicted(reason).stopped().annotated("usher/fence", None).owner_status(active=0)
 
 
 def restoring(scene):
@@ -104,8 +105,23 @@ test_an_eviction = to.table(
         ),
         "a Job is suspended": (lambda: Scene().running().evicted(), to.stop_job("Make room"), LIVE),
         "then thawed": (lambda: Scene().running().evicted().take("stop"), to.CLEAR_START_TIME, LIVE),
-        "then restored": (
+        "then restored and fenced": (
             lambda: restoring(Scene().running()),
+            to.restore_job(*to.unplaced(), RESTORED, *FENCE.ops),
+            LIVE,
+        ),
+        "and released once its pods are gone": (
+            lambda: restoring(Scene().running()).take("restore").owner_status(active=0),
+            release(),
+            LIVE,
+        ),
+        "but fenced by itself if its Workload is being deleted": (
+            lambda: restoring(Scene().running()).workload_deleted(),
+            to.restore_job(*to.unplaced(), RESTORED),
+            LIVE,
+        ),
+        "or it has left the queue": (
+            lambda: restoring(Scene().running()).labelled(K + "queue-name", None),
             to.restore_job(*to.unplaced(), RESTORED),
             LIVE,
         ),
@@ -260,13 +276,7 @@ test_a_release = to.table(
         ),
         "resets PodsReady": (
             lambda: (
-                Scene()
-                .running()
-                .condition("PodsReady", "Started")
-                .evicted()
-                .stopped()
-                .owner_status(active=0)
-                .take("fence")
+                Scene().running().condition("PodsReady", "Started").evicted().stopped().owner_status(active=0)
             ),
             release("Preempted", True, to.overwrite(2, "PodsReady", False, "WaitForStart", to.NOT_READY)),
             LIVE,
@@ -315,6 +325,7 @@ test_a_restore = to.table(
                     flavors=["spot"],
                     restored=True,
                 ),
+                *FENCE.ops,
             ),
             LIVE,
         ),
@@ -357,6 +368,7 @@ test_a_restore = to.table(
                     adopted=True,
                     restored=True,
                 ),
+                *FENCE.ops,
             ),
             LIVE,
         ),

@@ -17,6 +17,7 @@ COMPLETIONS_FOLLOW = keys.KUEUE + "job-completions-equal-parallelism"
 # The API server puts these in the template, and refuses a write that drops them.
 _CONTROLLER_LABELS = ("job-name", "controller-uid", "batch.kubernetes.io/controller-uid")
 _NAME_LABEL = "batch.kubernetes.io/job-name"
+_LONGEST_LAST_WORDS = 256  # They go to Redis.
 
 
 class JobAdapter(Adapter):
@@ -50,6 +51,7 @@ class JobAdapter(Adapter):
     def refine(self, obj: dict[str, Any], owner: Owner) -> Owner:
         return replace(
             owner,
+            last_words=_last_words(obj.get("status") or {}),
             stops_in_stages=True,
             stopping=dig(obj, "metadata", "annotations", keys.STOPPING) == "true",
             start_time_set=dig(obj, "status", "startTime") is not None,
@@ -69,6 +71,16 @@ class JobAdapter(Adapter):
             f"the annotation {COMPLETIONS_FOLLOW} needs an Indexed Job "
             "with as many completions as parallelism"
         ]
+
+
+def _last_words(status: dict[str, Any]) -> str | None:
+    """A controller that sets both conditions, as from Kubernetes 1.31, sets the last after the pods' end."""
+    met = {each["type"]: each for each in status.get("conditions") or () if each.get("status") == "True"}
+    if not {"SuccessCriteriaMet", "Complete"} <= met.keys():
+        return None
+    message: str = met["Complete"].get("message") or ""
+    over = not (status.get("active") or status.get("terminating"))
+    return message if over and len(message) <= _LONGEST_LAST_WORDS else None
 
 
 def _admit_in_part(draft: PodSetDraft, least: str, *, started: bool) -> None:
