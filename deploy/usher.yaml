@@ -387,6 +387,7 @@ rules:
   - pods
   verbs:
   - delete
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -1259,6 +1260,40 @@ webhooks:
   matchConditions:
   - name: queued-before-or-after
     expression: '[object, oldObject].exists(o, o != null && has(o.metadata.labels) && ("kueue.x-k8s.io/queue-name" in o.metadata.labels || "usher/queue-name" in o.metadata.labels))'
+  - name: not-usher
+    expression: request.userInfo.username != "system:serviceaccount:usher-system:usher-worker"
+  - name: not-being-deleted
+    expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+- name: gates.pods.usher
+  failurePolicy: Fail
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  timeoutSeconds: 10
+  clientConfig:
+    service:
+      namespace: usher-system
+      name: usher-webhook
+      path: /validate-owner
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - usher-system
+  rules:
+  - operations:
+    - UPDATE
+    apiGroups:
+    - ''
+    apiVersions:
+    - v1
+    resources:
+    - pods
+  matchConditions:
+  - name: loses-the-gate
+    expression: '[oldObject, object].map(o, has(o.spec.schedulingGates) && o.spec.schedulingGates.exists(gate, gate.name == "usher/admission")) == [true, false]'
   - name: not-usher
     expression: request.userInfo.username != "system:serviceaccount:usher-system:usher-worker"
   - name: not-being-deleted

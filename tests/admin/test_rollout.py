@@ -28,7 +28,11 @@ def fill(kube, scheduler, make_flavor):
         await kube.create(JOBS, namespace, a_job("new"))
         await kube.create(JOBS, namespace, a_job("unadmitted", suspend=False))
         # This one earns only an Event.
-        await kube.create(JOBS, namespace, a_job("refused", annotations={keys.ELASTIC_JOB: "true"}))
+        await kube.create(
+            JOBS,
+            namespace,
+            a_job("refused", annotations={keys.ELASTIC_JOB: "true", keys.KUEUE + "job-min-parallelism": "1"}),
+        )
         for name, pod in (
             ("admitted", {}),
             ("conflicting", {"nodeSelector": {"zone": "b"}}),

@@ -63,7 +63,7 @@ async def assert_rights(kube, wanted, namespace=""):
 READERS = {"watcher": "list watch", "kueue": "get list watch"}
 OF_A_KIND = READERS | {"worker": "get patch", "webhook": "get"}
 OF_A_CONTROLLER = {"worker": "get", "webhook": "get"}
-OF_PODS = {"watcher": "list watch", "worker": "get list delete", "webhook": "get"}
+OF_PODS = {"watcher": "list watch", "worker": "get list patch delete", "webhook": "get"}
 
 
 async def test_each_role_lacks_what_it_does_not_need(kube, install):
@@ -103,8 +103,7 @@ async def test_rights_follow_the_kinds_and_namespaces(kube, install, namespace):
     )
 
     await install(kinds=[], customKinds=[TRAINING], namespaces=[namespace])
-    ungating = OF_PODS | {"worker": "get list patch delete"}
-    await assert_rights(kube, {"trainings.example.com": OF_A_KIND, "pods": ungating}, namespace)
+    await assert_rights(kube, {"trainings.example.com": OF_A_KIND, "pods": OF_PODS}, namespace)
     elsewhere = {"trainings.example.com": READERS, "pods": {"watcher": "list watch"}, "events": {}}
     await assert_rights(kube, elsewhere, "default")
 
@@ -118,7 +117,7 @@ async def test_a_kind_whose_pods_have_the_workloads_is_only_read(kube, install):
             "workflows.argoproj.io/finalizers": {},
             "pipelineruns.tekton.dev": OF_A_CONTROLLER | {"kueue": READERS["kueue"]},
             "taskruns.tekton.dev": OF_A_CONTROLLER,
-            "pods": OF_PODS | {"worker": "get list patch delete"},
+            "pods": OF_PODS,
             "pods/finalizers": {"worker": "update"},
             "namespaces": {"worker": "list watch"},
         },

@@ -27,7 +27,6 @@ REFUSED = {
     "ray-job.platform-events.yaml": KEEPS_ITS_CLUSTER,
     "ray-job.tpu-v6e-16-multihost.yaml": KEEPS_ITS_CLUSTER,
     "ray-job.tpu-v6e-singlehost.yaml": KEEPS_ITS_CLUSTER,
-    "jobs-ray-job-autoscaling-sample.yaml": "elastic jobs are not supported",
 }
 LEFT_ALONE = "ray-job.use-existing-raycluster.yaml"
 NOT_JOBS = {"ConfigMap", "Queue", "ResourceClaimTemplate", "Role", "RoleBinding", "ServiceAccount"}

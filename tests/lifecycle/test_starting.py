@@ -210,7 +210,7 @@ async def test_finished_pods_are_reclaimed(submit):
     [
         ({"labels": {K + "prebuilt-workload-name": "mine"}}, "prebuilt"),
         ({"annotations": {K + "prebuilt-workload-name": "mine"}}, "prebuilt"),
-        ({"annotations": {K + "elastic-job": "true"}}, "elastic"),
+        ({"annotations": {K + "elastic-job": "true", K + "job-min-parallelism": "1"}}, "elastic"),
         ({"annotations": {K + "job-min-parallelism": "many"}}, "job-min-parallelism"),
     ],
 )

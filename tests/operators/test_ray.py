@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tests.support.driver import kubectl, uids
+from tests.support.elastic import ElasticJob, counts_of, elastic
 from tests.support.judge import BEYOND_QUOTA, KILLED
 from tests.support.kueue import plane_with_pods
 from tests.support.operators import (
@@ -237,3 +238,52 @@ class TestWithTheWebhook(Edits):
         (cluster,) = await kube.items(RAY_CLUSTERS, namespace)
         assert cluster["spec"]["rayVersion"] == "2.52.0"
         assert len(await kube.items(WORKLOADS, namespace)) == 1
+
+    async def test_an_elastic_cluster_follows_its_autoscaler(self, submit, make_flavor, scheduler):
+        manifest = elastic(a_ray_cluster(workers=0))
+        manifest["spec"]["enableInTreeAutoscaling"] = True
+        del manifest["spec"]["workerGroupSpecs"][0]["maxReplicas"]
+        flavor, cluster = (
+            await make_flavor({"zone": "a"}),
+            await submit(manifest, driver=ElasticJob, by="apply"),
+        )
+        head = await cluster.run(flavor)
+        await cluster.edit([{"op": "replace", "path": REPLICAS, "value": 2}])
+        await cluster.gated(2)
+        await scheduler.admit(await cluster.asks_for(1, 2), flavor)
+        pods = await cluster.running(3)
+        assert uids(head) < uids(pods)
+        assert selectors(pods) == [{"zone": "a"}] * 3
+
+        manifest["spec"]["workerGroupSpecs"][0]["replicas"] = 3
+        del manifest["spec"]["suspend"]
+        applied, said = await cluster.apply(manifest)  # It replaces the list, and with it the gate.
+        assert applied, said
+        await cluster.gated(1)
+        await cluster.asks_for(1, 3)
+        await cluster.evict()
+        await cluster.running(0)
+        await cluster.released()
+
+    @pytest.mark.parametrize(("make", "others"), [(a_ray_job, [1]), (a_ray_service, [])])
+    async def test_an_elastic_job_or_service_is_sized_by_its_cluster(
+        self, submit, make_flavor, scheduler, kube, namespace, make, others
+    ):
+        async def scale(replicas):
+            (cluster,) = await kube.items(RAY_CLUSTERS, namespace)
+            patch = [{"op": "replace", "path": REPLICAS, "value": replicas}]
+            await kube.patch(RAY_CLUSTERS, namespace, cluster["metadata"]["name"], patch)
+
+        flavor, job = await make_flavor({"zone": "a"}), await submit(elastic(make()), driver=ElasticJob)
+        pods = await job.run(flavor)
+        await scale(3)
+        await job.gated(2)
+        await scheduler.admit(await job.asks_for(1, 3, *others), flavor)
+        assert uids(pods) < uids(await job.running(len(pods) + 2))
+        await job.shrinks(scale(2), to=len(pods) + 1)
+        await job.runs_on(1, 2, *others)
+
+        await job.evict()
+        await job.released()
+        await job.workload(lambda workload: counts_of(workload) == [1, 1, *others])
+        assert len(await job.run(flavor)) == len(pods)

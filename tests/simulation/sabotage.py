@@ -115,5 +115,5 @@ def without_the_users_share(patch):
 def without_scaling_down(patch):
     """Any change of size is a misfit."""
     patch.setattr(
-        sizes, "_fits_while_running", lambda unit, workload: not sizes.resized(unit.owner, workload)
+        sizes, "_fits_while_running", lambda unit, workload, _: not sizes.resized(unit.owner, workload)
     )

@@ -6,6 +6,7 @@
 
 A pod runs from its binding until it ends or is gone, so through its grace period, if it has one. It runs
 on the quota of the Workload and pod set that Kueue's keys on it name. With no such keys it runs on none.
+An elastic job's pods name its first slice, and run on whichever slice has the quota.
 """
 
 from collections import Counter
@@ -91,7 +92,7 @@ async def recording(kube, namespace=""):
 
 def judge(changes, nodes, flavors, excuses=()):
     """Each pod's first breach of each rule. `nodes` and `flavors` give node labels by name."""
-    workloads, running, failed, found = {}, {}, set(), {}
+    workloads, running, failed, found, slices = {}, {}, set(), {}, {}
 
     def report(rule, pod, detail):
         if not any(rule == excused and applies(pod) for excused, applies in excuses):
@@ -101,8 +102,9 @@ def judge(changes, nodes, flavors, excuses=()):
     for change in sorted(changes, key=lambda change: change.version):
         obj = change.obj
         if change.kind == WORKLOADS.kind:
-            key = obj["metadata"]["namespace"], _name(obj)
-            workloads[key] = {} if change.gone else obj
+            key = obj["metadata"]["namespace"], _annotation(obj, "workload-slice-name") or _name(obj)
+            slices.setdefault(key, {})[_name(obj)] = {} if change.gone else obj
+            workloads[key] = _in_force(slices[key])
             if not _holds_quota(workloads[key]):
                 failed.discard(key)
         else:
@@ -122,6 +124,21 @@ def judge(changes, nodes, flavors, excuses=()):
         for breach in _breaches(pods, workloads.get(key, {}), nodes, flavors):
             report(*breach)
     return list(found.values())
+
+
+def _in_force(slices):
+    """While a slice that has the quota waits for its checks, the one that it replaced says what may run."""
+    reserved = [
+        each for each in slices.values() if is_true(each, "QuotaReserved") and not is_true(each, "Finished")
+    ]
+    if admitted := list(filter(_holds_quota, reserved)):
+        return max(admitted, key=_version)
+    for each in reserved:
+        if last := slices.get(_annotation(each, "workload-slice-replacement-for").rpartition("/")[2]):
+            conditions = [*each["status"]["conditions"], *last["status"]["conditions"]]
+            kept = [one for one in conditions if one["status"] == "True" and one["type"] != "Finished"]
+            return last | {"status": last["status"] | {"conditions": kept}}
+    return {}
 
 
 def _breaches(pods, workload, nodes, flavors):
@@ -175,7 +192,13 @@ def _should_run(workload):
 
 
 def _workload_key(pod):
-    return pod["metadata"]["namespace"], pod["metadata"].get("annotations", {}).get("kueue.x-k8s.io/workload")
+    return pod["metadata"]["namespace"], _annotation(pod, "workload-slice-name") or _annotation(
+        pod, "workload"
+    ) or None
+
+
+def _annotation(obj, key):
+    return obj["metadata"].get("annotations", {}).get(f"kueue.x-k8s.io/{key}", "")
 
 
 def _deleting(obj):

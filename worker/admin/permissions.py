@@ -108,10 +108,12 @@ def _kind_table(kind: Kind) -> Iterator[Row]:
     yield ["worker"], Need("update", f"{owner}/finalizers", per_namespace=True)
     if kind.adapter.staged_stop:
         yield ["worker"], Need("patch", f"{kind.resource}/status", per_namespace=True)
-    if kind.hold.writes_pods:
+    if kind.hold.writes_pods or kind.can_be_elastic:
         yield ["worker"], Need("patch", resources.PODS.name, per_namespace=True)
     for each in kind.declaration.references:
         yield ["worker"], Need("get", each.resource, per_namespace=not each.cluster_wide)
+    if live := kind.declaration.live_counts:
+        yield ["worker"], Need("get", live.resource, per_namespace=True)
     if kind.declaration.child_jobs:
         yield ["worker"], Need("list patch", resources.JOBS.name, per_namespace=True)
         yield ["worker"], Need("patch", f"{resources.JOBS.name}/status", per_namespace=True)

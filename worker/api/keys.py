@@ -8,6 +8,8 @@ MAX_EXEC_SECONDS = KUEUE + "max-exec-time-seconds"
 ADMISSION_GATED_BY = KUEUE + "admission-gated-by"
 PREBUILT_WORKLOAD = KUEUE + "prebuilt-workload-name"
 ELASTIC_JOB = KUEUE + "elastic-job"
+SLICE_REPLACEMENT_FOR = KUEUE + "workload-slice-replacement-for"
+SLICE_REPLACED = "WorkloadSliceReplaced"  # A reason of the condition Finished.
 STOPPING = KUEUE + "stopping"
 JOB_UID = KUEUE + "job-uid"
 FINALIZER = KUEUE + "resource-in-use"
@@ -50,6 +52,8 @@ APPLIED = USHER + "applied"
 SUCCEEDED = USHER + "succeeded"
 RESIZED_IN = USHER + "resized-in-generation"
 ADMISSION_GATE = USHER + "admission"
+ELASTIC_GATE = ELASTIC_JOB  # Kueue's own, which Usher lifts for an elastic job that it has taken over.
+HOLDING_GATES = (ADMISSION_GATE, ELASTIC_GATE)
 GATED_QUEUE_NAME = USHER + "queue-name"
 MANAGED_BY = USHER + "managed-by"
 

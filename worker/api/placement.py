@@ -68,6 +68,11 @@ class Placement(Struct, frozen=True, omit_defaults=True, rename="camel"):
         """The Workload whose admission is in it."""
         return self.annotations.get(keys.WORKLOAD, "")
 
+    @property
+    def chain(self) -> str:
+        """An elastic job's first slice, by which its pods are known under every later one."""
+        return self.annotations.get(keys.WORKLOAD_SLICE, "")
+
     def is_marked_for(self, workload: str) -> bool:
         """With its topology feature off, Kueue labels the pod set and does not name the Workload."""
         return self.workload == workload if self.workload else keys.POD_SET in self.labels
@@ -79,14 +84,16 @@ class Placement(Struct, frozen=True, omit_defaults=True, rename="camel"):
         annotations = {key: self.annotations[key] for key in _KUEUES_ANNOTATIONS if key in self.annotations}
         # Alone, the gate may be the user's.
         gated = (labels or annotations) and keys.TOPOLOGY_GATE in self.gates
-        return Placement(labels, annotations, gates=(keys.TOPOLOGY_GATE,) if gated else ())
+        gates = (keys.ADMISSION_GATE,) if keys.ADMISSION_GATE in self.gates else ()
+        return Placement(labels, annotations, gates=(*gates, keys.TOPOLOGY_GATE) if gated else gates)
 
     def digested(self) -> "Placement":
         """An annotation can hold a secret, or be large. Its digest still tells whether two are equal."""
         if self.annotations.keys() <= {keys.WORKLOAD}:
             return self
         hidden = {
-            key: text if key == keys.WORKLOAD else digest(text) for key, text in self.annotations.items()
+            key: text if key in _KUEUES_ANNOTATIONS else digest(text)
+            for key, text in self.annotations.items()
         }
         return replace(self, annotations=hidden)
 

@@ -112,7 +112,8 @@ class Workload(Struct, frozen=True, omit_defaults=True, tag="w"):
     gated_by: str = ""
     provisioning: dict[str, str] = {}
     resized_in: int = 0  # The generation in which Usher last gave it other sizes.
-    slice_name: str | None = None  # Set on an elastic Workload.
+    slice_name: str | None = None  # Set on an elastic Workload: the name of its job's first.
+    replaces: str = ""  # The slice before it.
     from_multikueue: bool = False
     admission: Admission | None = None
     checks: tuple[Check, ...] = ()
@@ -168,6 +169,12 @@ class Workload(Struct, frozen=True, omit_defaults=True, tag="w"):
     @property
     def finished(self) -> bool:
         return self.holding("Finished") is not None
+
+    @property
+    def replaced(self) -> bool:
+        """By a later slice, which has taken its quota over."""
+        finished = self.holding("Finished") if self.slice_name else None
+        return finished is not None and finished.reason == keys.SLICE_REPLACED
 
     @property
     def holds_quota(self) -> bool:
@@ -251,6 +258,7 @@ def workload_of(obj: object) -> Workload:
         provisioning=provisioning_of(annotations),
         resized_in=int(resized) if (resized := annotations.get(keys.RESIZED_IN, "")).isdecimal() else 0,
         slice_name=annotations.get(keys.WORKLOAD_SLICE, metadata.name) if elastic else None,
+        replaces=annotations.get(keys.SLICE_REPLACEMENT_FOR, "").rpartition("/")[2],
         from_multikueue=keys.MULTIKUEUE_ORIGIN in (metadata.labels or {}),
         admission=_admission(status.admission) if status.admission else None,
         checks=status.admission_checks or (),

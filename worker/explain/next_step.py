@@ -62,6 +62,8 @@ def next_step_of(step: Step) -> NextStep:  # noqa: C901  It is a table, which my
             does = "bring up to date what Usher has noted on the job"
         case steps.Create():
             does = "create its Workload"
+        case steps.Update(patch=list()):
+            does = "lower its Workload's counts"
         case steps.Update():
             changed = [*(dig(step.patch, "spec") or ()), *(dig(step.patch, "metadata") or ())]
             does = (
@@ -73,6 +75,8 @@ def next_step_of(step: Step) -> NextStep:  # noqa: C901  It is a table, which my
             does = f"take the finalizer off Workload {step.workload.name}"
         case steps.AwaitPods():
             does = "tell Kueue whether some of its pods need replacing"
+        case steps.CarryTime():
+            does = "tell Kueue how long it ran under its last slice"
         case steps.Release():
             does = "give its quota back"
         case steps.Finish():

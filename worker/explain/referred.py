@@ -15,7 +15,7 @@ from worker.unit.owner import Owner
 async def sized_owner(source: ObjectSource, facts: Facts, workloads: Sequence[Workload]) -> Owner | None:
     """None where a worker may see more, and so decide otherwise."""
     kind, found = facts.kind, facts.found
-    if not (kind and kind.references and found and facts.owner):
+    if not (kind and (kind.references or kind.live_counts) and found and facts.owner):
         return facts.owner
     spellings = {each.resource.name: each.resource.kind for each in await source.types()}
     certain, last = source.complete, ""

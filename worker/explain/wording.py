@@ -96,6 +96,7 @@ class Wording:
                     steps.PodsReady()
                     | steps.Reclaim()
                     | steps.AwaitPods()
+                    | steps.CarryTime()
                     | steps.Finish()
                     | steps.RemoveFinalizer()
                     | steps.Report()

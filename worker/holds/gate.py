@@ -71,6 +71,9 @@ class Gate:
             return Wait(Reason.NO_PODS_YET, notices=seating.notices)
         return replace(_seat(unit, seating.entering, applied), notices=(started,))
 
+    def seat(self, unit: Unit, pods: list[Pod], applied: Applied) -> Step:
+        return _seat(unit, pods, applied)
+
     def found_running(
         self, unit: Unit, workload: Workload, resolution: Resolution
     ) -> dict[str, AppliedPodSet] | None:

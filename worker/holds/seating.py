@@ -67,7 +67,7 @@ class Seating:
             name, placement = self._unit.pod_set_of(pod), self._merged(pod)[0].placement
             # Gates can only be removed. Kueue takes off its own, once it has put the pod in a domain.
             given = self._applied.pod_sets[name].info.gates
-            lifted = {keys.ADMISSION_GATE, keys.TOPOLOGY_GATE}.difference(given)
+            lifted = {keys.TOPOLOGY_GATE}.difference(given).union(keys.HOLDING_GATES)
             gates = tuple(gate for gate in pod.placement.gates if gate not in lifted)
             domain = {} if keys.TOPOLOGY_GATE in gates else next(domains[name], {})
             wanted = replace(placement, gates=gates, node_selector=domain | placement.node_selector)
@@ -96,10 +96,9 @@ class Seating:
     def _room(self) -> Counter[str]:
         room = Counter[str]()
         for pod_set in self._unit.owner.pod_sets:
-            given, index = self._applied.pod_sets.get(pod_set.name), self._position(pod_set.name)
-            if given and index is not None:
-                left = self._unit.owner.remaining.get(pod_set.name, pod_set.count)
-                room[pod_set.name] = min(pod_set.count, left, given.count, self._workload.covers(index))
+            left = self._unit.owner.remaining.get(pod_set.name, pod_set.count)
+            allowed = self._unit.allowance(self._workload, self._applied, pod_set.name)
+            room[pod_set.name] = min(pod_set.count, left, allowed)
         room.subtract(map(self._unit.pod_set_of, self.seated))
         return room
 
@@ -108,7 +107,14 @@ class Seating:
 
     def _merged(self, pod: Pod) -> tuple[PodSetInfo, list[Conflict]]:
         name = self._unit.pod_set_of(pod)
-        return merge_recorded(name, pod.placement, Origin("pod", pod.name), self._applied.pod_sets[name].info)
+        given, placement = self._applied.pod_sets[name], pod.placement
+        if given.later:  # Its template still has what an earlier slice gave.
+            earlier = given.info - given.own - given.later
+            placement -= Placement(
+                annotations=earlier.annotations,
+                labels={key: text for key, text in earlier.labels.items() if key in given.later.labels},
+            )
+        return merge_recorded(name, placement, Origin("pod", pod.name), given.for_pods)
 
     def _free_domains(self, name: str) -> Iterator[dict[str, str]]:
         """For pods that were born without Kueue's gate, which Kueue cannot place."""

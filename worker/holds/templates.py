@@ -31,13 +31,20 @@ def conflicts(owner: Owner, applied: Applied) -> list[Conflict]:
 
 def restoring(owner: Owner, applied: Applied | None, *, counts: bool = True) -> list[Op]:
     """Kueue's own keys go too, whichever admission left them."""
-    placements, ops = [], []
+    ops = []
     for pod_set, site in zip(owner.pod_sets, owner.sites, strict=True):
-        given, placement = applied and _given(applied, pod_set), pod_set.placement
-        placements.append(placement - placement.kueues - (given.info - given.own if given else Placement()))
+        given = applied and _given(applied, pod_set)
         if counts and given and given.asked and given.count == pod_set.count:
             ops += [put(path, given.asked) for path in (*site.count_pointers, *site.raised_pointers)]
-    return owner.placing(placements) + ops
+    return owner.placing(restored(owner, applied)) + ops
+
+
+def restored(owner: Owner, applied: Applied | None) -> list[Placement]:
+    placements = []
+    for pod_set in owner.pod_sets:
+        given, placement = applied and _given(applied, pod_set), pod_set.placement
+        placements.append(placement - placement.kueues - (given.info - given.own if given else Placement()))
+    return placements
 
 
 def carried(unit: Unit) -> Applied | None:

@@ -81,6 +81,15 @@ class RefersTo(_Form):
     frozen: bool = False  # No edit of either object reaches pods that were started.
 
 
+class LiveCounts(_Form):
+    """The object that the operator makes from a part of the job, and that is then scaled in its place."""
+
+    resource: ResourceName
+    name: Cel  # Or "" while there is none.
+    copy_of: Path  # The part of the job that becomes its `spec`.
+    version: Annotated[str, Meta(pattern=r"^v[a-z0-9]+\Z")] = "v1"
+
+
 class WriteAt(_Form):
     path: Annotated[str, Meta(pattern=_PLACE)]
     flat: bool = False
@@ -161,6 +170,7 @@ class Declaration(_Form):
     ignore: Cel = False
     refuse: tuple[Rule, ...] = ()
     warn: tuple[Rule, ...] = ()
+    live_counts: LiveCounts | None = None  # For elastic jobs.
     fixed_while_running: tuple[Path, ...] = ()
     scales_down: bool = True  # The operator ends the surplus pods when a running job's count is lowered.
 

@@ -19,11 +19,15 @@ from worker.unit.verdict import Verdict
 LONGEST_LABEL_VALUE = 63
 
 
+def mark_of(resource: str) -> dict[str, str]:
+    fits = len(resource) <= LONGEST_LABEL_VALUE
+    return {keys.STAMP_KIND: resource if fits else f"{resource[:46]}x{digest(resource)}"}
+
+
 class PodFinder:
     def __init__(self, declaration: Declaration, pods: PodsForm) -> None:
-        resource, pod_gate = declaration.resource, declaration.hold.pod_gate
-        fits = len(resource) <= LONGEST_LABEL_VALUE
-        self.mark = {keys.STAMP_KIND: resource if fits else f"{resource[:46]}x{digest(resource)}"}
+        pod_gate = declaration.hold.pod_gate
+        self.mark = mark_of(declaration.resource)
         self.uid_label = pods.owner_uid_label
         # A template's stamp needs no name where the pod gets one from the webhook.
         self.stamps_the_name = bool(pods.stamp) and pod_gate is None

@@ -32,6 +32,7 @@ from worker.unit.annotations import (
 from worker.unit.owner import Details, Owner
 from worker.unit.pod import Pod
 from worker.unit.site import Site
+from worker.unit.unit import Hold
 
 Object = dict[str, Any]
 
@@ -77,6 +78,9 @@ class GroupSource:
 
     def __init__(self, lone: Kind, parent: Kind | None = None) -> None:
         self._lone, self._parent = lone, parent
+
+    def hold_for(self, owner: Owner) -> Hold:
+        return self.hold
 
     def before_deleting(self, owner: Owner, pods: Sequence[Pod]) -> list[Op]:
         return []

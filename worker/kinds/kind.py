@@ -12,7 +12,7 @@ from worker.api.placement import placement_of
 from worker.api.podset import PodSet, pod_set_of
 from worker.api.pointer import Op, dig
 from worker.api.workload import Metadata, Workload, provisioning_of
-from worker.kinds import extent, limits
+from worker.kinds import elastic, extent, limits
 from worker.kinds.adapters import ADAPTERS
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.consistency import check_consistency, has_one_pod_set, hold_of
@@ -28,6 +28,7 @@ from worker.podset.resolve import DNS_LABEL
 from worker.unit.annotations import decode_applied, decode_fence, decode_seats
 from worker.unit.owner import Details, Outcome, Owner
 from worker.unit.pod import Pod, pod_of
+from worker.unit.unit import Hold
 
 Object = dict[str, Any]
 T = TypeVar("T")
@@ -59,6 +60,9 @@ class Kind:
             return None if source is None else Expression(field, source, (gives,), *variables)
 
         self.references = ReferenceReader(declaration.refers_to) if declaration.refers_to else None
+        self.can_be_elastic = not elastic.inelastic(declaration)
+        self.elastic_hold = elastic.elastic_hold(declaration, self.hold)
+        self.live_counts = elastic.LiveCounter(declaration.live_counts) if declaration.live_counts else None
         self._overlays = Overlays(declaration.write_at) if declaration.write_at else None
         self._pod_sets = [
             WrappedReader(f"podSets[{i}]", rule, wrappables)
@@ -119,17 +123,22 @@ class Kind:
             if self.references:
                 owner = self._sized_by_reference(obj, self.hold.read(owner), referred, workloads)
             else:
-                owner = self._sized(obj, owner)
+                owner = self._sized(obj, owner, made=referred.obj if referred else None)
             owner = self.adapter.refine(obj, owner)
             owner = self._judged(obj, owner) if owner.pod_sets or not self.references else owner
         except Refusal as error:
             owner = replace(owner, refusal=owner.refusal or str(error))
         except MALFORMED as error:
             faults += [] if owner.refusal or ignored else [error]
-        owner = self.hold.read(replace(owner, fault=self._fault(faults[0])) if faults else owner)
+        if self.live_counts and owner.elastic and not self.hold.read(owner).suspended:
+            owner = replace(owner, counted_live=True, fault=referred.fault if referred else "")
+        owner = self.hold_for(owner).read(replace(owner, fault=self._fault(faults[0])) if faults else owner)
         if self.finder and not (owner.refusal or self.by_pod):
             owner = self.finder.checked(owner)
         return replace(owner, refusal="") if ignored else owner
+
+    def hold_for(self, owner: Owner) -> Hold:
+        return self.elastic_hold if owner.elastic else self.hold
 
     def drafts(self, obj: Object, referred: Object | None = None) -> list[PodSetDraft]:
         """Raises `Refusal` or ValueError. A draft may also carry a refusal, which its `entry` raises."""
@@ -187,7 +196,7 @@ class Kind:
 
     def follows(self, pod: Pod) -> bool:
         """Whether its changes can call for a step. Where the status tells the rest, only its end can."""
-        return self.follows_every_pod or (pod.deleting and not pod.exited)
+        return self.follows_every_pod or pod.elastic or (pod.deleting and not pod.exited)
 
     def before_deleting(self, owner: Owner, pods: Sequence[Pod]) -> list[Op]:
         return self.adapter.before_deleting(owner.obj, {pod.pod_set or "" for pod in pods})
@@ -206,6 +215,7 @@ class Kind:
             queue=labels.get(self.queue_label) or None,
             controller=metadata.controller,
             deleting=metadata.deletion_timestamp is not None,
+            elastic=self.can_be_elastic and elastic.is_elastic(obj),
             stops_in_stages=staged,
             stopping=staged and annotations.get(keys.STOPPING) == "true",
             restores_when_idle=staged,
@@ -220,6 +230,8 @@ class Kind:
         )
 
     def _refusal(self, metadata: Metadata, scope: Scope) -> str:
+        if not self.can_be_elastic and elastic.is_elastic(scope["self"]):
+            return elastic.cannot(elastic.inelastic(self.declaration))
         unsupported = limits.unsupported_feature(metadata.labels or {}, metadata.annotations or {})
         return unsupported or next((because for when, because in self._refuse if when(scope)), "")
 
@@ -264,26 +276,39 @@ class Kind:
             starts_live=True,
         )
 
-    def _sized(self, obj: Object, owner: Owner, referred: Object | None = None) -> Owner:
+    def _sized(
+        self, obj: Object, owner: Owner, referred: Object | None = None, made: Object | None = None
+    ) -> Owner:
         drafts = self._drafts(obj, referred)
+        # Not while it is stopped: the next start makes that object afresh from the job.
+        if made and self.live_counts and not self.hold.read(owner).suspended:
+            drafts = elastic.recounted(drafts, self.drafts(self.live_counts.as_scaled(obj, made)))
         try:
             limits.check_pod_sets(drafts, least=0 if self.by_pod else 1)
-            entries, refusal = [draft.entry() for draft in drafts], ""
+            entries = [draft.entry() for draft in drafts]
+            refusal = elastic.refusal(self.declaration, owner, drafts) if owner.elastic else ""
         except Refusal as error:
             # No entries, so no Workload. But it may be running, and a restore goes by its pod sets.
             entries, refusal = [], str(error)
         classes = (dig(draft.template, "spec", "priorityClassName") for draft in drafts)
+        pod_sets = tuple(map(pod_set_of, entries or [draft.bare_entry() for draft in drafts]))
+        gates = {each.name: placement_of(each.template).gates for each in drafts}
+        gated = tuple(name for name in gates if keys.ADMISSION_GATE in gates[name])
+        if (
+            gated and self.can_be_elastic and not self.hold.writes_pods
+        ):  # Then the gate is part of an admission.
+            pod_sets = tuple(
+                replace(each, placement=replace(each.placement, gates=gates[each.name])) for each in pod_sets
+            )
         return replace(
             owner,
             refusal=owner.refusal or refusal,
-            pod_sets=tuple(map(pod_set_of, entries or [draft.bare_entry() for draft in drafts])),
+            pod_sets=pod_sets,
             sites=tuple(draft.site for draft in drafts),
-            gated_sets=tuple(
-                each.name for each in drafts if keys.ADMISSION_GATE in placement_of(each.template).gates
-            ),
+            gated_sets=gated,
             needed={draft.name: draft.count if draft.needed is None else draft.needed for draft in drafts},
             remaining={draft.name: draft.remaining for draft in drafts if draft.remaining is not None},
-            scales_down=self.declaration.scales_down,
+            scales_down=self.declaration.scales_down or owner.elastic,
             starts_live=any(draft.starts_live for draft in drafts),
             pod_priority_class=str(next(filter(None, classes), "")),
             details=Details(obj, entries, owner.details.message if owner.details else ""),

@@ -14,8 +14,6 @@ MOST_PODS = 2**31 - 1
 def unsupported_feature(labels: dict[str, str], annotations: dict[str, str]) -> str:
     if keys.PREBUILT_WORKLOAD in annotations or keys.PREBUILT_WORKLOAD in labels:
         return f"prebuilt Workloads are not supported. Remove {keys.PREBUILT_WORKLOAD}, and Usher makes one"
-    if annotations.get(keys.ELASTIC_JOB) == "true":
-        return f"elastic jobs are not supported. Remove the annotation {keys.ELASTIC_JOB}"
     return ""
 
 

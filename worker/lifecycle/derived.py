@@ -8,9 +8,9 @@ from worker.api import keys
 from worker.api.names import workload_name
 from worker.api.pointer import dig
 from worker.api.workload import Workload
-from worker.lifecycle import priority, sizes, status
+from worker.lifecycle import fence, priority, sizes, status
 from worker.unit.owner import Owner
-from worker.unit.steps import Create, Notice, Step, Update
+from worker.unit.steps import Create, Notice, Reason, Step, Update, Wait
 from worker.unit.unit import Unit
 
 
@@ -28,6 +28,10 @@ class DerivedName:
                 each.name,
             ),
         )
+
+    def among(self, unit: Unit, workload: Workload, others: list[Workload]) -> Step | None:
+        discards = (fence.discard(unit, other, fence.SURPLUS) for other in others)
+        return next((step for step in discards if step != Wait(Reason.WORKLOAD_DELETING)), None)
 
     def create(self, unit: Unit) -> Step:
         if not isinstance(fields := priority.fields(unit), dict):

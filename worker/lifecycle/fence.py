@@ -31,6 +31,7 @@ from worker.unit.unit import Unit
 FAILURE_FIELDS = ("annotations", "labels", "nodeSelector", "podSets", "rejected")
 FAILURE_BYTES = 4096
 REASON_BYTES = 256
+SURPLUS = "It has more than one Workload"
 
 
 def fenced(unit: Unit) -> Workload | None:
@@ -128,7 +129,8 @@ def tidy(unit: Unit) -> Tidy | None:
 
 
 def _vacate_for(unit: Unit, workload: Workload, why: str) -> Step | None:
-    runs_under_another = any(
+    # Every pod of an elastic job names its first slice, whichever it runs under.
+    runs_under_another = workload.slice_name is None and any(
         other.may_run and other.name in unit.started_with for other in unit.workloads if other is not workload
     )
     # An owner that has left the queue may run as it likes, but not on quota that is about to be freed.

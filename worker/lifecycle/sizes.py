@@ -18,17 +18,30 @@ EDITED = "The job was edited after its quota was reserved"
 def misfit(unit: Unit, workload: Workload, applied: Applied | None) -> str:
     """Why the quota will not do. `applied` is the record of this admission, if it has started the owner."""
     owner = unit.owner
-    if applied and _grown(owner, applied):
+    may_grow = bool(owner.elastic and workload.slice_name and applied and not applied.restored)
+    if applied and not may_grow and _grown(owner, applied):
         return OUT_OF_DATE
     if applied and not applied.restored and applied.honoured == demand(owner):
         return ""
     if owner.refusal:
         return owner.refusal
     if applied and not applied.restored:
-        fits = _fits_while_running(unit, workload)
+        fits = _fits_while_running(unit, workload, may_grow)
     else:
         fits = _fits_before_a_start(owner, workload)
     return "" if fits and owner.max_seconds == workload.max_seconds else OUT_OF_DATE
+
+
+def lacking(unit: Unit, workload: Workload) -> dict[str, int]:
+    """By pod set, how many more pods an elastic job asks for than its slice lets run."""
+    owner = unit.owner
+    if not (owner.elastic and workload.slice_name and (applied := unit.in_force(workload))):
+        return {}
+    more = {
+        each.name: to_run(owner, each) - unit.allowance(workload, applied, each.name)
+        for each in owner.pod_sets
+    }
+    return {name: count for name, count in more.items() if count > 0}
 
 
 def resized(owner: Owner, workload: Workload) -> bool:
@@ -78,7 +91,7 @@ def needed(unit: Unit, workload: Workload) -> list[int]:
     counts = []
     for pod_set, count in zip(workload.pod_sets, wanted(unit, workload), strict=True):
         # With no pod in sight and no number in the status, nothing shows that the surplus has gone.
-        unknown = _to_run(owner, pod_set)
+        unknown = to_run(owner, pod_set)
         running = owner.running.get(pod_set.name, unknown if owner.active and not pods else 0)
         counts.append(min(max(count, running, pods[pod_set.name] + anywhere), pod_set.count))
     return counts
@@ -96,14 +109,14 @@ def _grown(owner: Owner, applied: Applied) -> bool:
     return False
 
 
-def _fits_while_running(unit: Unit, workload: Workload) -> bool:
+def _fits_while_running(unit: Unit, workload: Workload, may_grow: bool) -> bool:
     """By name, as a pod set may have been taken away."""
     owner = unit.owner
     for pod_set in owner.pod_sets:
         index = unit.position(workload, pod_set.name)
         if index is None or not _same_or_shrunk(owner, pod_set, workload.pod_sets[index]):
             return False
-        count = _to_run(owner, pod_set)
+        count = 0 if may_grow else to_run(owner, pod_set)
         if count > (workload.pod_sets[index].count if owner.capped else workload.granted(index)):
             return False
         # A JobSet that restarts runs again the pods whose quota has gone back. A mere count is not compared
@@ -120,7 +133,7 @@ def _fits_before_a_start(owner: Owner, workload: Workload) -> bool:
     if ours != theirs:
         return False
     for index, (pod_set, site) in enumerate(zip(owner.pod_sets, owner.sites, strict=True)):
-        count = _to_run(owner, pod_set)
+        count = to_run(owner, pod_set)
         if pod_set.count > workload.pod_sets[index].count or count > workload.unreclaimed(index):
             return False
         if count > workload.granted(index) and not (site.count_pointers or owner.capped):
@@ -134,5 +147,5 @@ def _same_or_shrunk(owner: Owner, pod_set: PodSet, asked: PodSet) -> bool:
     return pod_set.size == asked.size or (bool(owner.pods) and within)
 
 
-def _to_run(owner: Owner, pod_set: PodSet) -> int:
+def to_run(owner: Owner, pod_set: PodSet) -> int:
     return min(pod_set.count, owner.remaining.get(pod_set.name, pod_set.count))

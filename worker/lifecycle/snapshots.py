@@ -116,7 +116,12 @@ def _digested(pod_sets: tuple[PodSet, ...]) -> tuple[PodSet, ...]:
 
 def _trimmed_record(applied: Applied) -> Applied:
     pod_sets = {
-        name: replace(given, info=given.info.digested(), own=given.own.digested())
+        name: replace(
+            given,
+            info=given.info.digested(),
+            own=given.own.digested(),
+            later=given.later and given.later.digested(),
+        )
         for name, given in applied.pod_sets.items()
     }
     return replace(applied, pod_sets=pod_sets, rejection=applied.rejection and "rejected")

@@ -42,10 +42,15 @@ def record_found(unit: Unit, workload: Workload) -> Step:
     applied = Applied(workload.name, unit.admission_of(workload), pod_sets)
     if sizes.misfit(unit, workload, applied):
         marked = any(each.placement.is_marked_for(workload.name) for each in unit.owner.pod_sets)
-        if not (marked or workload.name in unit.started_with):
+        sliced = any(each.placement.chain == workload.slice_name for each in unit.owner.pod_sets)
+        if not (marked or sliced or workload.name in unit.started_with):
             return fence.discard(unit, workload, sizes.OUT_OF_DATE)
         applied = replace(applied, honoured=sizes.demand(unit.owner))
     return _record(unit, applied)
+
+
+def unreadable(unit: Unit) -> Stuck:
+    return Stuck("UnreadableJob", f"Cannot manage this job: {unit.owner.fault}.")
 
 
 def _start(unit: Unit, workload: Workload, last: Applied | None) -> Step:

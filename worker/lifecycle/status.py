@@ -9,7 +9,7 @@ from worker.api.pointer import put, remove
 from worker.api.workload import Condition, Workload
 from worker.lifecycle import sizes
 from worker.text import cut
-from worker.unit.steps import AwaitPods, Fail, Finish, PatchWorkload, PodsReady, Reclaim, Release
+from worker.unit.steps import AwaitPods, CarryTime, Fail, Finish, PatchWorkload, PodsReady, Reclaim, Release
 from worker.unit.unit import Unit
 
 W = TypeVar("W", bound=PatchWorkload)
@@ -56,8 +56,21 @@ def release(workload: Workload, now: datetime) -> Release:
     return _write(Release, workload, now, conditions, fields)
 
 
+def carry_time(last: Workload, workload: Workload, now: datetime) -> CarryTime | None:
+    """Kueue times each slice afresh, so a job that kept growing would never reach its limit."""
+    began, ended = last.holding("Admitted"), workload.holding("Admitted")
+    if not (workload.max_seconds and began and ended) or workload.past_seconds:
+        return None
+    until = datetime.fromisoformat(ended.last_transition_time) if ended.last_transition_time else now
+    seconds = _seconds_run(last, began, ended, until)
+    fields = {"accumulatedPastExecutionTimeSeconds": seconds}
+    return _write(CarryTime, workload, now, [], fields) if seconds else None
+
+
 def pods_ready(unit: Unit, workload: Workload) -> PodsReady | None:
-    change = _pods_ready_change(workload, admitted=workload.admitted, ready=workload.may_run and _ready(unit))
+    change = _pods_ready_change(
+        workload, admitted=workload.admitted, ready=workload.may_run and _ready(unit, workload)
+    )
     return _write(PodsReady, workload, unit.seen.now, [change]) if change else None
 
 
@@ -99,12 +112,16 @@ def awaiting_replacements(workload: Workload, now: datetime, *, waiting: bool) -
     return _write(AwaitPods, workload, now, [Condition(_AWAITING, str(waiting), reason, message)])
 
 
-def _ready(unit: Unit) -> bool:
-    owner = unit.owner
-    if owner.ready is not None:
+def _ready(unit: Unit, workload: Workload) -> bool:
+    owner, needed = unit.owner, unit.owner.needed
+    # Kueue would evict a job that is unready only because it waits to grow.
+    if lacking := sizes.lacking(unit, workload):
+        asked = {each.name: sizes.to_run(owner, each) - lacking.get(each.name, 0) for each in owner.pod_sets}
+        needed = {name: min(count, asked[name]) for name, count in needed.items()}
+    elif owner.ready is not None:
         return owner.ready
     ready = Counter(unit.pod_set_of(pod) for pod in unit.pods if pod.ready)
-    return all(ready[name] >= count for name, count in owner.needed.items())
+    return all(ready[name] >= count for name, count in needed.items())
 
 
 def _seconds_run(workload: Workload, admitted: Condition, evicted: Condition, now: datetime) -> int:

@@ -54,11 +54,7 @@ def _unfinished(unit: Unit, binding: Binding) -> Step:
     workload, *surplus = binding.ranked(unit)
     if not unit.queued:
         return fence.discard(unit, [workload, *surplus][-1], "The job is no longer queued")
-    for other in surplus:
-        step = fence.discard(unit, other, "It has more than one Workload")
-        if step != Wait(Reason.WORKLOAD_DELETING):
-            return step
-    return _with_workload(unit, workload, binding)
+    return binding.among(unit, workload, surplus) or _with_workload(unit, workload, binding)
 
 
 def _without_workload(unit: Unit, binding: Binding) -> Step:
@@ -66,7 +62,7 @@ def _without_workload(unit: Unit, binding: Binding) -> Step:
     if unit.seen.restore_rejection:
         return _unrestored(unit)
     if owner.fault:
-        return unit.hold.stop(unit, _NOT_ADMITTED) or _unreadable(unit)
+        return unit.hold.stop(unit, _NOT_ADMITTED) or starting.unreadable(unit)
     if owner.refusal:
         refused = Notice("Refused", f"Cannot queue this job: {owner.refusal.rstrip('.')}.", warning=True)
         return unit.hold.stop(unit, refused.message) or Wait(Reason.REFUSED, notices=(refused,))
@@ -95,7 +91,7 @@ def _with_workload(unit: Unit, workload: Workload, binding: Binding) -> Step:
     if why := binding.mismatch(unit, workload):
         return fence.discard(unit, workload, why)
     if unit.owner.fault:
-        return _unreadable(unit)
+        return starting.unreadable(unit)
 
     step = starting.run(unit, workload) if workload.may_run else _queued(workload)
     if not isinstance(step, Wait):
@@ -114,7 +110,7 @@ def _with_finished_workload(unit: Unit, workload: Workload, binding: Binding) ->
     if step := unit.hold.stop(unit, "Its Workload is finished") or fence.unfinalize(unit.owner, workload):
         return step
     if unit.owner.fault:
-        return _unreadable(unit)
+        return starting.unreadable(unit)
     if why := binding.mismatch(unit, workload):
         return fence.discard(unit, workload, why)
     return Wait(Reason.FAILED if status.failed_to_start(workload) else Reason.WORKLOAD_FINISHED)
@@ -127,11 +123,9 @@ def _unrestored(unit: Unit) -> Step:
 
 
 def _unsized(unit: Unit, workload: Workload) -> Step:
-    return _unreadable(unit) if unit.owner.fault else fence.discard(unit, workload, unit.owner.refusal)
-
-
-def _unreadable(unit: Unit) -> Stuck:
-    return Stuck("UnreadableJob", f"Cannot manage this job: {unit.owner.fault}.")
+    return (
+        starting.unreadable(unit) if unit.owner.fault else fence.discard(unit, workload, unit.owner.refusal)
+    )
 
 
 def _queued(workload: Workload) -> Wait:
@@ -151,6 +145,8 @@ def _safe_on_snapshots(step: Step, seen: Observed) -> bool:
     """Snapshots may be old, and not of one moment. mypy rejects a step that is in no case here."""
     if seen.owner is None and any(map(status.failed_to_start, seen.workloads)):
         return False  # Its owner may only have left the queue, and then no collector will remove it.
+    if seen.owner and seen.owner.counted_live:
+        return False
     match step:
         case Wait(reason=Reason.CHECKS) if step.notices:
             return False  # A snapshot has only a digest of each check's message.
@@ -173,7 +169,7 @@ def _safe_on_snapshots(step: Step, seen: Observed) -> bool:
                 | steps.Restore()
             )
             | (steps.WriteFence() | steps.Release() | steps.Fail() | steps.Report() | Tidy())
-            | (steps.Create() | steps.Update() | steps.Reclaim() | steps.AwaitPods())
+            | (steps.Create() | steps.Update() | steps.Reclaim() | steps.AwaitPods() | steps.CarryTime())
             | (steps.Finish() | steps.Delete() | steps.RemoveFinalizer())
         ):
             return False

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import replace
 
-from worker.api.names import OBJECT_NAME, Key, workload_name
+from worker.api import keys
+from worker.api.names import OBJECT_NAME, Key, successor_name, workload_name
+from worker.api.pointer import dig
 from worker.api.workload import Metadata, Workload, workload_of
-from worker.kinds.finder import PodFinder
+from worker.kinds.finder import mark_of
 from worker.kinds.loader import builtin_kinds
 from worker.kinds.references import Referred
 from worker.kube.ancestry import has_queued_ancestor, with_own_pods
@@ -21,6 +23,7 @@ from worker.sources.protocols import Watched
 from worker.sources.referred import referred_by
 from worker.stream.keyspace import pod_collection
 from worker.stream.store import SnapshotChange, owner_id, pod_id
+from worker.unit.annotations import decode_applied
 from worker.unit.owner import Owner
 from worker.unit.pod import Pod
 from worker.unit.steps import Part, PatchOwner
@@ -41,6 +44,9 @@ class Owners:
             watched.append(
                 Watched(pod_collection(kind.resource), PODS, kind.finder.selector() or "", self._pod)
             )
+        elif kind.can_be_elastic:  # A start stamps the templates of an elastic job.
+            stamped = f"{keys.STAMP_KIND}={mark_of(kind.resource)[keys.STAMP_KIND]}"
+            watched.append(Watched(pod_collection(kind.resource), PODS, stamped, self._pod))
         return watched
 
     def name_of(self, workload: Metadata, recorded: str | None) -> str | None:
@@ -64,10 +70,11 @@ class Owners:
         snapshot_id = pod_id(kind.resource, namespace, obj["metadata"]["name"])
         if gone:
             return SnapshotChange(snapshot_id, as_of)
-        assert isinstance(kind.finder, PodFinder)
-        owner = kind.finder.owner_name(
-            msgspec.convert(obj["metadata"], Metadata), resource.group, resource.kind
-        )
+        metadata = msgspec.convert(obj["metadata"], Metadata)
+        if kind.finder:
+            owner = kind.finder.owner_name(metadata, resource.group, resource.kind)
+        else:
+            owner = (metadata.labels or {}).get(keys.STAMP_OWNER, "")
         if not (OBJECT_NAME.fullmatch(owner) and kind.follows(pod := kind.read_pod(obj))):
             return SnapshotChange(snapshot_id, as_of)
         return SnapshotChange.storing(snapshot_id, as_of, Key(kind.resource, namespace, owner), pod)
@@ -91,6 +98,8 @@ class OwnerReader:
         pods = await self._pods(seen)
         workloads = await self._afresh(seen)
         if owner:
+            if await self._has_moved_on(owner, workloads):
+                return await self.observe(before)
             try:
                 seen = replace(seen, is_child=await self._is_child(owner))
             except KubeError:
@@ -121,6 +130,30 @@ class OwnerReader:
     def with_workload(self, seen: Observed, name: str, reply: Object | None) -> Observed:
         others = [each for each in seen.workloads if each.name != name]
         return replace(seen, workloads=(*others, *([workload_of(reply)] if reply else [])))
+
+    async def _with_successors(self, workloads: list[Workload]) -> list[Workload]:
+        """Each is read after the slice that it replaces, which Kueue finishes only once it has the quota."""
+        found = {each.name: each for each in workloads}
+        slices = [each for each in workloads if each.slice_name]
+        for last in slices:
+            names = [successor_name(last)]
+            if last.finished:
+                names += [each.name for each in workloads if each.replaces == last.name and not each.finished]
+            for successor in await self._workloads(names):
+                slices += [] if successor.name in found else [successor]
+                found[successor.name] = successor
+        return list(found.values())
+
+    async def _has_moved_on(self, owner: Owner, workloads: list[Workload]) -> bool:
+        """To a later slice, while these were read. The ones in between may be gone, and with them the way."""
+        applied = owner.applied
+        if not (owner.elastic and applied) or any(
+            each.name == applied.workload and not each.finished for each in workloads
+        ):
+            return False
+        now = await self._kube.get_metadata(self.resource, self._key.namespace, self._key.name)
+        recorded = decode_applied(dig(now, "metadata", "annotations", keys.APPLIED))
+        return recorded is not None and recorded.workload != applied.workload
 
     async def _is_child(self, owner: Owner) -> bool:
         return await has_queued_ancestor(
@@ -171,10 +204,12 @@ class OwnerReader:
         names += [
             workload_name(seen.reference_to(owner)),
             *(each.placement.workload for each in owner.pod_sets),
+            *([owner.applied.workload] if owner.applied else ()),
         ]
         # One that a template names may be another job's, of this name and an earlier or later uid.
         indexed = {workload.uid for workload in seen.workloads}
-        return [each for each in await self._workloads(names) if each.uid in indexed or _belongs(each, owner)]
+        found = await self._with_successors(await self._workloads(names))
+        return [each for each in found if each.uid in indexed or _belongs(each, owner)]
 
     async def _workloads(self, names: Iterable[str]) -> list[Workload]:
         ours, workloads = (self.resource.group, self.resource.kind, self._key.name), []

@@ -14,10 +14,10 @@ Get = Callable[[Resource, str, str], Awaitable[Object | None]]  # By namespace a
 
 async def referred_by(get: Get, kind: Kind, job: Object) -> Referred | None:
     """None if its kind refers to nothing. A failure is a fault of the job's, so that a stop goes on."""
-    if kind.references is None:
+    if (reader := kind.references or kind.live_counts) is None:
         return None
     try:
-        candidates = kind.references.candidates(job)
+        candidates = reader.candidates(job)
     except ExpressionError as error:
         return Referred(fault=str(error))
     for each in candidates:
@@ -28,4 +28,4 @@ async def referred_by(get: Get, kind: Kind, job: Object) -> Referred | None:
             return Referred(fault=f"{each} cannot be read: {str(error).rstrip('.')}")
         if referred := each.taken(job, found):
             return referred
-    return absent(candidates, "does not exist. Create it")
+    return absent(candidates, "does not exist. Create it") if kind.references else None

@@ -93,7 +93,7 @@ class Keyspace:
         self.collections = [
             WORKLOAD_COLLECTION,
             *self.resources,
-            *(pod_collection(kind.resource) for kind in kinds if kind.declaration.pods),
+            *(pod_collection(kind.resource) for kind in kinds if kind.finder or kind.can_be_elastic),
         ]
         self._keys = [self.key(name).encode() for name in _KEYS]
         self._scripts = {name: redis.register_script(script) for name, script in scripts().items()}

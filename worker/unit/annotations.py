@@ -59,10 +59,15 @@ def decode_successes(text: str | None) -> Successes:
 
 
 class AppliedPodSet(Struct, frozen=True, omit_defaults=True):
-    count: int  # How many pods may run. It only falls.
+    count: int  # How many pods may run. Under one Workload it only falls.
     info: Placement  # All that the admission gives them.
     own: Placement = Placement()  # The part of it that the template had already.
     asked: int | None = None  # The count, before a partial admission lowered it.
+    later: Placement | None = None  # What an elastic job's new pods get, where that is not `info`.
+
+    @property
+    def for_pods(self) -> Placement:
+        return self.info if self.later is None else self.later
 
 
 class Applied(Struct, frozen=True, omit_defaults=True, rename="camel"):

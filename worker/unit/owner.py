@@ -39,6 +39,8 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     unprepared: bool = False  # The refusal is for want of what the webhook adds.
     fault: str = ""  # What could not be read. The rest is read all the same, since a stop needs little.
 
+    elastic: bool = False  # It grows and shrinks while it runs, through Workload slices.
+    counted_live: bool = False  # Its counts are those of another object, which no snapshot shows.
     suspended: bool = False
     held: bool = False  # No new pod of it can run before Usher acts.
     capped: bool = False  # No more of its pods run than were admitted, whatever its counts say.

@@ -22,12 +22,13 @@ class Pod(Struct, frozen=True, omit_defaults=True, tag="p"):
     uid: str
     version: str
     pod_set: str | None = None  # None where its owner has only one.
-    gated: bool = False  # By Usher's gate.
+    gated: bool = False  # By Usher's gate, or by Kueue's for elastic jobs.
     exited: bool = False
     ready: bool = False
     grace_ends: float | None = None  # Once it is being deleted.
     requests: dict[str, float] = {}
-    workload: str = ""  # The one whose admission it was started with.
+    workload: str = ""  # The one whose admission it was started with, or its job's first slice.
+    elastic: bool = False
     controller: OwnerReference | None = None
     referred: tuple[str, ...] = ()  # The uids in its owner references.
     owner: str = ""  # Its owner's uid: from its kind's label for that, or once it has been worked out.
@@ -56,12 +57,14 @@ def pod_of(obj: dict[str, Any], pod_set: str | None, uid_label: str | None = Non
         uid=obj["metadata"]["uid"],
         version=obj["metadata"]["resourceVersion"],
         pod_set=pod_set,
-        gated=keys.ADMISSION_GATE in placement.gates,
+        gated=keys.ADMISSION_GATE in placement.gates
+        or bool(placement.chain and keys.ELASTIC_GATE in placement.gates),
         exited=dig(obj, "status", "phase") in ("Succeeded", "Failed"),
         ready=any(each["type"] == "Ready" and each["status"] == "True" for each in conditions),
         grace_ends=datetime.fromisoformat(str(deleted)).timestamp() if deleted else None,
         requests=msgspec.convert(obj.get("spec") or {}, Resources).total(),
-        workload=placement.workload,
+        workload=placement.chain or placement.workload,
+        elastic=bool(placement.chain),
         controller=metadata.controller,
         referred=tuple(reference.uid for reference in metadata.owner_references or ()),
         owner=placement.labels.get(uid_label or "", ""),

@@ -187,6 +187,10 @@ class PodsReady(PatchWorkload, frozen=True):
     name = "pods_ready"
 
 
+class CarryTime(PatchWorkload, frozen=True):
+    name = "carry_time"
+
+
 class AwaitPods(PatchWorkload, frozen=True):
     name = "await_pods"
 
@@ -203,6 +207,6 @@ class Report(Write, frozen=True):
 Step = (
     (Wait | Stuck | ReadLive | ReadReferences | ReadSchedulingClass)
     | (Start | Seat | Record | Reapply | PrepareStop | Stop | ClearStartTime | Restore | WriteFence | Tidy)
-    | (RestoreChildren | StopChildren | Ungate | DeletePods | AwaitPods)
+    | (RestoreChildren | StopChildren | Ungate | DeletePods | AwaitPods | CarryTime)
     | (Create | Delete | Update | RemoveFinalizer | Release | Finish | Fail | Reclaim | PodsReady | Report)
 )

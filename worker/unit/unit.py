@@ -81,8 +81,7 @@ class Hold(Protocol):
 class Source(Protocol):
     """What a unit was read by. `worker/sources` says which objects make one."""
 
-    @property
-    def hold(self) -> Hold: ...
+    def hold_for(self, owner: Owner) -> Hold: ...
 
     def before_deleting(self, owner: Owner, pods: Sequence[Pod]) -> list[Op]:
         """What the owner must hold before a stop deletes these. Nothing, once it does."""
@@ -93,6 +92,9 @@ class Binding(Protocol):
 
     def ranked(self, unit: "Unit") -> list[Workload]:
         """The first counts, and the rest are surplus. Every worker gives the same order."""
+
+    def among(self, unit: "Unit", workload: Workload, others: list[Workload]) -> Step | None:
+        """What must be done about the others, before the one that counts is looked at."""
 
     def create(self, unit: "Unit") -> Step: ...
 
@@ -152,7 +154,12 @@ class Observed(Struct, frozen=True):
 
     @property
     def claimants(self) -> Claimants:
-        by_workload = {each.name: each.owner.uid for each in self.workloads if each.owner}
+        by_workload = {
+            name: each.owner.uid
+            for each in self.workloads
+            if each.owner
+            for name in (each.name, each.slice_name or each.name)
+        }
         if (owner := self.owner) is None:
             return Claimants("", by_workload)
         by_workload[workload_name(self.reference_to(owner))] = owner.uid
@@ -168,7 +175,7 @@ class Unit:
 
     def __post_init__(self) -> None:
         seen, uid = self.seen, self.owner.uid
-        self.hold = seen.source.hold
+        self.hold = seen.source.hold_for(self.owner)
         self.workloads = [each for each in seen.workloads if each.owner and each.owner.uid == uid]
         self.pods = [
             pod for pod in seen.pods or self.owner.pods if pod.owner == uid and pod.is_active(seen.now)
@@ -226,6 +233,11 @@ class Unit:
         if applied and name in applied.pod_sets:
             name = applied.pod_sets[name].info.labels.get(keys.POD_SET, name)
         return next((index for index, each in enumerate(workload.pod_sets) if each.name == name), None)
+
+    def allowance(self, workload: Workload, applied: Applied, name: str) -> int:
+        """How many pods of a set both the record and the quota let run."""
+        given, index = applied.pod_sets.get(name), self.position(workload, name)
+        return min(given.count, workload.covers(index)) if given and index is not None else 0
 
     def excess(self, workload: Workload, pod: Pod) -> Notice | None:
         """A warning, if the pod asks for more than its pod set has quota for."""

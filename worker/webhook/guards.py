@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from worker.api import keys
 from worker.holds.templates import conflicts
+from worker.kinds.elastic import is_elastic
 from worker.podset.problems import clash
 from worker.unit.owner import Owner
 from worker.webhook.change import Change, Version
@@ -62,6 +63,8 @@ def _while_running(old: Version, new: Version) -> Iterator[str]:
     for label in fixed:
         if old.labels.get(label) != new.labels.get(label):
             yield f"the label {label} cannot change while the job runs. {_STOP_FIRST}"
+    if is_elastic(old.obj) != is_elastic(new.obj):
+        yield f"the annotation {keys.ELASTIC_JOB} cannot change while the job runs. {_STOP_FIRST}"
     for path in edited_fixed_paths(old, new):
         yield f"{path} cannot change while it runs, as its quota would not cover that. {_STOP_FIRST}"
     if _partial_admission(old) and new.drafts and _partial_admission(old) != _partial_admission(new):

@@ -34,7 +34,7 @@ def _held(change: Change) -> Verdict:
     old = change.queued_before
     if (change.old and not old) or change.moves_the_hold:
         return Verdict()
-    return change.kind.hold.amend(old.owner if old else None, change.new.owner)
+    return change.kind.hold_for(change.new.owner).amend(old.owner if old else None, change.new.owner)
 
 
 def _stamped(change: Change) -> Verdict:

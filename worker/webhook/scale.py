@@ -13,7 +13,7 @@ def replicas_of(scale: Object | None) -> int:
 
 def guard_growth(owner: Version, replicas: int) -> Verdict:
     """A Scale does not say which pod set it counts, so the largest is the bound. An autoscaler's is that."""
-    if owner.kind.hold.writes_pods or not (owner.queued and owner.running):
+    if owner.owner.capped or not (owner.queued and owner.running):
         return Verdict()
     if replicas <= max((pod_set.count for pod_set in owner.owner.pod_sets), default=replicas):
         return Verdict()

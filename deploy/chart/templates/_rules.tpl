@@ -104,11 +104,8 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 - {apiGroups: [{{ quote .group }}], resources: [{{ .plural }}/status], verbs: [patch]}
 {{- end }}
 {{- end }}
-# A finished job may leave pods running.
-- {apiGroups: [""], resources: [pods], verbs: [delete]}
-{{- if include "usher.anyKind" (list . "gated") }}
-- {apiGroups: [""], resources: [pods], verbs: [patch]}
-{{- end }}
+# A finished job may leave pods running, and an elastic job's are gated whatever its kind.
+- {apiGroups: [""], resources: [pods], verbs: [delete, patch]}
 {{- end }}
 {{- end -}}
 

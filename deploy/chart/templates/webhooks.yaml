@@ -91,7 +91,6 @@ webhooks:
       {{- end }}
   {{- end }}
   {{- end }}
-  {{- if include "usher.anyKind" (list . "gated") }}
   - name: gates.pods.usher
     failurePolicy: Fail
     {{- include "usher.call" (list . "/validate-owner") | nindent 4 }}
@@ -102,7 +101,6 @@ webhooks:
           [oldObject, object].map(o, has(o.spec.schedulingGates)
           && o.spec.schedulingGates.exists(gate, gate.name == "usher/admission")) == [true, false]
       {{- include "usher.exemptions" . | nindent 6 }}
-  {{- end }}
   {{- if or (include "usher.anyKind" (list . "gatedAtBirth")) (include "usher.anyKind" (list . "stamp")) }}
   - name: labels.pods.usher
     failurePolicy: Fail

@@ -244,7 +244,11 @@ SITUATIONS = {
     ),
     "unreadable": ([owned(), a_job(parallelism="two")], "stuck", "does not fit the declaration"),
     "no label": ([a_job(labels={})], "not-queued", keys.QUEUE_NAME),
-    "refused": ([a_job(annotations={keys.ELASTIC_JOB: "true"})], "stuck", "elastic jobs are not supported"),
+    "refused": (
+        [a_job(annotations={keys.ELASTIC_JOB: "true", keys.KUEUE + "job-min-parallelism": "1"})],
+        "stuck",
+        "cannot be elastic",
+    ),
     "its failure outlasts its Workload": (
         [a_job(annotations={keys.SCHEDULING_FAILURE: "x"})],
         "failed",

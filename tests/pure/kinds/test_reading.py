@@ -114,7 +114,7 @@ def test_eighteen_pod_sets_fit():
 @pytest.mark.parametrize(
     ("metadata", "reason"),
     [
-        ({"annotations": {keys.ELASTIC_JOB: "true"}}, "elastic"),
+        ({"annotations": {keys.ELASTIC_JOB: "true", keys.PREBUILT_WORKLOAD: "w"}}, "prebuilt"),
         ({"annotations": {keys.PREBUILT_WORKLOAD: "w"}}, "prebuilt"),
         ({"labels": {keys.PREBUILT_WORKLOAD: "w"}}, "prebuilt"),
     ],

@@ -106,7 +106,6 @@ REFUSED = {
     "qa-cluster-with-one-worker": "requests nothing",
     "ray-job.deletion-rules": "shutdownAfterJobFinishes",
     "ray-job.tpu-v6e-256-multihost": "shutdownAfterJobFinishes",
-    "jobs-sample-scalable-job": "elastic",
 }
 
 

@@ -26,7 +26,7 @@ FINISHED = RUNNING | {"status": {"conditions": [{"type": "Complete", "status": "
 PARTIAL = a_job(suspend=False, parallelism=3, annotations={MIN_PARALLELISM: "2"})
 URGENT = merged(RUNNING, labelled(keys.PRIORITY_CLASS, "high"))
 GATED_BY = a_job(annotations={keys.ADMISSION_GATED_BY: "a.io/x,a.io/y"})
-ELASTIC = a_job(annotations={keys.ELASTIC_JOB: "true"})
+ELASTIC = a_job(annotations={keys.ELASTIC_JOB: "true", keys.KUEUE + "job-min-parallelism": "1"})
 FLEET = held(a_fleet("a"))
 SEATED = merged(FLEET, annotated(keys.SEATS, "1"))
 CLUSTER = held(a_spark_cluster(workers=2))
@@ -132,7 +132,7 @@ FOR_NOBODY = {
         "has read its resources already",
     ),
     "time without end": (WAITING, labelled(keys.MAX_EXEC_SECONDS, "9" * 5000), "whole number"),
-    "becoming elastic": (WAITING, annotated(keys.ELASTIC_JOB, "true"), "elastic"),
+    "an elastic job that may be admitted in part": (None, ELASTIC, "cannot be elastic"),
     "a queue that cannot exist": (None, a_job(queue="Team_A"), "no LocalQueue can be named"),
     "no time": (WAITING, labelled(keys.MAX_EXEC_SECONDS, "0"), "whole number"),
     "a bare admission gate": (None, a_job(annotations={keys.ADMISSION_GATED_BY: "x"}), "distinct names"),

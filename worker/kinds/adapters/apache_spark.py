@@ -32,6 +32,7 @@ _DRIVER_START = "driverStartTimeoutMillis"
 
 class ApacheApplicationAdapter(Adapter):
     templates = ("spec.driverSpec.podTemplateSpec", "spec.executorSpec.podTemplateSpec")
+    inelastic = "its driver reads its counts only once"
 
     def drafts(self, obj: Object, declared: list[PodSetDraft]) -> list[PodSetDraft]:
         conf = Conf(obj["spec"].get("sparkConf"))

@@ -15,6 +15,8 @@ class Adapter:
     declared_pod_sets: int | None = 0
     # The paths of the templates of those that it makes, for a check against the schema.
     templates: tuple[str, ...] = ()
+    # Why no job of its kind can be elastic.
+    inelastic = ""
 
     def referred(self, obj: dict[str, Any], referred: dict[str, Any], /) -> dict[str, Any]:
         """What the owner refers to, as its operator changes that for it."""

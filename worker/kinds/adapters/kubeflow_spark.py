@@ -44,6 +44,7 @@ _IN_A_ROLE = {
 
 class KubeflowSparkAdapter(Adapter):
     templates = ("spec.driver.template", "spec.executor.template")
+    inelastic = "its operator starts it afresh after any edit"
 
     def drafts(self, obj: Object, declared: list[PodSetDraft]) -> list[PodSetDraft]:
         conf = _conf(obj["spec"])

@@ -12,10 +12,13 @@ podSets:
     when: has(self.spec.pytorchReplicaSpecs.Worker)
     template: spec.pytorchReplicaSpecs.Worker.template
     # With metrics, an autoscaler moves `replicas` up to maxReplicas, which defaults to minReplicas.
+    # An elastic job asks for more as that happens.
     count: >-
       cel.bind(elastic, self.spec.?elasticPolicy.orValue({}),
         math.greatest(self.spec.pytorchReplicaSpecs.Worker.?replicas.orValue(1),
-          has(elastic.metrics) ? elastic.?maxReplicas.orValue(elastic.?minReplicas.orValue(0)) : 0))
+          has(elastic.metrics)
+          && self.metadata.?annotations[?"kueue.x-k8s.io/elastic-job"].orValue("") != "true"
+            ? elastic.?maxReplicas.orValue(elastic.?minReplicas.orValue(0)) : 0))
     ranks:
       podIndexLabel: training.kubeflow.org/replica-index
 priorityClass: self.spec.?runPolicy.?schedulingPolicy.?priorityClass.orValue("")

@@ -29,12 +29,15 @@ podSets:
     template: template
     overridingLabels: item.?labels.orValue({})
     # KubeRay keeps `replicas` within its bounds, and the autoscaler may take it to the upper one.
+    # An elastic job asks for more as that happens.
     # A `numOfHosts` of 0 is dropped when KubeRay writes the cluster, and then defaults to 1.
     count: >-
       cel.bind(most, item.?maxReplicas.orValue(2147483647),
         item.?suspend.orValue(false) ? 0 : math.greatest(item.?numOfHosts.orValue(1), 1) * math.greatest(
           item.?minReplicas.orValue(0),
-          self.spec.?enableInTreeAutoscaling.orValue(false) ? most : math.least(item.?replicas.orValue(0), most)))
+          self.spec.?enableInTreeAutoscaling.orValue(false)
+          && self.metadata.?annotations[?"kueue.x-k8s.io/elastic-job"].orValue("") != "true"
+            ? most : math.least(item.?replicas.orValue(0), most)))
     extraContainers:
       - *collector
       - {name: wait-gcs-ready, init: true, resources: *small}
@@ -46,8 +49,19 @@ pods:
 ready: self.?status.?state.orValue("") == "ready"
 refuse:
   - when: >-
-      self.spec.?enableInTreeAutoscaling.orValue(false) && self.spec.?workerGroupSpecs.orValue([]).exists(group,
+      self.spec.?enableInTreeAutoscaling.orValue(false)
+      && self.metadata.?annotations[?"kueue.x-k8s.io/elastic-job"].orValue("") != "true"
+      && self.spec.?workerGroupSpecs.orValue([]).exists(group,
         group.?maxReplicas.orValue(2147483647) == 2147483647 && !group.?suspend.orValue(false))
     because: >-
       autoscaling has no upper bound, so no quota can cover it.
-      Set maxReplicas in each of spec.workerGroupSpecs, or turn enableInTreeAutoscaling off
+      Set maxReplicas in each of spec.workerGroupSpecs, turn enableInTreeAutoscaling off,
+      or make the job elastic with the annotation kueue.x-k8s.io/elastic-job
+warn:
+  - when: >-
+      self.metadata.?annotations[?"kueue.x-k8s.io/elastic-job"].orValue("") == "true"
+      && (has(self.spec.gcsFaultToleranceOptions)
+        || self.metadata.?annotations[?"ray.io/ft-enabled"].orValue("").lowerAscii() == "true")
+    because: >-
+      KubeRay makes the pod that cleans Redis from the head's template once the cluster is gone,
+      so under an elastic job it stays gated until KubeRay gives it up

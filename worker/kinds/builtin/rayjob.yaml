@@ -34,12 +34,14 @@ podSets:
     template: template
     overridingLabels: item.?labels.orValue({})
     # KubeRay keeps `replicas` within its bounds, and the autoscaler may take it to the upper one.
+    # An elastic job asks for more as that happens.
     # A `numOfHosts` of 0 is dropped when KubeRay writes the cluster, and then defaults to 1.
     count: >-
       cel.bind(most, item.?maxReplicas.orValue(2147483647),
         item.?suspend.orValue(false) ? 0 : math.greatest(item.?numOfHosts.orValue(1), 1) * math.greatest(
           item.?minReplicas.orValue(0),
           self.spec.rayClusterSpec.?enableInTreeAutoscaling.orValue(false)
+          && self.metadata.?annotations[?"kueue.x-k8s.io/elastic-job"].orValue("") != "true"
             ? most : math.least(item.?replicas.orValue(0), most)))
     extraContainers:
       - *collector
@@ -58,6 +60,10 @@ hold:
   suspend: spec.suspend
 # KubeRay does not pass an edit on to the cluster that it has made.
 scalesDown: false
+liveCounts:
+  resource: rayclusters.ray.io
+  name: self.?status.?rayClusterName.orValue("")
+  copyOf: spec.rayClusterSpec
 active: '!(self.?status.?jobDeploymentStatus.orValue("") in ["", "Suspended"])'
 ready: self.?status.?rayClusterStatus.?state.orValue("") == "ready"
 succeeded: >-
@@ -72,11 +78,13 @@ refuse:
     because: KubeRay cannot suspend a RayJob that keeps its cluster. Set spec.shutdownAfterJobFinishes to true
   - when: >-
       self.spec.rayClusterSpec.?enableInTreeAutoscaling.orValue(false)
+      && self.metadata.?annotations[?"kueue.x-k8s.io/elastic-job"].orValue("") != "true"
       && self.spec.rayClusterSpec.?workerGroupSpecs.orValue([]).exists(group,
         group.?maxReplicas.orValue(2147483647) == 2147483647 && !group.?suspend.orValue(false))
     because: >-
       autoscaling has no upper bound, so no quota can cover it.
-      Set maxReplicas in each of spec.rayClusterSpec.workerGroupSpecs, or turn enableInTreeAutoscaling off
+      Set maxReplicas in each of spec.rayClusterSpec.workerGroupSpecs, turn enableInTreeAutoscaling off,
+      or make the job elastic with the annotation kueue.x-k8s.io/elastic-job
 warn:
   - when: self.spec.?submissionMode.orValue("") == "InteractiveMode"
     because: >-
@@ -84,3 +92,10 @@ warn:
       so a preemption waits until then too
   - when: self.spec.?ttlSecondsAfterFinished.orValue(0) > 0
     because: spec.ttlSecondsAfterFinished keeps its cluster after it finishes, and so its quota too
+  - when: >-
+      self.metadata.?annotations[?"kueue.x-k8s.io/elastic-job"].orValue("") == "true"
+      && (has(self.spec.rayClusterSpec.gcsFaultToleranceOptions)
+        || self.metadata.?annotations[?"ray.io/ft-enabled"].orValue("").lowerAscii() == "true")
+    because: >-
+      KubeRay makes the pod that cleans Redis from the head's template once the cluster is gone,
+      so under an elastic job it stays gated until KubeRay gives it up

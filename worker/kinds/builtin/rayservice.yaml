@@ -29,12 +29,14 @@ podSets:
     template: template
     overridingLabels: item.?labels.orValue({})
     # KubeRay keeps `replicas` within its bounds, and the autoscaler may take it to the upper one.
+    # An elastic job asks for more as that happens.
     # A `numOfHosts` of 0 is dropped when KubeRay writes the cluster, and then defaults to 1.
     count: >-
       cel.bind(most, item.?maxReplicas.orValue(2147483647),
         item.?suspend.orValue(false) ? 0 : math.greatest(item.?numOfHosts.orValue(1), 1) * math.greatest(
           item.?minReplicas.orValue(0),
           self.spec.rayClusterConfig.?enableInTreeAutoscaling.orValue(false)
+          && self.metadata.?annotations[?"kueue.x-k8s.io/elastic-job"].orValue("") != "true"
             ? most : math.least(item.?replicas.orValue(0), most)))
     extraContainers:
       - *collector
@@ -43,6 +45,13 @@ hold:
   suspend: spec.suspend
 # KubeRay meets most edits with a second cluster beside the first, and ignores those to counts.
 fixedWhileRunning: [spec.rayClusterConfig]
+liveCounts:
+  resource: rayclusters.ray.io
+  # A cluster is pending until its applications are ready.
+  name: >-
+    [self.?status.?activeServiceStatus.?rayClusterName.orValue(""),
+      self.?status.?pendingServiceStatus.?rayClusterName.orValue("")].filter(name, name != "")[?0].orValue("")
+  copyOf: spec.rayClusterConfig
 # Until KubeRay has seen the stop, another flavor in the templates would be such an edit.
 active: >-
   self.?status.?activeServiceStatus.?rayClusterName.orValue("") != ""
@@ -56,8 +65,18 @@ refuse:
     because: its cluster would be made suspended, and stay so. Remove spec.rayClusterConfig.suspend
   - when: >-
       self.spec.rayClusterConfig.?enableInTreeAutoscaling.orValue(false)
+      && self.metadata.?annotations[?"kueue.x-k8s.io/elastic-job"].orValue("") != "true"
       && self.spec.rayClusterConfig.?workerGroupSpecs.orValue([]).exists(group,
         group.?maxReplicas.orValue(2147483647) == 2147483647 && !group.?suspend.orValue(false))
     because: >-
       autoscaling has no upper bound, so no quota can cover it.
-      Set maxReplicas in each of spec.rayClusterConfig.workerGroupSpecs, or turn enableInTreeAutoscaling off
+      Set maxReplicas in each of spec.rayClusterConfig.workerGroupSpecs, turn enableInTreeAutoscaling off,
+      or make the job elastic with the annotation kueue.x-k8s.io/elastic-job
+warn:
+  - when: >-
+      self.metadata.?annotations[?"kueue.x-k8s.io/elastic-job"].orValue("") == "true"
+      && (has(self.spec.rayClusterConfig.gcsFaultToleranceOptions)
+        || self.metadata.?annotations[?"ray.io/ft-enabled"].orValue("").lowerAscii() == "true")
+    because: >-
+      KubeRay makes the pod that cleans Redis from the head's template once the cluster is gone,
+      so under an elastic job it stays gated until KubeRay gives it up
