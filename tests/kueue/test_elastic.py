@@ -72,7 +72,8 @@ async def test_it_grows_when_there_is_quota_and_shrinks_with_no_restart(
     first = await job.running(2)
     await job.edit(parallelism(3))
     await job.runs_on(3)
-    assert uids(first) < uids(three := await job.running(3))
+    three = await job.running(3)
+    assert uids(first) < uids(three)
 
     await job.workload_with("PodsReady")
     await job.edit(parallelism(5))

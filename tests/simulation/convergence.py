@@ -13,7 +13,8 @@ from worker.sandbox.status import is_true
 
 
 def complaints(world):
-    rechecked = yield from (world.safety.complaints() if world.shape.by_pod else _of_owners(world))
+    own_checks = world.shape.by_pod or world.sliced
+    rechecked = yield from (world.safety.complaints() if own_checks else _of_owners(world))
     if world.safety.failures != world.safety.reports:
         yield "a SchedulingFailure Event is owed"
     # An owner may be at rest with no pods, and is then looked at once more, minutes later.
@@ -37,7 +38,7 @@ def _of_owners(world):
             yield f"{workload['metadata']['name']} is not let go, though its owner has finished or gone"
     for owner in owners.values():
         if not is_over(owner):
-            yield from (f"{owner['metadata']['name']}: {each}" for each in _of_owner(world, owner))
+            yield from (f"{owner['metadata']['name']}: {each}" for each in of_owner(world, owner))
     return rechecked
 
 
@@ -47,7 +48,7 @@ def _runs_on(world, owner, workload):
     return is_kept(owner) and has_quota and world.shape.running(world.server, owner)
 
 
-def _of_owner(world, owner):
+def of_owner(world, owner):
     workload, shape = world.workload_of(owner), world.shape
     queue = dig(owner, "metadata", "labels", shape.kind.queue_label)
     if not (queue and workload):
@@ -70,14 +71,14 @@ def _of_owner(world, owner):
         yield "it is queued again and still says that it failed"
     if dig(owner, "metadata", "annotations", keys.STOPPING):
         yield "its stop is half done"
-    if any(_has_traces(each["template"]) for each in workload["spec"]["podSets"]):
+    if any(has_traces(each["template"]) for each in workload["spec"]["podSets"]):
         yield "an admission has got into its Workload's templates"
 
 
 def _held(world, owner, workload):
     if world.shape.running(world.server, owner):
         yield "it runs without being admitted"
-    if any(map(_has_traces, world.shape.templates(owner).values())):
+    if any(map(has_traces, world.shape.templates(owner).values())):
         yield "its templates are not restored"
     counts = Counter(world.shape.counts(owner))
     asked = Counter({each["name"]: each["count"] for each in workload["spec"]["podSets"]})
@@ -142,7 +143,7 @@ def _conflicting(world, owner, workload):
     )
 
 
-def _has_traces(template):
+def has_traces(template):
     said = [*(dig(template, "metadata", "labels") or ()), *(dig(template, "metadata", "annotations") or ())]
     return bool(
         selected(template, "pool")

@@ -7,8 +7,10 @@ import asyncio
 import sys
 
 from tests.simulation.faults import Storm
+from tests.simulation.slices import SLICED_SHAPES, ElasticUser
 from tests.simulation.users import user_of
 from tests.simulation.world import Violation, simulate
+from worker.kube.resources import WORKLOADS
 
 STORM_SECONDS = 3
 
@@ -20,7 +22,12 @@ _TURNS = (
 )
 
 
+FIRST_ELASTIC_SEED = 1_000_000
+
+
 def shape_of(seed):
+    if seed >= FIRST_ELASTIC_SEED:
+        return list(SLICED_SHAPES)[seed % len(SLICED_SHAPES)]
     return _TURNS[seed % len(_TURNS)]
 
 
@@ -34,10 +41,18 @@ async def _storm(world):
     chance = world.chance
     for role in ["watcher"] * chance.choice([1, 1, 2]) + ["worker"] * chance.choice([2, 2, 3]):
         world.spawn(role)
-    users = [user_of(world, name) for name in ("a", "b")[: 2 if chance.random() < 0.1 else 1]]
+    users = [
+        (ElasticUser if world.sliced else user_of)(world, name)
+        for name in ("a", "b")[: 2 if chance.random() < 0.1 else 1]
+    ]
     for user in users:
         user.create()
     await asyncio.sleep(0.3)
+
+    if world.sliced:  # What is of interest begins once it runs.
+        for workload in world.server.all(WORKLOADS):
+            world.kueue.admit(workload)
+        await asyncio.sleep(0.5)
 
     acts, users_share = chance.sample(users[0].ACTS, chance.randint(1, 4)), chance.choice([0.1, 0.4, 0.6])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.simulation.faults import Storm
-from tests.simulation.schedules import run_schedule
+from tests.simulation.schedules import FIRST_ELASTIC_SEED, run_schedule
 from tests.simulation.world import Violation
 
 CHUNK = 500
@@ -39,6 +39,13 @@ def test_200_schedules_keep_the_promises_and_meet_every_fault():
 @pytest.mark.parametrize("first", range(0, 5000, CHUNK))
 def test_5000_schedules_keep_the_promises(first):
     run_all(range(first, first + CHUNK))
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("count", [40, pytest.param(1000, marks=pytest.mark.long)])
+def test_elastic_jobs_keep_the_promises(count):
+    counts = run_all(range(FIRST_ELASTIC_SEED, FIRST_ELASTIC_SEED + count))
+    assert counts["replaced slices"] >= count / 4
 
 
 def test_a_seed_gives_one_history_whatever_ran_before_it_and_in_any_process():

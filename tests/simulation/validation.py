@@ -1,5 +1,6 @@
 """What the API server and Kueue's webhook default, drop and refuse."""
 
+from worker.api import keys
 from worker.api.pointer import dig
 from worker.kube.resources import PODS, WORKLOADS
 from worker.sandbox.objects import JOBS
@@ -61,7 +62,15 @@ def _workload_fault(old, new):
         return "status.admission: required while quota is reserved"
     if not (old and is_true(old, "QuotaReserved")):
         return None
-    if old["spec"]["podSets"] != new["spec"]["podSets"]:
+    before, after = old["spec"]["podSets"], new["spec"]["podSets"]
+    if dig(new, "metadata", "annotations", keys.ELASTIC_JOB) and len(before) == len(
+        after
+    ):  # A count may fall.
+        after = [
+            each | {"count": max(each["count"], was["count"])}
+            for was, each in zip(before, after, strict=True)
+        ]
+    if before != after:
         return "spec.podSets: field is immutable"
     if not is_true(new, "QuotaReserved"):
         return None

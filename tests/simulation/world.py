@@ -22,9 +22,10 @@ from tests.simulation.pod_checks import PodSafety
 from tests.simulation.pod_shapes import POD_SHAPES
 from tests.simulation.processes import Process
 from tests.simulation.safety import Safety
-from tests.simulation.shapes import CONTROLLER, RUNTIMES, SHAPES, a_runtime, owner_uid
+from tests.simulation.shapes import CONTROLLER, RUNTIMES, SHAPES, a_runtime
+from tests.simulation.slices import SLICED_SHAPES, SliceSafety, SlicingKueue, slices_of
 from tests.simulation.work import Work
-from worker.kube.resources import EVENTS, WORKLOADS
+from worker.kube.resources import EVENTS
 
 QUIET_SECONDS = 0.3
 PATIENCE_SECONDS = 120  # Twice the longest delay between retries.
@@ -48,7 +49,12 @@ class Violation(AssertionError):
 
 class World:
     def __init__(self, loop, seed, shape):
-        self.loop, self.chance, self.shape = loop, random.Random(seed), (SHAPES | POD_SHAPES)[shape]
+        self.loop, self.chance, self.shape = (
+            loop,
+            random.Random(seed),
+            (SHAPES | POD_SHAPES | SLICED_SHAPES)[shape],
+        )
+        self.sliced = shape in SLICED_SHAPES
         self.seed = seed
         self.counts, self.processes, self.broken = Counter(), [], loop.create_future()
         self.times = {}  # By revision.
@@ -60,10 +66,12 @@ class World:
         self.faults = NoFaults(self)
         if self.shape.by_pod:
             self.safety = PodSafety(self)
+        elif self.sliced:
+            self.safety = SliceSafety(self)
         else:
             self.safety, self.work = Safety(self), Work(self)
         self.server.create(CONTROLLER, RUNTIMES, a_runtime())
-        self.kueue = Kueue(self)
+        self.kueue = (SlicingKueue if self.sliced else Kueue)(self)
         self.controllers = Controllers(self)
 
     def stamp(self, later=0):
@@ -77,8 +85,7 @@ class World:
         return self.chance.sample(choices, self.chance.randint(1, len(choices)))
 
     def workload_of(self, owner):
-        uid = owner["metadata"]["uid"]
-        return next((each for each in self.server.all(WORKLOADS) if owner_uid(each) == uid), None)
+        return next(iter(slices_of(self.server, owner["metadata"]["uid"])), None)
 
     def spawn(self, role):
         self.processes.append(Process(self, role, len(self.processes) + 1))
