@@ -6,9 +6,11 @@ from functools import partial
 
 import pytest
 
+from tests.admin.helpers import findings
 from tests.support import unique
 from tests.support.cluster import eventually
-from tests.support.driver import K, copied_annotations, uid, uids
+from tests.support.driver import K, annotations, copied_annotations, uid, uids
+from tests.support.elastic import ElasticJob, elastic
 from tests.support.kueue import (
     JOBS_LEFT_TO_USHER,
     JOBS_RUN_BY_KUEUE,
@@ -16,6 +18,9 @@ from tests.support.kueue import (
     make_queue,
     plane_with_pods,
 )
+from worker.admin.installation import Installation, InstallationOptions
+from worker.admin.uninstall import uninstall
+from worker.kinds.loader import builtin_kinds
 from worker.kube.kueue import KEY
 from worker.kube.resources import CONFIG_MAPS, PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, WORKLOADS
 from worker.sandbox.kubelets import READY
@@ -208,3 +213,69 @@ async def test_usher_makes_the_workload_that_kueue_makes(
     assert await kube.items(WORKLOADS, namespace) == []
     async with usher_in_charge():
         assert await made() == by_kueue
+
+
+async def grow(job, to):
+    before = uids(await job.running(to - 1))
+    await job.edit({"spec": {"parallelism": to}})
+    await job.runs_on(to)
+    assert before < uids(await job.running(to))
+
+
+async def test_an_elastic_job_of_kueues_goes_to_usher_and_back_and_grows_under_each(
+    kube, namespace, submit, make_flavor, kueue_in_charge, usher_in_charge
+):
+    gate = {"schedulingGates": [{"name": K + "elastic-job"}]}  # As Kueue's webhook would add it.
+    manifest = elastic(a_job(completions=50, requests={"cpu": "1"}, pod=gate))
+    async with kueue_in_charge():
+        await make_queue(kube, namespace, {await make_flavor({"pool": "spot"}): 6})
+        rival, job = (
+            await submit(a_job("rival", requests={"cpu": "4"})),
+            await submit(manifest, driver=ElasticJob),
+        )
+        await rival.running(1)
+        await grow(job, 2)
+        first = uids(await job.pods())
+        await job.edit({"spec": {"parallelism": 3}})
+        await job.asks_for(3)
+
+    async with usher_in_charge():
+        await job.owner(lambda owner: "usher/seats" in annotations(owner))
+        await job.gated(1)
+        await rival.finish_pods()
+        await job.runs_on(3)
+        await grow(job, 4)
+
+    async with kueue_in_charge():
+        await grow(job, 5)
+        assert first < uids(await job.pods())
+
+    async with usher_in_charge():
+        await grow(job, 6)
+        await job.edit_workload({"spec": {"active": False}})
+        await job.restored()
+
+
+async def test_uninstall_gives_an_elastic_job_of_ushers_the_gate_that_kueue_lifts(
+    plane, kube, namespace, submit, make_flavor, kueue_in_charge, usher_in_charge
+):
+    async with usher_in_charge():
+        await make_queue(kube, namespace, {await make_flavor({"pool": "spot"}): 2})
+        job = await submit(elastic(a_job(completions=50, requests={"cpu": "1"})), driver=ElasticJob)
+        await grow(job, 2)
+
+    data = {KEY: json.dumps({"integrations": JOBS_RUN_BY_KUEUE})}
+    await kube.create(CONFIG_MAPS, namespace, an_object(CONFIG_MAPS, "kueue", data=data))
+    settings = InstallationOptions(
+        [builtin_kinds()["jobs.batch"]], f"{namespace}/kueue", namespaces=[namespace]
+    )
+    doubts = await findings(plane.kubeconfig, settings, "kueue-config")
+    assert [each.items for each in doubts if "elastic" in each.message] == [[f"jobs.batch/{namespace}/job"]]
+    await job.may_lose_pods()
+    assert not (await uninstall(Installation(kube, settings), for_real=True)).failed
+
+    async with kueue_in_charge():
+        await job.running(2)
+        await job.edit({"spec": {"parallelism": 3}})
+        await job.asks_for(3)
+        await job.gated(1)

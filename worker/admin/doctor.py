@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 
 from worker.admin import declarations, handover, kueue_config, policies, webhook_check
+from worker.admin.elastic import check_elastic
 from worker.admin.findings import Finding, Status
 from worker.admin.installation import Installation, InstallationOptions
 from worker.admin.permissions import Account, check_permissions
@@ -120,7 +121,7 @@ async def _processes(installation: Installation) -> list[Finding]:
 
 async def _kueue_config(installation: Installation, copied_labels: Sequence[str]) -> list[Finding]:
     config = await kueue_config.read_kueue_config(installation)
-    return kueue_config.judge(
+    return await check_elastic(installation, config) + kueue_config.judge(
         config,
         await installation.served(),
         copied_labels,

@@ -6,12 +6,14 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from worker.admin.elastic import Regating, elastic_jobs
 from worker.admin.installation import NAME, Installation
 from worker.admin.kueue_config import read_kueue_config
 from worker.admin.policies import configuration_of, policies_and_bindings
 from worker.admin.registrations import Registration, covers, kueues_webhooks, registrations
 from worker.api import keys
 from worker.api.names import Key
+from worker.api.placement import placement_of
 from worker.api.pointer import Op, Steps, pointer, remove
 from worker.api.workload import Metadata
 from worker.errors import UsherError
@@ -34,6 +36,7 @@ COPIED = (
     "These have made pods, and may make more from a copy of their gated templates. "
     "Create them again, or run uninstall again when gated pods appear."
 )
+RESTARTED = "These elastic jobs are stopped and started again, as their gate cannot change while they run."
 SUSPENDED = "These stay suspended. Hand their kind to Kueue's own integration, or unsuspend or delete them."
 HOLDING = "The Workloads stay, and one that has quota keeps it until it or its owner is deleted."
 SHARED = "These also call other webhooks, and stay. Take Usher's out of them by hand."
@@ -57,6 +60,7 @@ class Removal(NamedTuple):
     uid: str
     version: str
     patch: list[Op] | Object | None = None  # With none, the object itself goes.
+    regating: Regating | None = None  # In place of a patch, where it may take several.
 
     @classmethod
     def of(
@@ -95,7 +99,9 @@ async def survey(installation: Installation) -> Leftovers:
     for each in served:
         if each.kind.hold.writes_pods:
             await _gates(installation, each, found)
-        elif each in ushers:
+            continue
+        await _elastic_gates(installation, Regating(each, for_kueue=each not in ushers), found)
+        if each in ushers:
             await _suspended(installation, each, found)
     return found
 
@@ -211,6 +217,32 @@ async def _suspended(installation: Installation, served: Served, found: Leftover
         owner = kind.read(obj)
         if owner.suspended and not (owner.outcome or owner.deleting or owner.ignored):
             found.warn(SUSPENDED, Key(kind.resource, owner.namespace, owner.name))
+
+
+async def _elastic_gates(installation: Installation, regating: Regating, found: Leftovers) -> None:
+    (kind, resource), chains = regating.served, set()
+    async for obj, owner in elastic_jobs(installation, regating.served):
+        if regating.ops(owner):
+            found.removals.append(Removal.of("template-gate", resource, obj)._replace(regating=regating))
+        if regating.ops(owner) and regating.restarts(owner):  # Its pods go in the stop.
+            found.warn(RESTARTED, Key(kind.resource, owner.namespace, owner.name))
+        else:
+            chains |= {
+                (owner.namespace, each.placement.chain) for each in owner.pod_sets if each.placement.chain
+            }
+    if not chains:
+        return
+    async for pod in installation.objects(PODS, keys.POD_SET):
+        placement, metadata = placement_of(pod), pod["metadata"]
+        if (metadata["namespace"], placement.chain) not in chains or "deletionTimestamp" in metadata:
+            continue
+        held = [index for index, gate in enumerate(placement.gates) if gate in keys.HOLDING_GATES]
+        if held and not regating.for_kueue:
+            ops = [remove(f"/spec/schedulingGates/{index}") for index in reversed(held)]
+            found.removals.append(Removal.of("pod-gate", PODS, pod, ops))
+            found.warn(UNGATED)
+        elif keys.ADMISSION_GATE in placement.gates:  # It cannot gain Kueue's gate, and the next one has it.
+            found.removals.append(Removal.of("pod-gate", PODS, pod))
 
 
 async def _gates(installation: Installation, served: Served, found: Leftovers) -> None:

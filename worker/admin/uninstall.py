@@ -135,6 +135,8 @@ async def _remove_in_order(kube: Kube, work: Sequence[tuple[Removal, Outcome]]) 
                 entry.result, entry.error = "removed", ""
             except KubeError as error:
                 entry.result, entry.error = "failed", getattr(error, "message", str(error))
+            except TimeoutError:
+                entry.result, entry.error = "failed", "its pods have yet to go, and it stays suspended"
 
     for what in get_args(What):
         await asyncio.gather(*(remove(removal, entry) for removal, entry in work if removal.what == what))
@@ -147,7 +149,9 @@ async def _remove_in_order(kube: Kube, work: Sequence[tuple[Removal, Outcome]]) 
 
 async def _write(kube: Kube, removal: Removal) -> None:
     target = removal.resource, removal.namespace, removal.name
-    if isinstance(removal.patch, list):
+    if removal.regating:
+        await removal.regating.carry_out(kube, removal.namespace, removal.name)
+    elif isinstance(removal.patch, list):
         condition = {"op": "replace", "path": "/metadata/resourceVersion", "value": removal.version}
         await kube.patch(*target, [condition, *removal.patch], metadata_only=True)
     elif removal.patch:

@@ -20,6 +20,7 @@ from worker.explain.referred import sized_owner
 from worker.explain.sources import ObjectSource, resource_in
 from worker.explain.target import Target
 from worker.explain.timeline import creation_of, moments_of
+from worker.kinds.elastic import is_elastic
 from worker.kinds.kind import Kind
 from worker.kube.ancestry import DEEPEST
 from worker.kube.errors import ApiError
@@ -170,9 +171,13 @@ class _Gathering:
         return candidates
 
     async def _named_by(self, found: Found) -> list[Object]:
-        """Its Workloads, by the names that a worker tries. This costs the same among any number."""
+        """Its Workloads, by the names that a worker tries. But for slices, that needs no listing."""
         kind = self._kinds.get(found.resource.name)
-        merged = [each.placement.workload for each in kind.read(found.obj).pod_sets] if kind else []
+        owner = kind.read(found.obj) if kind else None
+        merged = [each.placement.workload for each in owner.pod_sets] if owner else []
+        if is_elastic(found.obj):  # A slice that Kueue made may have any name.
+            labels = f"{keys.JOB_UID} in ({found.reference.uid})" if found.reference.uid else ""
+            merged += [each.name for each in await self._listed(labels) if _owns(found, each)]
         named = await self._fetched([workload_name(found.reference), *filter(None, merged)])
         return [obj for obj in named if _owns(found, _metadata(obj))]
 

@@ -114,6 +114,8 @@ def unstarted(facts: Facts, message: str, problems: Sequence[Problem] = ()) -> H
 def finished(reason: str, message: str = "") -> Headline:
     if reason == "Failed":
         return Headline("failed", because("failed", message) + " Its pods' logs may say more.")
+    if reason == keys.SLICE_REPLACED:
+        return Headline("finished", "has moved on from this Workload to a later slice.")
     return Headline("finished", because(f"has finished ({reason})", message))
 
 

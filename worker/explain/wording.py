@@ -4,7 +4,7 @@ from typing import assert_never
 
 from worker.api import keys
 from worker.api.pointer import dig, pointer
-from worker.explain import headline
+from worker.explain import growing, headline
 from worker.explain.facts import Facts, spelled
 from worker.explain.headline import Headline, State, because
 from worker.explain.merge import Merge, some
@@ -145,9 +145,13 @@ class Wording:
             return self._not_queued()
         if workload is None or self._merge is None:
             return self._without_workload()
+        if said := growing.between_slices(unit, workload):
+            return said
         if not workload.may_run:
             return headline.of_workload(facts, workload, self._merge)
-        return headline.running(workload) if self._runs() else self._starting()
+        if self._runs():
+            return headline.running(workload).then(growing.growth(unit, workload))
+        return self._starting()
 
     def _ended(self) -> Headline:
         owner, workload = self._facts.owner, self._workload

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from worker.api import keys
 from worker.api.placement import Placement
+from worker.api.pointer import Op
 from worker.api.workload import Workload
 from worker.holds import gate, templates
 from worker.holds.seating import seated
@@ -89,6 +90,9 @@ class Elastic(Suspend):
             keys.STAMP_KIND not in each.placement.labels for each in unit.owner.pod_sets
         )
         return replace(step, reason=Reason.RUNNING, recheck=step.recheck or bool(unwatched))
+
+    def suspending(self, owner: Owner, suspended: bool) -> list[Op]:
+        return self._setting(owner, suspended)
 
     def amend(self, old: Owner | None, new: Owner) -> Verdict:
         """Any count will do, as its new pods wait at the gate."""

@@ -61,6 +61,7 @@ class KueueConfig(Struct, rename="camel"):
     integrations: Integrations | None = None
     manage_jobs_without_queue_name: bool | None = None
     multi_kueue: MultiKueue | None = None
+    feature_gates: dict[str, bool] | None = None
 
     @property
     def copied_labels(self) -> tuple[str, ...]:
