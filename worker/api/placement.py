@@ -84,8 +84,7 @@ class Placement(Struct, frozen=True, omit_defaults=True, rename="camel"):
         annotations = {key: self.annotations[key] for key in _KUEUES_ANNOTATIONS if key in self.annotations}
         # Alone, the gate may be the user's.
         gated = (labels or annotations) and keys.TOPOLOGY_GATE in self.gates
-        gates = (keys.ADMISSION_GATE,) if keys.ADMISSION_GATE in self.gates else ()
-        return Placement(labels, annotations, gates=(*gates, keys.TOPOLOGY_GATE) if gated else gates)
+        return Placement(labels, annotations, gates=(keys.TOPOLOGY_GATE,) if gated else ())
 
     def digested(self) -> "Placement":
         """An annotation can hold a secret, or be large. Its digest still tells whether two are equal."""

@@ -15,6 +15,9 @@ from worker.unit.owner import Owner
 from worker.unit.steps import Notice
 from worker.unit.unit import Unit
 
+# Of a kind that is suspended, only the start of an elastic job puts it in a template.
+_GATE = Placement(gates=(keys.ADMISSION_GATE,))
+
 
 def merging(owner: Owner, applied: Applied) -> list[Op]:
     """Nothing, once the templates have all of it. Where they contradict it, they stay as they are."""
@@ -43,7 +46,8 @@ def restored(owner: Owner, applied: Applied | None) -> list[Placement]:
     placements = []
     for pod_set in owner.pod_sets:
         given, placement = applied and _given(applied, pod_set), pod_set.placement
-        placements.append(placement - placement.kueues - (given.info - given.own if given else Placement()))
+        added = given.info - given.own if given else Placement()
+        placements.append(placement - placement.kueues - _GATE - added)
     return placements
 
 
@@ -59,7 +63,7 @@ def carried(unit: Unit) -> Applied | None:
         if not (source and source.admission) or unit.applied_from(source):
             return applied
     held = [site.own(pod_set.placement) for pod_set, site in zip(owner.pod_sets, owner.sites, strict=True)]
-    if not any(placement.kueues for placement in held):
+    if not any(placement.kueues or placement & _GATE for placement in held):
         return None
     name = max(placement.workload for placement in held)
     admitted = (workload for workload in unit.workloads if workload.admission)

@@ -3,13 +3,14 @@ import json
 import jsonpatch
 import pytest
 
-from tests.pure.kinds.objects import APACHE, JOB, PYTORCH
+from tests.pure.kinds.objects import APACHE, JOB
 from worker.admin.findings import Finding, finding_lines
 from worker.admin.installation import InstallationOptions
 from worker.admin.leftovers import ungating
 from worker.admin.permissions import identities, needs
 from worker.admin.registrations import namespace_selector
 from worker.errors import UsherError
+from worker.kinds.loader import builtin_kinds
 
 GATE, OTHER = {"name": "usher/admission"}, {"name": "other"}
 
@@ -25,7 +26,10 @@ def test_ungating_takes_only_the_gate_wherever_a_spec_has_it():
     assert jsonpatch.apply_patch(before, list(ungating(before))) == owner(OTHER)
 
 
-@pytest.mark.parametrize(("kind", "more"), [(JOB, []), (PYTORCH, []), (APACHE, ["patch"])])
+@pytest.mark.parametrize(
+    ("kind", "more"),
+    [(JOB, ["patch"]), (builtin_kinds()["sandboxes.agents.x-k8s.io"], []), (APACHE, ["patch"])],
+)
 def test_a_worker_needs_of_pods_only_what_its_kinds_do(kind, more):
     verbs = [
         need.verb for need in needs("worker", InstallationOptions([kind], "a/b")) if need.resource == "pods"
