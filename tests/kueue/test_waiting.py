@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+import os
+import re
 import sys
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
 import yaml
@@ -32,6 +35,7 @@ from worker.kube.resources import (
     WORKLOADS,
 )
 from worker.sandbox.objects import QUEUE, a_job, a_namespace, an_object
+from worker.sandbox.programs import find_program
 from worker.sandbox.status import condition
 
 pytestmark = [pytest.mark.kueue, pytest.mark.pods]
@@ -123,7 +127,6 @@ def foretell(plane, namespace, tmp_path):
             known_kinds(),
             namespace,
             Files([path]),
-            "kueue-system/kueue-manager-config",
         )
         return found.as_json()
 
@@ -181,7 +184,7 @@ async def test_place_quota_and_holders(plane, kube, namespace, create, queue, fl
         assert any(unread in note for note in confined["notes"]), confined["notes"]
 
     new = await foretell(cpus("new", 1))
-    assert new["summary"] == f"job/new would join queue {QUEUE} and wait there."
+    assert new["summary"] == f"job/new would join queue {QUEUE}, which has no room for it now."
     assert new["position"] == {"localQueue": 3, "clusterQueue": 3, "estimated": True}
     assert "has room" in (await foretell(cpus("early", "500m")))["summary"]
 
@@ -337,3 +340,35 @@ async def test_it_is_counted_as_kueue_counts_it(
     assert (await eventually(charged))["resourceUsage"] == answer["requests"]
     refused = await foretell(a_job("bad", labels={keys.MAX_EXEC_SECONDS: "soon"}))
     assert (refused["state"], "must be a whole number" in refused["summary"]) == ("stuck", True)
+
+
+async def test_the_page_for_submitters(plane, kube, namespace, queue, flavor, explain, tmp_path):
+    """Each block of commands, in turn, by someone with rights in one namespace."""
+    await queue({flavor: {"cpu": 2}})
+    page = (Path(__file__).parents[2] / "docs/submitting.md").read_text()
+    (tmp_path / "job.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    rights = SUBMITTER | {JOBS: [*READ, "create", "patch"], WORKLOADS: [*READ, "patch"]}
+    env = os.environ | {"KUBECONFIG": str(await user_with(plane, kube, namespace, rights))}
+    env |= {"PYTHONPATH": str(Path(__file__).parents[2]), "KUBECACHEDIR": str(tmp_path)}
+    shell = await asyncio.create_subprocess_exec("sh", "-e", stdin=-1, stdout=-1, cwd=tmp_path, env=env)
+    shell.stdin.write(f'usher() {{ "{sys.executable}" -m worker "$@"; }}\n'.encode())
+    shell.stdin.write(f'kubectl() {{ "{await find_program("kubectl")}" "$@"; }}\n'.encode())
+
+    outcomes = [
+        None,
+        ("running", "2"),
+        None,
+        ("deactivated", "2"),
+        ("running", "2"),
+        ("running", "1"),
+        ("running", "2"),
+    ]
+    for block, outcome in zip(re.findall(r"```sh\n(.*?)```", page, re.DOTALL), outcomes, strict=True):
+        shell.stdin.write(f"{block}echo DONE\n".encode())
+        print((await shell.stdout.readuntil(b"DONE\n")).decode())
+        if outcome:
+            await explain(
+                "train", lambda it, so=outcome: (it["state"], (it["requests"] or {}).get("cpu")) == so
+            )
+    shell.stdin.close()
+    assert await shell.wait() == 0

@@ -41,7 +41,7 @@ async def before_submitting(
     kinds: Mapping[str, Kind],
     namespace: str,
     files: Files,
-    config_map: str,
+    config_map: str = USUAL_CONFIG_MAP,
 ) -> list[Explanation]:
     if files.faults:
         raise files.faults[0]

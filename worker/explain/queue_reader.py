@@ -70,8 +70,10 @@ class QueueReader:
         cluster, notes = self._surroundings[home]
         for note in notes:
             facts.note(note)
-        if not demand.counted:
-            facts.demand = demand = demand_of(obj, workload, await self._charging(facts, obj, cluster))
+        charging = await self._charging(Facts(facts.namespace) if demand.counted else facts, obj, cluster)
+        facts.demand = demand = demand_of(obj, workload, charging)
+        if not demand.counted and any(ask.claims for ask in demand.asks):
+            facts.note("The devices in its resource claims are left out until Kueue has counted them.")
         facts.cluster, facts.never = cluster, cluster.never(demand)
         queue = cluster.queues.cluster.get(cluster.queues.cluster_queue_of(*home) or "")
         if queue and not (facts.never or cluster.rules) and (names := uncovered(demand, queue)):

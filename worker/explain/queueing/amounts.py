@@ -1,4 +1,4 @@
-"""Amounts of resources, added up exactly and spelled as Kueue spells them."""
+"""Amounts of resources, added up exactly."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -36,10 +36,11 @@ def quantity(resource: str, amount: Fraction) -> str:
     """A canonical quantity: `500m`, `3`, `2Gi`."""
     amount = rounded(resource, amount)
     in_bytes = resource.endswith(("memory", "storage")) or resource.startswith("hugepages-")
-    for unit, suffix in reversed(_DECIMAL + (_BINARY if in_bytes else [])):
-        if amount and amount % unit == 0:
-            return f"{amount // unit}{suffix}"
-    return "0"
+    spellings = [
+        next((f"{amount // unit}{suffix}" for unit, suffix in reversed(units) if amount % unit == 0), "")
+        for units in ([_BINARY, _DECIMAL] if in_bytes else [_DECIMAL])
+    ]
+    return min(filter(None, spellings), key=len) if amount else "0"
 
 
 def quantities(amounts: Amounts) -> dict[str, str]:

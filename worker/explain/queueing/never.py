@@ -29,7 +29,7 @@ def never_of(demand: Demand, queues: Queues, capacity: Capacity, rules: Rules | 
         return None
     local = queues.local.get((demand.namespace, demand.queue))
     if local is None:
-        return _missing(demand, queues) or _reported(demand)
+        return _missing(demand, queues) or _breach(demand) or _reported(demand)
     queue = queues.cluster.get(local.cluster_queue)
     if closed := _closed(local, queue, queues, capacity):
         return closed
@@ -104,10 +104,12 @@ def _unwelcome(demand: Demand, queue: ClusterQueue, queues: Queues) -> Never | N
 
 
 def _breach(demand: Demand) -> Never | None:
+    remedy = "Change the job's requests or limits."
     for ask in demand.asks:
         if ask.breach:
-            return Never(f"in pod set {ask.name}, {ask.breach}", "Change the job's requests or limits.")
-    return None
+            return Never(f"in pod set {ask.name}, {ask.breach}", remedy)
+    invalid = _says(demand, "resources (validation failed|didn't satisfy LimitRange).*")
+    return Never(demand.verdict.message, remedy) if demand.verdict and invalid else None
 
 
 def _uncovered(demand: Demand, queue: ClusterQueue, rules: Rules | None) -> Never | None:
@@ -187,7 +189,6 @@ _REMEDIES = {
     "LocalQueue .* doesn't exist": f"Put the name of a LocalQueue in the job's label {keys.QUEUE_NAME}.",
     _CLOSED: f"{_OTHER_QUEUE} open this one.",
     "workload namespace doesn't match ClusterQueue selector": f"{_OTHER_QUEUE} let the namespace in.",
-    "resources (validation failed|didn't satisfy LimitRange).*": "Change the job's requests or limits.",
     _NO_FLAVOR: "Change the job's requests, node selector or tolerations, or use another queue.",
 }
 

@@ -65,12 +65,13 @@ def waited(since: str, now: datetime) -> str:
 
 def obstacles_of(standing: Standing) -> list[str]:
     """What it waits for, if that is something that passes."""
-    if standing.never:
-        return []
-    ahead = f"{standing.behind} must start before it, as its ClusterQueue is StrictFIFO."
-    return [f"It is short of {standing.shortage}."] * bool(standing.shortage) + [ahead] * bool(
-        standing.behind
-    )
+    obstacles = []
+    if standing.shortage:
+        may_shrink = any(ask.least < ask.count for ask in standing.demand.asks)
+        obstacles.append(f"{'At its full size it' if may_shrink else 'It'} is short of {standing.shortage}.")
+    if standing.behind:
+        obstacles.append(f"{standing.behind} must start before it, as its ClusterQueue is StrictFIFO.")
+    return [] if standing.never else obstacles
 
 
 def quota_table(standing: Standing) -> list[tuple[str, ...]]:

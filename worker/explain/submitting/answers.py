@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from worker.api import keys
 from worker.errors import UsherError
 from worker.explain.facts import Facts, Found, has_queue_label
 from worker.explain.files import Files
@@ -126,8 +127,12 @@ def _verdict(facts: Facts, found: Explanation, rehearsal: Rehearsal) -> Headline
     if found.state != "waiting-for-quota" or not (standing := facts.standing):
         return as_it_is
     joins = f"would join queue {standing.demand.queue}"
-    if standing.shortage or standing.behind or not standing.demand.in_line:
-        return Headline(found.state, f"{joins} and wait there.")
+    if standing.shortage:
+        return Headline(found.state, f"{joins}, which has no room for it now.")
+    if standing.behind:
+        return Headline(found.state, f"{joins}, behind others.")
+    if not standing.demand.in_line:
+        return Headline(found.state, f"{joins} once its annotation {keys.ADMISSION_GATED_BY} is gone.")
     if standing.quota and all(row.supply.free is not None for row in standing.quota):
         return Headline(found.state, f"{joins}, which has room for it now.")
     return Headline(found.state, f"{joins}. Nothing in sight keeps it from running.")
