@@ -124,6 +124,17 @@ async def test_a_flush_changes_nobodys_place(start, redis):
         new.let_time_pass(ALIVE_SECONDS - 1)
 
 
+@pytest.mark.parametrize("redis", ["redis-server"], indirect=True)
+async def test_a_full_redis_does_not_keep_the_later_workers_waiting(start, redis):
+    old, new = await start("old", 1), await start("new", 2)
+    await redis.config_set("maxmemory", 1)
+    try:
+        await old.presence.withdraw()
+        assert await acting(new) == [True]
+    finally:
+        await redis.config_set("maxmemory", 0)
+
+
 async def test_workers_that_read_a_kind_alike_all_act(start):
     assert await acting(await start("old", 1), await start("new", 1, prefix="wider")) == [True, True]
 

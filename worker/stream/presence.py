@@ -18,6 +18,14 @@ from worker.stream.keyspace import Keyspace
 RELISTING_SECONDS = 300  # How long after a flush a watcher that still lists counts as one.
 
 _HEARTBEATS = ":heartbeats"
+# The removal comes first, as a full Redis then takes the rest. A rollout, with its two queues, may fill it.
+_ANNOUNCE = """
+local key, old, new, now, lifetime = KEYS[1], ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local dead = redis.call('ZRANGEBYSCORE', key, '-inf', now - lifetime, 'LIMIT', 0, 100)
+redis.call('ZREM', key, old, unpack(dead))
+redis.call('ZADD', key, now, new)
+redis.call('EXPIRE', key, lifetime)
+"""
 
 
 class Serving(msgspec.Struct, frozen=True):
@@ -46,6 +54,7 @@ class Presence:
         self._keyspace, self._key = keyspace, _workers_key(cluster)
         self._redis: Any = keyspace.redis
         self._clock = asyncio.get_running_loop().time
+        self._announce = self._redis.register_script(_ANNOUNCE)
         self._member = b""
         self._announced_at = self._lost_at = -math.inf
         self._others: dict[str, Serving] = {}
@@ -91,11 +100,7 @@ class Presence:
             since = min(filter(None, (now, own.since, *peers)))
 
         member = msgspec.json.encode(own := replace(own, since=since))
-        await redis.zadd(self._key, {member: seconds})
-        await redis.expire(self._key, ALIVE_SECONDS + 1)
-        outdated = await redis.zrangebyscore(self._key, "-inf", seconds - ALIVE_SECONDS - 1)
-        if outdated := {*outdated, self._member} - {member, b""}:
-            await redis.zrem(self._key, *outdated)
+        await self._announce([self._key], [self._member, member, seconds, ALIVE_SECONDS + 1])
         self._member = member
 
         others = {

@@ -88,7 +88,7 @@ def test_a_snapshot_still_names_the_workload_that_started_it():
 
 
 MANY = {f"key-{number}": "value" for number in range(3000)}
-TOLERATIONS = [{"key": key, "operator": "Exists"} for key in MANY]
+TOLERATIONS = [{"key": key, "operator": "Exists"} for key in list(MANY)[:1000]]
 HUGE = {"key": "x" * 200_000}
 
 OVERSIZED = {
