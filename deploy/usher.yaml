@@ -95,6 +95,19 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - admissionchecks
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - clusterqueues
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -109,8 +122,6 @@ rules:
   - kueue.x-k8s.io
   resources:
   - localqueues
-  resourceNames:
-  - default
   verbs:
   - get
 - apiGroups:

@@ -14,9 +14,9 @@ from tests.support.cluster import eventually_passes
 from tests.support.kueue import JOBS_LEFT_TO_USHER
 from tests.webhook.harness import Webhook, registered_webhook, registration
 from tests.webhook.samples import APACHE, CLUSTERS, GATE, a_pod, an_apache_app
-from worker.admin.doctor import ADMISSION_CHECKS, MULTIKUEUE
 from worker.admin.registrations import MUTATING, VALIDATING
-from worker.kube.resources import EVENTS, KUEUE_GROUP, PODS, WORKLOADS
+from worker.api.keys import MULTIKUEUE
+from worker.kube.resources import ADMISSION_CHECKS, EVENTS, KUEUE_GROUP, PODS, WORKLOADS
 from worker.sandbox.objects import JOBS, a_job
 from worker.sandbox.process import LOOPBACK, free_port
 from worker.sandbox.redis_server import redis_server
@@ -135,11 +135,13 @@ async def test_a_faulty_redis(plane, settings, args, status, words):
     assert "hunter2" not in repr(finding)
 
 
-async def test_multikueue_is_named(plane, settings, create_for_now):
+async def test_a_multikueue_manager_is_told_what_it_lacks(plane, settings, create_for_now, configure_kueue):
+    await configure_kueue(JOBS_LEFT_TO_USHER)
     await create_for_now(ADMISSION_CHECKS, spec={"controllerName": "example.com/other"})
-    check = await create_for_now(ADMISSION_CHECKS, spec={"controllerName": MULTIKUEUE})
+    assert statuses(await findings(plane.kubeconfig, settings(), "multikueue")) == ["ok"]
+    await create_for_now(ADMISSION_CHECKS, spec={"controllerName": MULTIKUEUE})
     (finding,) = await findings(plane.kubeconfig, settings(), "multikueue")
-    assert (finding.status, finding.items) == ("warning", [check["metadata"]["name"]])
+    assert (finding.status, finding.items) == ("warning", ["Job.v1.batch"])
 
 
 async def test_the_probe_tells_the_kinds_that_the_webhook_serves(

@@ -15,7 +15,9 @@ from tests.admin.helpers import (
 from tests.support.cluster import eventually_passes
 from worker.admin.permissions import ROLES, needs
 from worker.api import keys
+from worker.api.keys import MULTIKUEUE
 from worker.cli.options import KUEUE_CONFIGMAP
+from worker.kube.resources import ADMISSION_CHECKS
 from worker.manifests import read_objects
 from worker.sandbox.objects import a_job
 from worker.sandbox.status import now
@@ -59,6 +61,13 @@ async def test_a_grant_in_each_managed_namespace_will_do(kube, namespace, make_n
     other = await make_namespace()
     await lacks(settings(namespaces=[namespace, other]), "webhook", [f"{need} in {other}" for need in wanted])
     await lacks(settings(namespaces=[]), "webhook", [str(need) for need in wanted])
+
+
+async def test_a_multikueue_manager_needs_more(plane, namespace, settings, create_for_now):
+    await create_for_now(ADMISSION_CHECKS, spec={"controllerName": MULTIKUEUE})
+    *_, finding = await findings(plane.kubeconfig, settings(), "permissions", [f"webhook={namespace}/none"])
+    assert (finding.status, "MultiKueue" in finding.message) == ("failed", True)
+    assert "get clusterqueues.kueue.x-k8s.io" in finding.items
 
 
 async def test_what_doctor_asks_for_is_enough_to_run_a_job(

@@ -279,3 +279,29 @@ async def test_uninstall_gives_an_elastic_job_of_ushers_the_gate_that_kueue_lift
         await job.edit({"spec": {"parallelism": 3}})
         await job.asks_for(3)
         await job.gated(1)
+
+
+async def test_a_job_on_a_prebuilt_workload_goes_to_usher_and_back(
+    kube, namespace, submit, make_flavor, kueue_in_charge, usher_in_charge
+):
+    async def on_a_prebuilt_one(name):
+        spec = {"queueName": "main", "podSets": [{"template": a_job()["spec"]["template"]}]}
+        await kube.create(WORKLOADS, namespace, an_object(WORKLOADS, name, spec=spec))
+        job = await submit(a_job(name, labels={K + "prebuilt-workload-name": name}))
+        await job.workload_with("PodsReady")
+        return job
+
+    async with kueue_in_charge():
+        await make_queue(kube, namespace, {await make_flavor({"pool": "a"}): 2})
+        jobs = [await on_a_prebuilt_one("kueues")]
+    before = await fingerprints(jobs)
+    async with usher_in_charge():
+        await make_the_integration_look(jobs)
+        jobs.append(await on_a_prebuilt_one("ushers"))
+    before += await fingerprints(jobs[1:])
+    async with kueue_in_charge():
+        await make_the_integration_look(jobs)
+        assert await fingerprints(jobs) == before
+        for job in jobs:
+            await job.finish_pods()
+            assert (await job.finished())["reason"] == "Succeeded"

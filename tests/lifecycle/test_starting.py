@@ -208,8 +208,7 @@ async def test_finished_pods_are_reclaimed(submit):
 @pytest.mark.parametrize(
     ("marks", "word"),
     [
-        ({"labels": {K + "prebuilt-workload-name": "mine"}}, "prebuilt"),
-        ({"annotations": {K + "prebuilt-workload-name": "mine"}}, "prebuilt"),
+        ({"labels": {K + "prebuilt-workload-name": "No_name"}}, "prebuilt"),
         ({"annotations": {K + "elastic-job": "true", K + "job-min-parallelism": "1"}}, "elastic"),
         ({"annotations": {K + "job-min-parallelism": "many"}}, "job-min-parallelism"),
     ],

@@ -12,6 +12,7 @@ from worker.errors import UsherError
 from worker.kube.client import connect
 from worker.kube.errors import ApiError
 from worker.kube.resources import (
+    ADMISSION_CHECKS,
     CLUSTER_QUEUES,
     KUEUE_GROUP,
     KUEUE_VERSION,
@@ -28,8 +29,6 @@ from worker.sandbox.status import is_true, now
 from worker.sandbox.waiting import until
 
 KUEUE_BIN = os.environ.get("KUEUE_BIN")
-
-ADMISSION_CHECKS = Resource(KUEUE_GROUP, KUEUE_VERSION, "admissionchecks", "AdmissionCheck")
 
 # An empty list of frameworks would mean batch/job, so it names one that is not installed.
 JOBS_LEFT_TO_USHER = {"frameworks": ["kubeflow.org/paddlejob"], "externalFrameworks": ["Job.v1.batch"]}

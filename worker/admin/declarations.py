@@ -107,7 +107,8 @@ async def _without_pods(installation: Installation, served: Served, admitted: se
         if kind.by_pod or obj["metadata"]["uid"] in admitted:
             owner = kind.read({"apiVersion": resource.api_version, "kind": resource.kind} | obj)
             resting = owner.outcome or owner.deleting or owner.ignored or owner.suspended
-            vouched = owner.active and not kind.follows_every_pod  # Such as a Job with a manual selector.
+            # Such as a Job with a manual selector, or one that runs in another cluster.
+            vouched = (owner.active and not kind.follows_every_pod) or owner.dispatched
             if (kind.by_pod or wants_pods(owner)) and not (resting or vouched):
                 owners[owner.namespace, owner.name] = msgspec.structs.replace(owner, details=None)
     if owners:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
-from worker.admin import declarations, handover, kueue_config, policies, webhook_check
+from worker.admin import declarations, handover, kueue_config, multikueue, policies, webhook_check
 from worker.admin.elastic import check_elastic
 from worker.admin.findings import Finding, Status
 from worker.admin.installation import Installation, InstallationOptions
@@ -14,13 +14,10 @@ from worker.errors import UsherError
 from worker.kube import client
 from worker.kube.discovery import require_kueue
 from worker.kube.errors import ApiError
-from worker.kube.resources import KUEUE_GROUP, KUEUE_VERSION, PODS, WORKLOADS, Resource
+from worker.kube.resources import PODS, WORKLOADS
 from worker.stream import connection
 
 Check = Callable[[Installation], Awaitable[list[Finding]]]
-
-ADMISSION_CHECKS = Resource(KUEUE_GROUP, KUEUE_VERSION, "admissionchecks", "AdmissionCheck")
-MULTIKUEUE = f"{KUEUE_GROUP}/multikueue"
 
 
 async def examine(
@@ -43,7 +40,7 @@ async def examine(
         (webhook_check.CHECK, webhook_check.check_webhook, "unknown"),
         (policies.CHECK, policies.check_policies, "unknown"),
         (kueue_config.CHECK, partial(_kueue_config, copied_labels=copied_labels), "unknown"),
-        ("multikueue", _multikueue, "unknown"),
+        (multikueue.CHECK, multikueue.check_multikueue, "unknown"),
         (handover.CHECK, handover.check_handover, "unknown"),
     ]
     async with AsyncExitStack() as stack:
@@ -128,13 +125,3 @@ async def _kueue_config(installation: Installation, copied_labels: Sequence[str]
         dry_run=installation.settings.dry_run,
         default_queue=bool(config.claim_on(PODS.name)) and await installation.has_default_queue(),
     )
-
-
-async def _multikueue(installation: Installation) -> list[Finding]:
-    checks = await installation.kube.items(ADMISSION_CHECKS)
-    names = [each["metadata"]["name"] for each in checks if dig(each, "spec", "controllerName") == MULTIKUEUE]
-    if not names:
-        return [Finding("multikueue", "ok", "no AdmissionCheck is MultiKueue's")]
-    message = "Usher does not support MultiKueue, to which these AdmissionChecks belong"
-    remedy = "Keep Usher's kinds out of the ClusterQueues that use them."
-    return [Finding("multikueue", "warning", message, remedy, names)]

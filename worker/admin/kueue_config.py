@@ -13,7 +13,6 @@ from worker.kube.kueue import (
     POD_FRAMEWORKS,
     Integrations,
     KueueConfig,
-    MultiKueue,
     is_external_framework,
     parse,
 )
@@ -44,14 +43,14 @@ def judge(
     findings = [
         *(finding for each in served for finding in _ownership(config, each, dry_run)),
         *(_queued_twice(config, served) if default_queue else ()),
-        *_unsupported(config, [each.resource for each in served]),
+        *_unsupported(config),
     ]
     labels = ", ".join(dict.fromkeys((*config.copied_labels, *copied_labels)))
     copied = f", and Workloads get the labels {labels}" if labels else ""
     return findings or [Finding(CHECK, "ok", f"Kueue's configuration agrees with Usher's{copied}")]
 
 
-def _entry(resource: Resource) -> str:
+def entry_of(resource: Resource) -> str:
     return f"{resource.kind}.{resource.version}.{resource.group}"
 
 
@@ -59,7 +58,7 @@ def _ownership(config: KueueConfig, served: Served, dry_run: bool) -> Iterator[F
     # A dry run writes nothing, so it can rehearse a handover beside Kueue's own integration.
     finding, (kind, resource) = partial(Finding, CHECK, "warning" if dry_run else "failed"), served
     entries = (config.integrations or Integrations()).external_frameworks or ()
-    entry = _entry(resource) if is_external_framework(kind) else None
+    entry = entry_of(resource) if is_external_framework(kind) else None
     if framework := config.claim_on(resource.name):
         adding = f"add {entry} to integrations.externalFrameworks, " if entry else ""
         yield finding(
@@ -96,20 +95,11 @@ def _queued_twice(config: KueueConfig, served: Sequence[Served]) -> Iterator[Fin
         )
 
 
-def _unsupported(config: KueueConfig, resources: Sequence[Resource]) -> Iterator[Finding]:
+def _unsupported(config: KueueConfig) -> Iterator[Finding]:
     if config.manage_jobs_without_queue_name:
         yield Finding(
             CHECK,
             "failed",
             "Usher does not support manageJobsWithoutQueueName: with no queue label, a job needs no quota",
             "Turn it off, and give each namespace a LocalQueue named default, which the webhook applies.",
-        )
-    dispatched = {each.name for each in (config.multi_kueue or MultiKueue()).external_frameworks or ()}
-    if entries := [entry for entry in map(_entry, resources) if entry in dispatched]:
-        yield Finding(
-            CHECK,
-            "failed",
-            "Usher does not support MultiKueue, which is set to dispatch its kinds",
-            "Take them out of multiKueue.externalFrameworks.",
-            entries,
         )

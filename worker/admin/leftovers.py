@@ -38,6 +38,14 @@ COPIED = (
 )
 RESTARTED = "These elastic jobs are stopped and started again, as their gate cannot change while they run."
 SUSPENDED = "These stay suspended. Hand their kind to Kueue's own integration, or unsuspend or delete them."
+DISPATCHED = (
+    "MultiKueue runs these in other clusters. Until Kueue's own integration has their kind, "
+    "an eviction leaves them with their quota here, and they are not dispatched again."
+)
+COPIES = (
+    "MultiKueue sends this cluster jobs of these kinds, which nothing would start. "
+    "Hand them to Kueue's own integration, or take this cluster out of the MultiKueueConfig."
+)
 HOLDING = "The Workloads stay, and one that has quota keeps it until it or its owner is deleted."
 SHARED = "These also call other webhooks, and stay. Take Usher's out of them by hand."
 FOREIGN = "These serve none of the given kinds, or none of the given namespaces, and stay."
@@ -187,7 +195,7 @@ async def _finalizers(
         return
     kueues = [] if confirmed else await kueues_webhooks(installation.kube)
     resources = {(each.resource.group, each.resource.kind): each.resource for each in served}
-    in_doubt = set()
+    in_doubt, copied = set(), set()
     async for workload in installation.objects(WORKLOADS):
         metadata, recorded = msgspec.convert(workload["metadata"], Metadata), ManagedBy.of(workload)
         if keys.FINALIZER not in (metadata.finalizers or ()):
@@ -201,6 +209,10 @@ async def _finalizers(
             continue
         found.removals.append(Removal.of("finalizer", WORKLOADS, workload, letting_go(workload)))
         found.warn(HOLDING)
+        if recorded and keys.MULTIKUEUE_ORIGIN in (metadata.labels or {}):
+            copied.add(recorded.kind)
+    if copied:
+        found.warn(COPIES, *sorted(copied))
     if in_doubt:
         found.warn(UNCONFIRMED, *sorted(in_doubt))
 
@@ -215,8 +227,10 @@ async def _suspended(installation: Installation, served: Served, found: Leftover
     kind, resource = served
     async for obj in installation.objects(resource, kind.queue_label):
         owner = kind.read(obj)
-        if owner.suspended and not (owner.outcome or owner.deleting or owner.ignored):
-            found.warn(SUSPENDED, Key(kind.resource, owner.namespace, owner.name))
+        if (owner.suspended or owner.dispatched) and not (owner.outcome or owner.deleting or owner.ignored):
+            found.warn(
+                DISPATCHED if owner.dispatched else SUSPENDED, Key(kind.resource, owner.namespace, owner.name)
+            )
 
 
 async def _elastic_gates(installation: Installation, regating: Regating, found: Leftovers) -> None:

@@ -1,6 +1,7 @@
 """What each role needs from the API server, and whether an identity has it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from worker.admin.findings import Finding
@@ -10,6 +11,8 @@ from worker.kinds.kind import Kind
 from worker.kube import resources
 from worker.kube.client import Kube, Object
 from worker.kube.discovery import discover
+from worker.kube.errors import ApiError
+from worker.kube.multikueue import is_manager
 from worker.kube.resources import Resource, namespaced_name
 
 CHECK = "permissions"
@@ -63,6 +66,12 @@ _FOR_CLASSES: list[Row] = [
     (["worker"], Need("list watch", resources.NAMESPACES.name)),
     (["webhook"], Need("get", resources.NAMESPACES.name)),
     (["worker", "webhook"], Need("get", resources.SCHEDULING_CLASSES.name)),
+]
+# Without these, no job is handed to MultiKueue.
+_FOR_MULTIKUEUE: list[Row] = [
+    (["webhook"], Need("list watch", resources.ADMISSION_CHECKS.name)),
+    (["webhook"], Need("get", resources.CLUSTER_QUEUES.name)),
+    (["webhook"], Need("get", resources.LOCAL_QUEUES.name, per_namespace=True)),
 ]
 
 
@@ -132,7 +141,9 @@ def identities(roles: Sequence[str]) -> dict[str, Account | None]:
 
 async def check_permissions(installation: Installation, roles: Mapping[str, Account | None]) -> list[Finding]:
     has_classes = await discover(installation.kube, resources.SCHEDULING_CLASSES.name)
-    findings = []
+    findings, dispatches = [], False
+    with suppress(ApiError):  # The check multikueue reports that.
+        dispatches = await is_manager(installation.kube)
     for role, account in roles.items():
         who = f"{role}: " + (
             f"the service account {'/'.join(account)}" if account else "the current identity"
@@ -149,6 +160,12 @@ async def check_permissions(installation: Installation, roles: Mapping[str, Acco
             remedy = "Grant these if namespaces name a SchedulingClass."
             findings.append(
                 Finding(CHECK, "warning", f"{who} cannot read scheduling classes", remedy, missing)
+            )
+        if dispatches and (
+            missing := await _all_missing(installation, account, _needs_in(_FOR_MULTIKUEUE, role))
+        ):
+            findings.append(
+                Finding(CHECK, "failed", f"{who} cannot hand jobs to MultiKueue", "Grant these.", missing)
             )
     return findings
 

@@ -13,7 +13,9 @@ SLICE_REPLACED = "WorkloadSliceReplaced"  # A reason of the condition Finished.
 STOPPING = KUEUE + "stopping"
 JOB_UID = KUEUE + "job-uid"
 FINALIZER = KUEUE + "resource-in-use"
+MULTIKUEUE = KUEUE + "multikueue"  # As an AdmissionCheck's controller, and in a job's `spec.managedBy`.
 MULTIKUEUE_ORIGIN = KUEUE + "multikueue-origin"
+MULTIKUEUE_ORIGIN_UID = KUEUE + "multikueue-origin-uid"
 PROVISIONING_PREFIX = "provreq." + KUEUE
 
 # How a template asks for a topology.
@@ -56,6 +58,7 @@ ELASTIC_GATE = ELASTIC_JOB  # Kueue's own, which Usher lifts for an elastic job 
 HOLDING_GATES = (ADMISSION_GATE, ELASTIC_GATE)
 GATED_QUEUE_NAME = USHER + "queue-name"
 MANAGED_BY = USHER + "managed-by"
+ADOPTED = USHER + "adopted"
 
 # The stamp: labels that the webhook puts on templates and pods, to say whose they are.
 STAMP_KIND = USHER + "kind"

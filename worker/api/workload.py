@@ -41,6 +41,17 @@ class Metadata(Struct, rename="camel"):
     def controller(self) -> OwnerReference | None:
         return next((reference for reference in self.owner_references or () if reference.controller), None)
 
+    @property
+    def prebuilt(self) -> str:
+        """The name of the Workload that a job asks to be given."""
+        named = (self.annotations or {}).get(keys.PREBUILT_WORKLOAD)
+        return named or (self.labels or {}).get(keys.PREBUILT_WORKLOAD, "")
+
+    @property
+    def unclaimed(self) -> bool:
+        """Of a Workload: whether no job controls it, and no group of pods owns it."""
+        return not any(each.controller or each.kind == "Pod" for each in self.owner_references or ())
+
 
 class Condition(Struct, frozen=True, omit_defaults=True, rename="camel"):
     type: str
@@ -115,6 +126,8 @@ class Workload(Struct, frozen=True, omit_defaults=True, tag="w"):
     slice_name: str | None = None  # Set on an elastic Workload: the name of its job's first.
     replaces: str = ""  # The slice before it.
     from_multikueue: bool = False
+    adopted: bool = False  # It was prebuilt, and Usher has made it a job's.
+    cluster_name: str = ""  # The worker cluster on which MultiKueue runs it.
     admission: Admission | None = None
     checks: tuple[Check, ...] = ()
     conditions: tuple[Condition, ...] = ()
@@ -214,6 +227,7 @@ class _Status(Struct, rename="camel"):
     conditions: tuple[Condition, ...] | None = None
     reclaimable_pods: list[_Reclaimable] | None = None
     accumulated_past_execution_time_seconds: int | None = None
+    cluster_name: str | None = None
 
 
 class _Spec(Struct, rename="camel"):
@@ -260,6 +274,8 @@ def workload_of(obj: object) -> Workload:
         slice_name=annotations.get(keys.WORKLOAD_SLICE, metadata.name) if elastic else None,
         replaces=annotations.get(keys.SLICE_REPLACEMENT_FOR, "").rpartition("/")[2],
         from_multikueue=keys.MULTIKUEUE_ORIGIN in (metadata.labels or {}),
+        adopted=keys.ADOPTED in annotations and not metadata.unclaimed,
+        cluster_name=status.cluster_name or "",
         admission=_admission(status.admission) if status.admission else None,
         checks=status.admission_checks or (),
         conditions=status.conditions or (),

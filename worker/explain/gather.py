@@ -107,7 +107,9 @@ class _Gathering:
             if not (pod and await self._set_pod_unit(pod)):
                 return []
         assert facts.found
-        return await self._fetched([facts.group or workload_name(facts.found.reference)])
+        if not facts.group:
+            return await self._named_by(facts.found)
+        return [obj for obj in await self._fetched([facts.group]) if not _metadata(obj).unclaimed]
 
     async def _first_pod(self, workload: Object) -> Found | None:
         """A group's Workload has its pods for owners, and no controller."""
@@ -178,6 +180,7 @@ class _Gathering:
         if is_elastic(found.obj):  # A slice that Kueue made may have any name.
             labels = f"{keys.JOB_UID} in ({found.reference.uid})" if found.reference.uid else ""
             merged += [each.name for each in await self._listed(labels) if _owns(found, each)]
+        merged.append(_metadata(found.obj).prebuilt)
         named = await self._fetched([workload_name(found.reference), *filter(None, merged)])
         return [obj for obj in named if _owns(found, _metadata(obj))]
 

@@ -8,7 +8,7 @@ from worker.api.workload import Condition, Workload
 from worker.explain.facts import Facts, has_queue_label
 from worker.explain.merge import Merge
 from worker.explain.queueing.never import Never
-from worker.lifecycle.status import failed_to_start
+from worker.lifecycle.status import OUT_OF_SYNC, failed_to_start
 from worker.podset.problems import MissingFlavor, Problem, describe
 
 # What most needs a person comes first.
@@ -55,6 +55,8 @@ def of_workload(facts: Facts, workload: Workload, merge: Merge) -> Headline:
     if condition := workload.holding("Finished"):
         if failed_to_start(workload):
             return unstarted(facts, condition.message, merge.problems)
+        if condition.reason == OUT_OF_SYNC and workload.slice_name is None:
+            return out_of_sync(condition.message)
         return finished(condition.reason, condition.message)
     if workload.deleting:
         return Headline("evicted", "is held while its Workload is being deleted.")
@@ -111,6 +113,11 @@ def unstarted(facts: Facts, message: str, problems: Sequence[Problem] = ()) -> H
     return Headline("failed", because("failed to start", message), remedy)
 
 
+def out_of_sync(why: str) -> Headline:
+    remedy = " To queue it again, delete that Workload and create one that matches the job."
+    return Headline("failed", because("is out of sync with its prebuilt Workload", why), remedy)
+
+
 def finished(reason: str, message: str = "") -> Headline:
     if reason == "Failed":
         return Headline("failed", because("failed", message) + " Its pods' logs may say more.")
@@ -121,7 +128,8 @@ def finished(reason: str, message: str = "") -> Headline:
 
 def running(workload: Workload) -> Headline:
     unready = "" if workload.holding("PodsReady") else "; not all its pods are known to be ready"
-    return Headline("running", f"is running on quota from {cluster_queue(workload)}{unready}.")
+    there = f" in worker cluster {workload.cluster_name}" if workload.cluster_name else ""
+    return Headline("running", f"is running{there} on quota from {cluster_queue(workload)}{unready}.")
 
 
 def never_runs(never: Never) -> Headline:

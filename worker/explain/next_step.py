@@ -62,6 +62,8 @@ def next_step_of(step: Step) -> NextStep:  # noqa: C901  It is a table, which my
             does = "bring up to date what Usher has noted on the job"
         case steps.Create():
             does = "create its Workload"
+        case steps.Adopt():
+            does = f"adopt Workload {step.workload.name}"
         case steps.Update(patch=list()):
             does = "lower its Workload's counts"
         case steps.Update():

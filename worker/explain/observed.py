@@ -19,6 +19,7 @@ from worker.kube.errors import ApiError
 from worker.kube.resources import PODS, PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, WORKLOADS, Resource
 from worker.manifests import Object
 from worker.sources import units_of
+from worker.sources.owners import offer_to
 from worker.sources.protocols import UnitReader
 from worker.unit.unit import Observed, PodPriority, References
 
@@ -43,6 +44,8 @@ async def observe(
     # In a file written by hand, either side may lack the uid.
     workloads = (*(replace(each, owner=reference) for each in own), *earlier)
     seen = replace(await _begun(source, facts, reader, workloads, now), owner=owner)
+    if owner and all(each.name != owner.prebuilt for each in own):
+        seen = replace(seen, offer=await offer_to(reads, replace(owner, namespace=facts.namespace)))
     if owner:
         with suppress(Unreadable):
             is_child = await has_queued_ancestor(

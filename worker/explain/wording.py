@@ -8,7 +8,8 @@ from worker.explain import growing, headline
 from worker.explain.facts import Facts, spelled
 from worker.explain.headline import Headline, State, because
 from worker.explain.merge import Merge, some
-from worker.lifecycle import ending
+from worker.lifecycle import ending, status
+from worker.lifecycle.dispatched import PATIENCE_SECONDS
 from worker.podset.problems import describe
 from worker.unit import steps
 from worker.unit.annotations import ANNOTATIONS, Fence, decode_fence
@@ -41,6 +42,13 @@ class Wording:
         notes = []
         if isinstance(step, Wait) and step.reason is Reason.RUNNING:
             notes += [notice.message for notice in step.notices]
+        if workload and workload.from_multikueue:
+            notes.append("MultiKueue has sent it here. Edit or delete it on the manager cluster.")
+        elif unit and workload and workload.may_run and unit.owner.dispatched and not workload.cluster_name:
+            notes.append(
+                "Its spec.managedBy is MultiKueue's, and no worker cluster has it, so it gets no pods. "
+                "Create it again without that field, or in a queue that MultiKueue serves."
+            )
         if unit and workload and workload.may_run:
             if (applied := unit.in_force(workload)) and applied.honoured:
                 notes.append(
@@ -51,7 +59,7 @@ class Wording:
                 notes.append("Its Workload is deactivated, so Kueue is about to evict it.")
         return notes
 
-    def _of_step(self) -> Headline:
+    def _of_step(self) -> Headline:  # noqa: C901  It is a table, which mypy keeps complete.
         step, owner = self._step, self._facts.owner
         match step:
             case Wait():
@@ -81,6 +89,11 @@ class Wording:
                 return self._fenced(fence, _annotated(step, keys.SCHEDULING_FAILURE))
             case steps.Release() | steps.Fail() | steps.Delete():
                 return self._fenced(owner.fence, owner.failure) if owner else self._as_it_stands()
+            case steps.Adopt() if self._workload is None:
+                claim = f"is about to adopt the prebuilt Workload {step.workload.name}."
+                return Headline("no-workload", claim).then("If that lasts, check that Usher is running.")
+            case steps.Finish(notices=[steps.Notice(reason=status.OUT_OF_SYNC)]) if owner and owner.fence:
+                return headline.out_of_sync(owner.fence.reason)
             case steps.Update():
                 return self._as_it_stands().then("Its Workload is about to be updated, and keeps its place.")
             case (
@@ -91,6 +104,7 @@ class Wording:
                     | steps.Reapply()
                     | steps.Tidy()
                     | steps.Create()
+                    | steps.Adopt()
                 )
                 | (
                     steps.PodsReady()
@@ -117,6 +131,12 @@ class Wording:
                 return Headline("running", claim)
             case Reason.PODS_LEFT_RUNNING:
                 return self._stopping().then("Their own controller would replace them, so Usher leaves them.")
+            case Reason.PREBUILT if not self._facts.saw_all_workloads and not wait.notices[0].warning:
+                return headline.no_workload(self._facts)
+            case Reason.PREBUILT:
+                (notice,) = wait.notices
+                claim = f"is waiting for its prebuilt Workload. {notice.message}"
+                return Headline("stuck" if notice.warning else "no-workload", claim)
             case Reason.NO_PODS_YET if self._workload is None:
                 return Headline("no-workload", "has no Workload.").then(
                     *(f"{each.message}." for each in wait.notices)
@@ -220,6 +240,8 @@ class Wording:
                 problems = self._merge.problems if self._merge else []
                 why = describe(problems[0]) if problems else failure or fence.reason
                 return Headline("failed", because("is admitted but cannot start", why))
+            case "discard" if unit.is_prebuilt(workload):
+                return headline.out_of_sync(fence.reason)
             case "discard" if unit.owner.refusal:
                 return self._without_workload()
             case "discard":
@@ -230,6 +252,8 @@ class Wording:
 
     def _pods_on_quota(self) -> str:
         units = self._earlier or ([self._unit] if self._unit else [])
+        if any(unit.owner.dispatched and unit.owner.suspended and unit.owner.active for unit in units):
+            return f"Its worker cluster has up to {PATIENCE_SECONDS // 60} minutes to report the stop."
         if not (pods := [pod for unit in units for pod in unit.hold.on_quota(unit)]):
             return ""
         has = "has" if len(pods) == 1 else "have"

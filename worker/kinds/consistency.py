@@ -23,6 +23,10 @@ def check_consistency(declaration: Declaration, hold: Hold) -> None:
     _check_pod_sets(declaration)
     _check_pods(declaration, hold)
     _check_places(declaration, hold)
+    if declaration.managed_by and (hold.writes_pods or declaration.ready is None):
+        raise ValueError(
+            "managedBy: a job that runs elsewhere has no pods here. Give ready, and hold it by a field"
+        )
 
 
 def has_one_pod_set(declaration: Declaration) -> bool:

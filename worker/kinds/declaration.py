@@ -106,6 +106,7 @@ class PodGateForm(_Form):
 
     workload: Literal["whole", "each", "group"] = "whole"  # One for the job, for each pod or for each group.
     group_from: Cel | None = None  # Over a new pod: the name of its group, within the job.
+    index_from: Cel | None = None  # Over a new pod: its group's number, as in the names of Kueue's Workloads.
     groups: Cel | None = None  # How many groups there are. `podSets` are those of one.
 
 
@@ -161,6 +162,8 @@ class Declaration(_Form):
     queue_label: Literal["kueue.x-k8s.io/queue-name", "usher/queue-name"] | None = None
     pods: PodsForm | None = None
     child_jobs: ChildJobs | None = None
+    # Its operator's own name in `spec.managedBy`. With another there, the operator leaves the job alone.
+    managed_by: Text | None = None
     priority_class: Cel | None = None
     active: Cel | None = None
     ready: Cel | None = None

@@ -21,8 +21,6 @@ from worker.unit.unit import Hold
 
 Object = dict[str, Any]
 
-_MULTIKUEUE = keys.KUEUE + "multikueue"
-
 
 def is_elastic(obj: Object) -> bool:
     return bool(dig(obj, "metadata", "annotations", keys.ELASTIC_JOB) == "true")
@@ -65,7 +63,7 @@ def refusal(declaration: Declaration, owner: Owner, drafts: Sequence[PodSetDraft
     requests = [draft.entry().get("topologyRequest", {}) for draft in drafts]
     if any(keys.PREBUILT_WORKLOAD in (metadata.get(field) or {}) for field in ("labels", "annotations")):
         return cannot("a prebuilt Workload has one size", keys.PREBUILT_WORKLOAD)
-    if dig(obj, "spec", "managedBy") == _MULTIKUEUE:
+    if dig(obj, "spec", "managedBy") == keys.MULTIKUEUE:
         return cannot("MultiKueue passes no edit on to the cluster that runs it", "the job from that queue")
     if any(draft.site.count_pointers for draft in drafts):
         return cannot("partial admission leaves its count to Kueue", "its request for partial admission")

@@ -45,6 +45,8 @@ class PodFinder:
         )
         group_from = pod_gate.group_from if pod_gate else None
         self._group = None if group_from is None else Expression("hold.podGate.groupFrom", group_from, (str,))
+        index_from = pod_gate.index_from if pod_gate else None
+        self._index = None if index_from is None else Expression("hold.podGate.indexFrom", index_from, (str,))
         self._stamps_pod_sets = pods.stamp is True and not (
             self._pod_set or pods.pod_set_label or has_one_pod_set(declaration)
         )
@@ -52,6 +54,10 @@ class PodFinder:
     def group(self, pod: dict[str, Any]) -> str | None:
         """Of a new pod, if its kind has groups. Raises `ExpressionError`."""
         return str(self._group({"self": pod})) if self._group else None
+
+    def index(self, pod: dict[str, Any]) -> str | None:
+        """Its group's number, if its kind has those. Raises `ExpressionError`."""
+        return str(self._index({"self": pod})) if self._index else None
 
     def selector(self, name: str | None = None) -> str | None:
         """Of all its pods, or at least those of one owner. None if no pod can carry that name."""

@@ -32,7 +32,7 @@ from worker.unit.annotations import (
 from worker.unit.owner import Details, Owner
 from worker.unit.pod import Pod
 from worker.unit.site import Site
-from worker.unit.unit import Hold
+from worker.unit.unit import Hold, Offer
 
 Object = dict[str, Any]
 
@@ -69,6 +69,8 @@ class Group(NamedTuple):
     pods: tuple[Pod, ...]
     lacking: str = ""
     short: bool = False  # Some of its pods need replacing.
+    offer: Offer | None = None
+    misfit: str = ""  # Why its prebuilt Workload will not do for its pods.
 
 
 class GroupSource:
@@ -89,7 +91,15 @@ class GroupSource:
         self, pods: Sequence[Object], workload_obj: Object | None, parent: Object | None = None
     ) -> Group:
         members = sorted(map(self._member, pods), key=_oldest_first)
+        prebuilt = any(each.alone.prebuilt for each in members)
+        if workload_obj and _is_no_groups(workload_obj) and (prebuilt or not members):
+            unbound = self._group(members, None, None, parent, "") if members else Group(None, (), ())
+            return unbound._replace(offer=Offer.of(workload_obj))
         workload, refusal = _group_workload(workload_obj)
+        if prebuilt and workload and workload_obj and _is_theirs(workload, workload_obj, members):
+            members = members if self._parent else [_cast(each, workload) for each in members]
+            group = self._group(members, workload, workload_obj, parent, "")
+            return group._replace(misfit="" if self._parent else _misfit(members, workload))
         if not members:
             return Group(None, (workload,) if workload else (), ())
         if not (workload and workload_obj):
@@ -125,7 +135,8 @@ class GroupSource:
         """Its owner is made up: the oldest pod that counts, with the sizes and state of them all."""
         first = next((each for each in members if each.counts), members[0])
         sizing = GroupSizing()
-        if not (workload and workload.holds_quota):
+        prebuilt = next((each.alone.prebuilt for each in members if each.alone.prebuilt), "")
+        if not (workload and (workload.holds_quota or (prebuilt and not self._parent))):
             sizing = self._sized_by_parent(parent) if self._parent else _sized_by_pods(members)
         entries = sizing.entries or (obj["spec"]["podSets"] if obj else [])
         pod_sets = tuple(map(pod_set_of, entries))
@@ -133,6 +144,7 @@ class GroupSource:
         owner = replace(
             first.alone,
             deleting=False,
+            prebuilt=prebuilt,
             outcome=None,
             ready=None,
             refusal="" if workload else refusal or sizing.refusal or unheld,
@@ -187,11 +199,47 @@ class GroupSource:
 def _group_workload(obj: Object | None) -> tuple[Workload | None, str]:
     if obj is None:
         return None, ""
-    if dig(obj, "metadata", "annotations", keys.IS_GROUP_WORKLOAD) != "true":
+    if dig(obj, "metadata", "annotations", keys.IS_GROUP_WORKLOAD) != "true" or _is_no_groups(obj):
         return None, "another Workload has its group's name. Rename the group"
     metadata = msgspec.convert(obj["metadata"], Metadata)
     nobody = OwnerReference("v1", "Pod", metadata.name, metadata.uid)
     return replace(workload_of(obj), owner=next(iter(metadata.owner_references or ()), nobody)), ""
+
+
+def _is_no_groups(workload: Object) -> bool:
+    """Whether no group has had it yet. One whose pods have orphaned it still has Usher's record."""
+    metadata = msgspec.convert(workload["metadata"], Metadata)
+    of_a_group = {keys.MANAGED_BY, keys.IS_GROUP_WORKLOAD} <= (metadata.annotations or {}).keys()
+    return metadata.controller is not None or (metadata.unclaimed and not of_a_group)
+
+
+def _cast(member: Member, workload: Workload) -> Member:
+    """A pod that names no role of a prebuilt Workload takes the one that is most like it."""
+    if member.says(keys.ROLE_HASH) or not member.pod.gated or not member.alone.pod_sets:
+        return member
+    (own,) = member.alone.pod_sets
+    alike = max(
+        workload.pod_sets,
+        key=lambda each: (
+            each.size == own.size,
+            (each.placement.node_selector, each.affinity) == (own.placement.node_selector, own.affinity),
+        ),
+    )
+    return member._replace(pod=replace(member.pod, pod_set=alike.name))
+
+
+def _misfit(members: list[Member], workload: Workload) -> str:
+    sizes = {each.name: each.size for each in workload.pod_sets}
+    total = sum(each.count for each in workload.pod_sets)
+    for member in (each for each in members if each.counts and each.pod.gated):
+        name, role = member.pod.name, member.pod.pod_set or ""
+        if total_of(member.obj) != total:
+            return f"The {keys.POD_GROUP_TOTAL} of pod {name} is not {total}, as in its Workload"
+        if role not in sizes:
+            return f"Pod {name} has the role {role}, and its Workload has no such pod set"
+        if any(each.size != sizes[role] for each in member.alone.pod_sets):
+            return f"Pod {name} has other resources than pod set {role} of its Workload"
+    return ""
 
 
 def _may_use(member: Member, workload: Workload) -> bool:
@@ -244,7 +292,8 @@ def _joining(workload: Workload, obj: Object, members: list[Member]) -> tuple[Op
     counted = {each.pod.uid for each in members if each.counts}
     if workload.finished or workload.deleting or counted <= _owner_uids(obj):
         return ()
-    return (put("/metadata/ownerReferences", references_to([each.pod for each in members])),)
+    others = [each for each in dig(obj, "metadata", "ownerReferences") or () if each["kind"] != "Pod"]
+    return (put("/metadata/ownerReferences", [*others, *references_to([each.pod for each in members])]),)
 
 
 def _owner_uids(workload: Object | None) -> set[str]:

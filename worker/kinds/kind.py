@@ -12,7 +12,7 @@ from worker.api.placement import placement_of
 from worker.api.podset import PodSet, pod_set_of
 from worker.api.pointer import Op, dig
 from worker.api.workload import Metadata, Workload, provisioning_of
-from worker.kinds import elastic, extent, limits
+from worker.kinds import elastic, extent, limits, prebuilt
 from worker.kinds.adapters import ADAPTERS
 from worker.kinds.adapters.base import Adapter
 from worker.kinds.consistency import check_consistency, has_one_pod_set, hold_of
@@ -133,6 +133,10 @@ class Kind:
         if self.live_counts and owner.elastic and not self.hold.read(owner).suspended:
             owner = replace(owner, counted_live=True, fault=referred.fault if referred else "")
         owner = self.hold_for(owner).read(replace(owner, fault=self._fault(faults[0])) if faults else owner)
+        if self.declaration.managed_by and dig(obj, "spec", "managedBy") == keys.MULTIKUEUE:
+            # No edit reaches its copy, and the next dispatch runs all its pods again.
+            active = owner.active if self._active else bool(owner.ready)
+            owner = replace(owner, dispatched=True, active=active, scales_down=False, remaining={})
         if self.finder and not (owner.refusal or self.by_pod):
             owner = self.finder.checked(owner)
         return replace(owner, refusal="") if ignored else owner
@@ -216,6 +220,7 @@ class Kind:
             controller=metadata.controller,
             deleting=metadata.deletion_timestamp is not None,
             elastic=self.can_be_elastic and elastic.is_elastic(obj),
+            prebuilt=metadata.prebuilt,
             stops_in_stages=staged,
             stopping=staged and annotations.get(keys.STOPPING) == "true",
             restores_when_idle=staged,
@@ -232,8 +237,8 @@ class Kind:
     def _refusal(self, metadata: Metadata, scope: Scope) -> str:
         if not self.can_be_elastic and elastic.is_elastic(scope["self"]):
             return elastic.cannot(elastic.inelastic(self.declaration))
-        unsupported = limits.unsupported_feature(metadata.labels or {}, metadata.annotations or {})
-        return unsupported or next((because for when, because in self._refuse if when(scope)), "")
+        meaningless = prebuilt.refusal(metadata, by_pod=self.by_pod)
+        return meaningless or next((because for when, because in self._refuse if when(scope)), "")
 
     def _outcome(self, scope: Scope) -> Outcome | None:
         if _holds(self._succeeded, scope):

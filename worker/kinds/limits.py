@@ -3,18 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from worker.api import keys
 from worker.kinds.draft import PodSetDraft, Refusal
 from worker.podset.resolve import DNS_LABEL
 
 MOST_POD_SETS = 18
 MOST_PODS = 2**31 - 1
-
-
-def unsupported_feature(labels: dict[str, str], annotations: dict[str, str]) -> str:
-    if keys.PREBUILT_WORKLOAD in annotations or keys.PREBUILT_WORKLOAD in labels:
-        return f"prebuilt Workloads are not supported. Remove {keys.PREBUILT_WORKLOAD}, and Usher makes one"
-    return ""
 
 
 def check_pod_sets(drafts: Sequence[PodSetDraft], least: int = 1) -> None:

@@ -73,11 +73,23 @@ async def has_queued_ancestor(
                 parent = await _metadata(kube, namespace, controller)
             except Unreadable:
                 return False
+            if parent and await _controls_a_prebuilt_workload(kube, namespace, parent):
+                return True
             known = controller.kind in _KUEUES_KINDS.get(controller.group, ())
             if parent and known and (parent.labels or {}).get(keys.QUEUE_NAME):
                 return True
         controller = parent.controller if parent else None
     return False
+
+
+async def _controls_a_prebuilt_workload(kube: Reader, namespace: str, parent: Metadata) -> bool:
+    obj = (
+        await kube.get(WORKLOADS, namespace, parent.prebuilt)
+        if OBJECT_NAME.fullmatch(parent.prebuilt)
+        else None
+    )
+    controller = msgspec.convert(obj["metadata"], Metadata).controller if obj else None
+    return controller is not None and controller.uid == parent.uid
 
 
 def _covers(kind: Kind, child: str) -> bool:

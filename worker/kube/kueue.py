@@ -67,6 +67,11 @@ class KueueConfig(Struct, rename="camel"):
     def copied_labels(self) -> tuple[str, ...]:
         return tuple((self.integrations or Integrations()).label_keys_to_copy or ())
 
+    @property
+    def dispatched(self) -> set[str]:
+        """The kinds for which MultiKueue has its generic adapter, as Kind.version.group."""
+        return {each.name for each in (self.multi_kueue or MultiKueue()).external_frameworks or ()}
+
     def claim_on(self, resource: str) -> str | None:
         """The integration of Kueue's own that manages `plural.group`, if one is on."""
         names = POD_FRAMEWORKS if resource == PODS.name else [framework_of(resource)]

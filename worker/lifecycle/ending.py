@@ -35,6 +35,8 @@ def let_go(unit: Unit) -> Step | None:
             if owner.outcome:
                 message = owner.details.message if owner.details else owner.last_words or ""
                 return status.finish(workload, owner.outcome, message, unit.seen.now)
+            if workload.from_multikueue:  # A finish would be the manager's too, which must dispatch it again.
+                return fence.delete(workload)
             return owner_not_found(workload, unit.seen.now)
         if step := fence.unfinalize(None if owner.deleting else owner, workload):
             return step

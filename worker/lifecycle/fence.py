@@ -73,9 +73,11 @@ def fail(unit: Unit, workload: Workload, field: str, message: str) -> Step:
 
 
 def discard(unit: Unit, workload: Workload, why: str) -> Step:
-    """Get rid of a Workload. If it is on its way out already, let it go."""
+    """Get rid of a Workload, or finish a prebuilt one. If it is on its way out already, let it go."""
     if step := _vacate_for(unit, workload, why):
         return step
+    if workload.finished and unit.is_prebuilt(workload) and not workload.deleting:
+        return unfinalize(unit.owner, workload) or Wait(Reason.WORKLOAD_FINISHED)
     if not workload.deleting:
         # A failed Workload's Event is owed first: its fence says which field to count.
         owed = unfinalize(unit.owner, workload) if workload.finished else None
@@ -97,6 +99,11 @@ def carry_out(unit: Unit, workload: Workload) -> Step:
             return status.fail(workload, unit.owner.failure or fence.reason, now)
         case "discard" if workload.deleting:
             return _let_go(unit.owner, workload)
+        case "discard" if unit.is_prebuilt(workload):
+            notice = Notice(
+                status.OUT_OF_SYNC, f"{fence.reason}, so Workload {workload.name} is finished", True
+            )
+            return replace(status.finish(workload, status.OUT_OF_SYNC, fence.reason, now), notices=(notice,))
         case "discard":
             return delete(workload)
 

@@ -16,6 +16,7 @@ W = TypeVar("W", bound=PatchWorkload)
 
 MESSAGE_BYTES = 32768
 FAILED_TO_START = "FailedToStart"
+OUT_OF_SYNC = "OutOfSync"
 
 _AWAITING = "WaitingForReplacementPods"
 _REQUEUED_AT_ONCE = ("Preempted", "NodeFailures")

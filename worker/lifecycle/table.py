@@ -8,7 +8,7 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from worker.api.workload import Workload
-from worker.lifecycle import ending, fence, starting, status
+from worker.lifecycle import dispatched, ending, fence, starting, status
 from worker.lifecycle.bindings import binding_of
 from worker.lifecycle.derived import DerivedName
 from worker.lifecycle.shortcuts import with_least_reading
@@ -21,7 +21,7 @@ _DERIVED_NAME = DerivedName()
 
 
 def decide(seen: Observed, usual: Binding = _DERIVED_NAME) -> Step:
-    step = _next_step(seen, binding_of(seen, usual))
+    step = _next_step(dispatched.believed(seen), binding_of(seen, usual))
     return step if seen.live or _safe_on_snapshots(step, seen) else with_least_reading(step, seen)
 
 
@@ -72,7 +72,7 @@ def _without_workload(unit: Unit, binding: Binding) -> Step:
 def _with_workload(unit: Unit, workload: Workload, binding: Binding) -> Step:
     if workload.deleting:
         return fence.discard(unit, workload, "Its Workload is being deleted")
-    if update := fence.deactivate_again(unit.owner, workload):
+    if not unit.is_prebuilt(workload) and (update := fence.deactivate_again(unit.owner, workload)):
         return update
     if workload.finished:
         return _with_finished_workload(unit, workload, binding)
@@ -170,7 +170,7 @@ def _safe_on_snapshots(step: Step, seen: Observed) -> bool:
             )
             | (steps.WriteFence() | steps.Release() | steps.Fail() | steps.Report() | Tidy())
             | (steps.Create() | steps.Update() | steps.Reclaim() | steps.AwaitPods() | steps.CarryTime())
-            | (steps.Finish() | steps.Delete() | steps.RemoveFinalizer())
+            | (steps.Adopt() | steps.Finish() | steps.Delete() | steps.RemoveFinalizer())
         ):
             return False
         case _:

@@ -14,7 +14,7 @@ PATIENCE_SECONDS = 300
 def warning(kind: Kind, seen: Observed, step: Wait, snapshots: Sequence[Pod]) -> Notice | None:
     """To be given if it lasts. A live read leaves out the pods that have exited, which `snapshots` have."""
     owner = seen.owner
-    if not (owner and kind.finder and kind.follows_every_pod) or kind.by_pod:
+    if not (owner and kind.finder and kind.follows_every_pod) or kind.by_pod or owner.dispatched:
         return None
     if step.reason not in (Reason.RUNNING, Reason.NO_PODS_YET) or not wants_pods(owner):
         return None

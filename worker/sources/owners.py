@@ -27,7 +27,7 @@ from worker.unit.annotations import decode_applied
 from worker.unit.owner import Owner
 from worker.unit.pod import Pod
 from worker.unit.steps import Part, PatchOwner
-from worker.unit.unit import Observed
+from worker.unit.unit import Observed, Offer
 
 # Each start comes back as a change to its owner, and several read together cost little more than one.
 OWNER_PACE_SECONDS = 0.02
@@ -96,6 +96,7 @@ class OwnerReader:
         owner = self.source.read(obj, self._referred) if obj else None
         seen = replace(before, live=True, owner=owner, is_child=False)
         pods = await self._pods(seen)
+        seen = replace(seen, offer=await offer_to(self._kube, owner) if owner else None)
         workloads = await self._afresh(seen)
         if owner:
             if await self._has_moved_on(owner, workloads):
@@ -203,6 +204,7 @@ class OwnerReader:
             return await self._workloads(names)
         names += [
             workload_name(seen.reference_to(owner)),
+            owner.prebuilt,
             *(each.placement.workload for each in owner.pod_sets),
             *([owner.applied.workload] if owner.applied else ()),
         ]
@@ -226,6 +228,13 @@ class OwnerReader:
                 ):
                     workloads.append(workload)
         return workloads
+
+
+async def offer_to(kube: Reader, owner: Owner) -> Offer | None:
+    named = OBJECT_NAME.fullmatch(owner.prebuilt)
+    obj = await kube.get_served(WORKLOADS, owner.namespace, owner.prebuilt) if named else None
+    offer = Offer.of(obj) if obj else None
+    return offer if offer and not _belongs(offer.workload, owner) else None
 
 
 async def listed(kube: Reader, resource: Resource, namespace: str, labels: str) -> list[Object]:

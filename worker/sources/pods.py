@@ -154,7 +154,7 @@ class GroupReader:
     def _composed(self, seen: Observed) -> Observed:
         group = self.source.compose(self._pods, self._workload, self._parent)
         self.binding = GroupName(self._name, group)
-        return replace(seen, owner=group.owner, workloads=group.workloads, pods=group.pods)
+        return replace(seen, owner=group.owner, workloads=group.workloads, pods=group.pods, offer=group.offer)
 
 
 def _has_unseated(seen: Observed) -> bool:

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from worker.api.names import Key
-from worker.lifecycle.snapshots import Snapshot, encoded, standing
+from worker.api.workload import Metadata
+from worker.lifecycle.snapshots import Snapshot, Standing, encoded, standing
 from worker.stream.keyspace import Keyspace
 
 
@@ -44,6 +45,24 @@ class SnapshotChange(NamedTuple):
     @classmethod
     def storing(cls, id_: str, as_of: str, key: Key, observed: Snapshot) -> "SnapshotChange":
         return cls(id_, as_of, observed.version, standing(observed).value, str(key), encoded(observed))
+
+
+def naming(owner: SnapshotChange, namespace: str, workload: str) -> SnapshotChange:
+    """Files an owner under the name of its prebuilt Workload, so that `offering` queues its key."""
+    if not owner.snapshot:
+        return SnapshotChange(f"n{owner.id}", owner.as_of)
+    return _under_its_name(f"n{owner.id}", owner.as_of, "0", namespace, workload)
+
+
+def offering(workload: Metadata, as_of: str) -> SnapshotChange:
+    """For a Workload that has no job. Once it has one, this stays until the next listing."""
+    namespace = workload.namespace or ""
+    id_ = f"u{namespace}/{workload.name}"
+    return _under_its_name(id_, as_of, workload.resource_version, namespace, workload.name)
+
+
+def _under_its_name(id_: str, as_of: str, version: str, namespace: str, workload: str) -> SnapshotChange:
+    return SnapshotChange(id_, as_of, version, Standing.OTHER.value, f"prebuilt/{namespace}/{workload}", b"-")
 
 
 class Store:

@@ -33,6 +33,8 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     queue: str | None = None
     controller: OwnerReference | None = None
     deleting: bool = False
+    prebuilt: str = ""  # The name of the Workload that it is to adopt.
+    dispatched: bool = False  # MultiKueue runs it in another cluster.
 
     ignored: bool = False
     refusal: str = ""  # Why it can get no Workload.

@@ -26,6 +26,7 @@ class Reason(StrEnum):
     FINISHED = "finished"
     NOT_QUEUED = "not queued"
     REFUSED = "refused"
+    PREBUILT = "prebuilt workload"
     FAILED = "failed"
     WORKLOAD_FINISHED = "workload finished"
     WORKLOAD_DELETING = "workload being deleted"
@@ -162,6 +163,11 @@ class Update(PatchWorkload, frozen=True):
     subresource = ""
 
 
+class Adopt(PatchWorkload, frozen=True):
+    name = "adopt"
+    subresource = ""
+
+
 class RemoveFinalizer(PatchWorkload, frozen=True):
     name = "remove_finalizer"
     subresource = ""
@@ -207,6 +213,6 @@ class Report(Write, frozen=True):
 Step = (
     (Wait | Stuck | ReadLive | ReadReferences | ReadSchedulingClass)
     | (Start | Seat | Record | Reapply | PrepareStop | Stop | ClearStartTime | Restore | WriteFence | Tidy)
-    | (RestoreChildren | StopChildren | Ungate | DeletePods | AwaitPods | CarryTime)
+    | (RestoreChildren | StopChildren | Ungate | DeletePods | AwaitPods | CarryTime | Adopt)
     | (Create | Delete | Update | RemoveFinalizer | Release | Finish | Fail | Reclaim | PodsReady | Report)
 )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from worker.api import keys
 from worker.api.names import workload_name
 from worker.api.pointer import Op
-from worker.api.workload import Flavor, OwnerReference, Workload
+from worker.api.workload import Flavor, OwnerReference, Workload, workload_of
 from worker.podset.info import Conflict
 from worker.podset.resolve import Resolution, SchedulingClass
 from worker.text import digest
@@ -121,6 +121,17 @@ class References(Struct, frozen=True):
     scheduling_class: SchedulingClass | None = None
 
 
+class Offer(NamedTuple):
+    """The Workload that an owner names as prebuilt, while it is not that owner's."""
+
+    workload: Workload
+    references: list[dict[str, Any]]  # Its `ownerReferences`, whole.
+
+    @classmethod
+    def of(cls, obj: dict[str, Any]) -> "Offer":
+        return cls(workload_of(obj), obj["metadata"].get("ownerReferences") or [])
+
+
 class Observed(Struct, frozen=True):
     """All that has one key: the owner, and what it or an earlier owner of its name has left."""
 
@@ -133,6 +144,7 @@ class Observed(Struct, frozen=True):
     workloads: tuple[Workload, ...] = ()
     pods: tuple[Pod, ...] = ()  # Each with its `owner` worked out.
     children: tuple[Owner, ...] = ()  # Its Jobs, where they outlast a stop. Read for a restart or a deletion.
+    offer: Offer | None = None  # Live reads only.
     is_child: bool = False
     references: References = References()
     rejection: str = ""  # Why the API server will not store the admission.
@@ -163,6 +175,8 @@ class Observed(Struct, frozen=True):
         if (owner := self.owner) is None:
             return Claimants("", by_workload)
         by_workload[workload_name(self.reference_to(owner))] = owner.uid
+        if owner.applied and owner.applied.workload == owner.prebuilt:
+            by_workload.setdefault(owner.prebuilt, owner.uid)
         return Claimants(owner.uid, by_workload, frozenset(owner.seats))
 
 
@@ -176,10 +190,21 @@ class Unit:
     def __post_init__(self) -> None:
         seen, uid = self.seen, self.owner.uid
         self.hold = seen.source.hold_for(self.owner)
-        self.workloads = [each for each in seen.workloads if each.owner and each.owner.uid == uid]
+        self.workloads = [
+            each for each in seen.workloads if each.owner and each.owner.uid == uid and not self._left(each)
+        ]
         self.pods = [
             pod for pod in seen.pods or self.owner.pods if pod.owner == uid and pod.is_active(seen.now)
         ]
+
+    def _left(self, workload: Workload) -> bool:
+        """Whether it was prebuilt for the owner, which has done with it and names it no more."""
+        if not self.is_prebuilt(workload) or workload.name == self.owner.prebuilt:
+            return False
+        return workload.finished and keys.FINALIZER not in workload.finalizers
+
+    def is_prebuilt(self, workload: Workload) -> bool:
+        return workload.adopted or workload.from_multikueue or workload.name == self.owner.prebuilt
 
     @property
     def reference(self) -> OwnerReference:
@@ -194,7 +219,8 @@ class Unit:
         """Then no ancestor would resume it after a stop. A pod is the child of the group that it joins."""
         applied = self.owner.applied
         names = self.started_with | ({applied.workload} if applied else set())
-        return not self.owner.pods and workload_name(self.reference) in names
+        own = {workload_name(self.reference), *(each.name for each in self.workloads if each.adopted)}
+        return not (self.owner.pods or own.isdisjoint(names))
 
     @property
     def active(self) -> bool:
@@ -229,7 +255,9 @@ class Unit:
 
     def position(self, workload: Workload, name: str) -> int | None:
         """Where a pod set that was started is in the Workload, which may know it by another name."""
-        applied = self.owner.applied
+        applied, ours = self.owner.applied, self.owner.pod_sets
+        if self.owner.prebuilt and len(ours) == len(workload.pod_sets):  # Its maker chose the names.
+            return next((index for index, each in enumerate(ours) if each.name == name), None)
         if applied and name in applied.pod_sets:
             name = applied.pod_sets[name].info.labels.get(keys.POD_SET, name)
         return next((index for index, each in enumerate(workload.pod_sets) if each.name == name), None)

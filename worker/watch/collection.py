@@ -17,7 +17,7 @@ from worker.kube.scope import NamespaceScope
 from worker.sources import units_of
 from worker.sources.protocols import Units
 from worker.stream.keyspace import WORKLOAD_COLLECTION
-from worker.stream.store import SnapshotChange, finalizer_id, workload_id
+from worker.stream.store import SnapshotChange, finalizer_id, naming, offering, workload_id
 
 log = structlog.get_logger()
 
@@ -39,6 +39,7 @@ class Collection(NamedTuple):
             change := self._snapshot(obj, as_of, gone)
         ):
             yield change
+            yield from _about_prebuilt(obj, change, gone=gone)
         if not gone and self.finalizer_due(obj):
             yield _for_its_own_key(obj, as_of)
 
@@ -92,6 +93,16 @@ def _workload(kinds: dict[str, Units], obj: Object, as_of: str, gone: bool) -> S
     return (
         None if metadata.controller else SnapshotChange(snapshot_id, as_of)
     )  # It may have had one until now.
+
+
+def _about_prebuilt(obj: Object, change: SnapshotChange, *, gone: bool) -> Iterator[SnapshotChange]:
+    """Nothing on a Workload that has no job says which one waits for it."""
+    own = obj["metadata"]
+    if change.id.startswith("w") and not (change.snapshot or gone):
+        if (workload := msgspec.convert(own, Metadata)).unclaimed:
+            yield offering(workload, change.as_of)
+    elif change.id.startswith("o") and OBJECT_NAME.fullmatch(name := msgspec.convert(own, Metadata).prebuilt):
+        yield naming(change, own["namespace"], name)
 
 
 def _for_its_own_key(workload: Object, as_of: str) -> SnapshotChange:

@@ -18,6 +18,7 @@ from worker.kube.catalog import Catalog, Served
 from worker.kube.client import Kube, Object
 from worker.kube.errors import KubeError
 from worker.kube.kueue import is_external_framework
+from worker.kube.multikueue import DispatchingQueues
 from worker.kube.resources import LOCAL_QUEUES, NAMESPACES, PODS, SCHEDULING_CLASSES
 from worker.kube.scope import NamespaceScope
 from worker.webhook.hold import DEFAULT_QUEUE
@@ -42,6 +43,7 @@ class Cluster:
 
     def __init__(self, kube: Kube, catalog: Catalog, names: Sequence[str], selector: str) -> None:
         self.catalog = catalog
+        self.dispatching_queues = DispatchingQueues(kube)
         self._kube = kube
         self._named = NamespaceScope(kube, names)
         self._scope = NamespaceScope(kube, names, selector)
@@ -51,13 +53,19 @@ class Cluster:
 
     async def load(self) -> None:
         await self.catalog.load()
+        await self.dispatching_queues.load()
         if self._scope.mirror:
             await self._scope.mirror.load()
         await self._probe()
 
     def upkeep(self) -> list[Coroutine[None, None, NoReturn]]:
         mirrors = [self._scope.mirror.keep_current()] if self._scope.mirror else []
-        return [self.catalog.keep_current(), self._keep_probing(), *mirrors]
+        return [
+            self.catalog.keep_current(),
+            self._keep_probing(),
+            *mirrors,
+            *self.dispatching_queues.upkeep(),
+        ]
 
     def obstacles(self) -> list[str]:
         failure = self._scope.mirror.failure if self._scope.mirror else None

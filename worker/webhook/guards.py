@@ -65,6 +65,8 @@ def _while_running(old: Version, new: Version) -> Iterator[str]:
             yield f"the label {label} cannot change while the job runs. {_STOP_FIRST}"
     if is_elastic(old.obj) != is_elastic(new.obj):
         yield f"the annotation {keys.ELASTIC_JOB} cannot change while the job runs. {_STOP_FIRST}"
+    if old.owner.prebuilt != new.owner.prebuilt:
+        yield f"{keys.PREBUILT_WORKLOAD} cannot change while the job runs. {_STOP_FIRST}"
     for path in edited_fixed_paths(old, new):
         yield f"{path} cannot change while it runs, as its quota would not cover that. {_STOP_FIRST}"
     if _partial_admission(old) and new.drafts and _partial_admission(old) != _partial_admission(new):

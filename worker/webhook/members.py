@@ -3,8 +3,9 @@
 import re
 
 from worker.api import keys
+from worker.api.names import workload_name
 from worker.api.pointer import assign, dig
-from worker.api.workload import Metadata
+from worker.api.workload import Metadata, OwnerReference
 from worker.holds.own_gate import gating
 from worker.kinds.expression import ExpressionError
 from worker.kinds.finder import LONGEST_LABEL_VALUE
@@ -35,11 +36,18 @@ def gate_member(pod: Object, served: Served, owner: Metadata, copied: tuple[str,
         }
     try:
         group = kind.finder.group(pod)
+        prebuilt = _dispatched_group(pod, served, owner)
     except ExpressionError as error:
         return Verdict(
             refusals=[f"the declaration of {kind.resource} cannot tell this pod's group ({error})"]
         )
-    if group is not None:
+    if len(prebuilt) > LONGEST_LABEL_VALUE:
+        return Verdict(
+            refusals=[f"MultiKueue's Workload {prebuilt} has too long a name for a label. Shorten the job's"]
+        )
+    if prebuilt:
+        labels[keys.STAMP_GROUP] = annotations[keys.PREBUILT_WORKLOAD] = prebuilt
+    elif group is not None:
         readable = re.sub(r"[^a-z0-9]+", "-", f"{resource.kind}-{owner.name}-{group}".lower())
         labels[keys.STAMP_GROUP] = f"{readable[:46].rstrip('-')}-{digest([owner.uid, group])}"
     return (
@@ -47,3 +55,15 @@ def gate_member(pod: Object, served: Served, owner: Metadata, copied: tuple[str,
         + Verdict(assign(pod, ["metadata", "labels"], labels))
         + Verdict(assign(pod, ["metadata", "annotations"], annotations))
     )
+
+
+def _dispatched_group(pod: Object, served: Served, owner: Metadata) -> str:
+    """The Workload that Kueue has made for its group on a MultiKueue manager, and has copied to here."""
+    (kind, resource), uid = served, (owner.annotations or {}).get(keys.MULTIKUEUE_ORIGIN_UID)
+    assert kind.finder
+    if (
+        not (uid and keys.MULTIKUEUE_ORIGIN in (owner.labels or {}))
+        or (index := kind.finder.index(pod)) is None
+    ):
+        return ""
+    return workload_name(OwnerReference(resource.api_version, resource.kind, f"{owner.name}-{index}", uid))

@@ -4,14 +4,16 @@ Most reviews change nothing whatever those facts are, and so cost no request. A 
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from worker.kube.ancestry import next_up
 from worker.kube.resources import PODS
 from worker.unit.verdict import Verdict
 from worker.webhook.change import Change, Version
 from worker.webhook.cluster import Cluster, Untraceable
-from worker.webhook.hold import hold, takes_default_queue
+from worker.webhook.hold import DEFAULT_QUEUE, hold, takes_default_queue
 from worker.webhook.members import gate_member
+from worker.webhook.multikueue import dispatch, received
 from worker.webhook.pods import apply_class, guard_gate, guard_stamp, may_queue, without_records
 from worker.webhook.review import Request, metadata_of
 from worker.webhook.scale import guard_growth, replicas_of
@@ -31,8 +33,15 @@ class Reviewer:
             return member
         if (change := await self._change(request)) is None:
             return Verdict()
-        verdict = change.kind.adapter.normalize(change.new.obj, request.old)
-        held = hold(change, default_queue=await self._gets_default_queue(request, change))
+        verdict = Verdict()
+        if change.old is None:
+            own, verdict = received(change.kind, change.new.obj)
+            change = replace(change, new=Version(change.kind, own)) if verdict else change
+        verdict += change.kind.adapter.normalize(change.new.obj, request.old)
+        default_queue = await self._gets_default_queue(request, change)
+        held = hold(change, default_queue=default_queue) + await self._dispatch(
+            request, change, default_queue
+        )
         if held and not await self._is_child(request, change):
             verdict += held
         return verdict
@@ -69,6 +78,14 @@ class Reviewer:
             verdict += without_records(pod)
         name = self._applies_classes and await self._cluster.scheduling_class(namespace)
         return verdict + (apply_class(pod, name) if name else Verdict())
+
+    async def _dispatch(self, request: Request, change: Change, default_queue: bool) -> Verdict:
+        """Only at its creation, since `spec.managedBy` cannot change."""
+        if change.old or not (default_queue or change.new.queued):
+            return Verdict()
+        queue = DEFAULT_QUEUE if default_queue else change.new.queue or ""
+        dispatching = await self._cluster.dispatching_queues.has(request.namespace, queue)
+        return dispatch(change.new) if dispatching else Verdict()
 
     async def _gate_member(self, request: Request) -> Verdict:
         if request.written != PODS.name or request.operation != "CREATE" or await self._is_exempt(request):

@@ -22,6 +22,7 @@ from worker.kube.resources import JOBS, PODS, WORKLOADS
 from worker.sources.protocols import UnitReader
 from worker.unit.pod import Pod
 from worker.unit.steps import (
+    Adopt,
     Create,
     Delete,
     DeletePods,
@@ -82,6 +83,9 @@ class Actor:
                 body = self._managed_by.written_on(step.body)
                 reply = await kube.create(WORKLOADS, namespace, body)
                 return self._reader.with_workload(seen, body["metadata"]["name"], reply)
+            case Adopt(patch=dict(patch)):  # A copy from MultiKueue comes with the manager's record.
+                await self._patch_workload(replace(step, patch=self._managed_by.written_on(patch)), seen)
+                return None
             case PatchWorkload():
                 return await self._patch_workload(step, seen)
             case Delete(workload=workload):

@@ -275,8 +275,9 @@ class _Pass:
 
 
 def _versions(seen: Observed) -> list[str]:
+    offered = seen.offer.workload if seen.offer else None
     return sorted(
         f"{each.uid}@{each.version}"
-        for each in (seen.owner, *seen.workloads, *seen.pods, *seen.children)
+        for each in (seen.owner, offered, *seen.workloads, *seen.pods, *seen.children)
         if each
     )

@@ -111,6 +111,9 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 
 {{- define "usher.rules.webhook.cluster" }}
 {{- include "usher.kueueConfigRules" . }}
+# Whether MultiKueue serves a new job's queue.
+- {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks], verbs: [list, watch]}
+- {apiGroups: [kueue.x-k8s.io], resources: [clusterqueues], verbs: [get]}
 {{- if include "usher.selectorText" . }}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 {{- end }}
@@ -121,7 +124,7 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 {{- end -}}
 
 {{- define "usher.rules.webhook.jobs" }}
-- {apiGroups: [kueue.x-k8s.io], resources: [localqueues], resourceNames: [default], verbs: [get]}
+- {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [get]}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [get]}
 {{- include "usher.controllerRules" . }}
 {{- end -}}

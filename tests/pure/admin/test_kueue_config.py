@@ -43,11 +43,6 @@ FAULTS = {
         "Add RayJob.v1.ray.io to",
     ),
     "jobs with no queue": ({"integrations": SOUND, "manageJobsWithoutQueueName": True}, JOBS, "Turn it off"),
-    "MultiKueue": (
-        {"integrations": SOUND, "multiKueue": {"externalFrameworks": [{"name": "Job.v1.batch"}]}},
-        JOBS,
-        "multiKueue.externalFrameworks",
-    ),
 }
 
 

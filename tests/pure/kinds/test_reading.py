@@ -114,9 +114,8 @@ def test_eighteen_pod_sets_fit():
 @pytest.mark.parametrize(
     ("metadata", "reason"),
     [
-        ({"annotations": {keys.ELASTIC_JOB: "true", keys.PREBUILT_WORKLOAD: "w"}}, "prebuilt"),
-        ({"annotations": {keys.PREBUILT_WORKLOAD: "w"}}, "prebuilt"),
-        ({"labels": {keys.PREBUILT_WORKLOAD: "w"}}, "prebuilt"),
+        ({"annotations": {keys.ELASTIC_JOB: "true", keys.PREBUILT_WORKLOAD: "w"}}, "elastic"),
+        ({"labels": {keys.PREBUILT_WORKLOAD: "No_name"}}, "prebuilt"),
     ],
 )
 def test_kueue_features_that_usher_lacks_are_refused(metadata, reason):

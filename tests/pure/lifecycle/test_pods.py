@@ -147,6 +147,7 @@ class Group(Scene):
             group.owner,
             group.workloads,
             group.pods,
+            offer=group.offer,
             references=self.references,
         )
         return decide(seen, GroupName(NAME, group)) if live else LIVE  # It has no snapshots.

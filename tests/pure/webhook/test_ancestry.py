@@ -2,6 +2,7 @@
 
 import pytest
 
+from worker.api import keys
 from worker.api.workload import OwnerReference
 from worker.kinds.loader import builtin_kinds
 from worker.kube.ancestry import has_queued_ancestor
@@ -24,3 +25,27 @@ async def test_only_what_makes_its_pods_is(child, covered):
     kinds = {(GROUPED.group, GROUPED.kind): Served(KIND, GROUPED)}
     controller = OwnerReference(GROUPED.api_version, GROUPED.kind, "job", "1")
     assert await has_queued_ancestor(OneQueuedJob(), kinds, "ns", controller, child) == covered
+
+
+class AParentOfAnotherIntegration:
+    def __init__(self, adopter):
+        self._workload = {"metadata": {"ownerReferences": [adopter | {"controller": True}]}}
+
+    async def resource_of(self, api_version, kind):
+        return Resource("example.com", "v1", "others", kind)
+
+    async def get_metadata(self, resource, namespace, name):
+        return {"metadata": {"uid": "1", "annotations": {keys.PREBUILT_WORKLOAD: "mine"}}}
+
+    async def get(self, resource, namespace, name):
+        return self._workload if name == "mine" else None
+
+
+@pytest.mark.parametrize(("adopter", "covered"), [("1", True), ("2", False)])
+async def test_a_parent_is_queued_by_a_prebuilt_workload_that_is_its_own(adopter, covered):
+    parent = {"apiVersion": "example.com/v1", "kind": "Other", "name": "job"}
+    kube, controller = (
+        AParentOfAnotherIntegration(parent | {"uid": adopter}),
+        OwnerReference(*parent.values(), "1"),
+    )
+    assert await has_queued_ancestor(kube, {}, "ns", controller, "jobs.batch") == covered

@@ -148,7 +148,7 @@ def test_a_pod_of_a_whole_job_gets_only_the_gates_and_the_stamp():
 UNFIT = {
     "two topologies": a_pod(annotations={keys.REQUIRED_TOPOLOGY: "a", keys.PREFERRED_TOPOLOGY: "b"}),
     "a slice size in words": a_pod(annotations={keys.SLICE_TOPOLOGY: "a", keys.SLICE_SIZE: "few"}),
-    "a prebuilt Workload": a_pod(labels={keys.PREBUILT_WORKLOAD: "mine"}),
+    "a misnamed Workload": a_pod(labels={keys.PREBUILT_WORKLOAD: "No_name"}),
     "a damaged record": a_pod(annotations={keys.APPLIED: "{", keys.FENCE: "{"}),
     "a claim": a_pod(resourceClaims=[{"name": "a", "resourceClaimName": "a"}]),
 }
@@ -198,3 +198,19 @@ def test_a_pod_keeps_its_stamp_and_its_records():
     ]
     assert all(guard_stamp(merged(pod, edit), pod).refusals for edit in edits)
     assert not guard_stamp(merged(pod, labelled("mine", "a")), pod)
+
+
+def test_a_group_that_multikueue_has_sent_has_the_name_of_the_managers_workload():
+    """Kueue gives it this name for group 1 of `chat`, whose uid there is `u`."""
+    served = Served(
+        GROUPED, Resource("leaderworkerset.x-k8s.io", "v1", "leaderworkersets", "LeaderWorkerSet")
+    )
+    labels = {GROUPED.queue_label: "main", keys.MULTIKUEUE_ORIGIN: "hub"}
+    owner = Metadata("chat", uid="here", labels=labels, annotations={keys.MULTIKUEUE_ORIGIN_UID: "u"})
+    pod = merged(a_pod(labels={"app": "a"}), {"metadata": {"name": "chat-1"}})
+    metadata = patched(pod, gate_member(pod, served, owner, ()))["metadata"]
+    name = "leaderworkerset-chat-1-d17d8"
+    assert (metadata["labels"][keys.STAMP_GROUP], metadata["annotations"][keys.PREBUILT_WORKLOAD]) == (
+        name,
+        name,
+    )

@@ -39,6 +39,10 @@ class Adapter:
         """For every write to an object of the kind, queued or not."""
         return Verdict()
 
+    def as_copied(self, obj: dict[str, Any]) -> dict[str, Any]:
+        """A job that MultiKueue is creating, with its labels and spec as this cluster needs them."""
+        return obj
+
     def when_queued(self, obj: dict[str, Any]) -> Verdict:
         """What must change, besides the hold, for it to wait its turn."""
         return Verdict()

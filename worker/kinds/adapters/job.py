@@ -1,5 +1,6 @@
 """A batch Job's controller labels, partial admission, reclaimable pods and staged stop."""
 
+import copy
 from typing import Any
 
 from msgspec.structs import replace
@@ -57,6 +58,17 @@ class JobAdapter(Adapter):
             start_time_set=dig(obj, "status", "startTime") is not None,
             running={pod_set.name: int(dig(obj, "status", "active") or 0) for pod_set in owner.pod_sets},
         )
+
+    def as_copied(self, obj: dict[str, Any]) -> dict[str, Any]:
+        """Kueue's generic adapter leaves in the selector of the manager's Job, which no API server takes."""
+        labels = dig(obj, "spec", "template", "metadata", "labels")
+        if dig(obj, "spec", "manualSelector") or not isinstance(labels, dict):
+            return obj
+        own = copy.deepcopy(obj)
+        own["spec"].pop("selector", None)
+        for key in (*_CONTROLLER_LABELS, _NAME_LABEL):
+            own["spec"]["template"]["metadata"]["labels"].pop(key, None)
+        return own
 
     def flaws(self, obj: dict[str, Any]) -> list[str]:
         asked = dig(obj, "metadata", "annotations", COMPLETIONS_FOLLOW)

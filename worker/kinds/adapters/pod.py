@@ -17,6 +17,7 @@ from worker.unit.verdict import Verdict
 Object = dict[str, Any]
 
 _INDEX_LABEL = keys.KUEUE + "pod-group-pod-index-label"
+_KUEUES_GATE = {"name": keys.KUEUE + "admission"}
 
 
 class PodAdapter(Adapter):
@@ -42,6 +43,16 @@ class PodAdapter(Adapter):
                 owner, refusal=f"its group is found by the label {keys.POD_GROUP}. Add it", unprepared=True
             )
         return owner
+
+    def as_copied(self, obj: Object) -> Object:
+        """Kueue's own integration has gated it on the manager, and does not run here to let it go."""
+        if not isinstance(gates := dig(obj, "spec", "schedulingGates"), list):
+            return obj
+        labels = {
+            key: text for key, text in _metadata(obj, "labels").items() if key != keys.KUEUE + "managed"
+        }
+        spec = obj["spec"] | {"schedulingGates": [gate for gate in gates if gate != _KUEUES_GATE]}
+        return obj | {"metadata": obj["metadata"] | {"labels": labels}, "spec": spec}
 
     def when_queued(self, obj: Object) -> Verdict:
         named = group_of(obj) and not _misnamed(obj)

@@ -23,6 +23,7 @@ podSets:
 writeAt:
   path: item.podSetInfos[$index]
   flat: true
+managedBy: workload.codeflare.dev/appwrapper-controller
 hold:
   suspend: spec.suspend
 pods:

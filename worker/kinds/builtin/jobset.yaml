@@ -20,6 +20,7 @@ podSets:
       podIndexLabel: batch.kubernetes.io/job-completion-index
       subGroupIndexLabel: jobset.sigs.k8s.io/job-index
       subGroupCount: item.?replicas.orValue(1)
+managedBy: jobset.sigs.k8s.io/jobset-controller
 hold:
   suspend: spec.suspend
 pods:

@@ -28,6 +28,9 @@ hold:
         labels[?"leaderworkerset.sigs.k8s.io/group-index"].orValue(
           self.metadata.name.substring(self.metadata.name.lastIndexOf("-") + 1))
         + "-" + labels[?"leaderworkerset.sigs.k8s.io/template-revision-hash"].orValue(""))
+    indexFrom: >-
+      self.metadata.labels[?"leaderworkerset.sigs.k8s.io/group-index"].orValue(
+        self.metadata.name.substring(self.metadata.name.lastIndexOf("-") + 1))
     groups: self.spec.?replicas.orValue(1)
 pods:
   stamp: true

@@ -41,6 +41,7 @@ podSets:
     extraContainers:
       - *collector
       - {name: wait-gcs-ready, init: true, resources: *small}
+managedBy: ray.io/kuberay-operator
 hold:
   suspend: spec.suspend
 # Its state says nothing of a half-started cluster, so only the pods tell whether it is active.

@@ -56,6 +56,7 @@ podSets:
         ?"image": self.spec.rayClusterSpec.headGroupSpec.template.spec.containers[0].?image,
         "resources": {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
       }]}}
+managedBy: ray.io/kuberay-operator
 hold:
   suspend: spec.suspend
 # KubeRay does not pass an edit on to the cluster that it has made.

@@ -41,6 +41,7 @@ podSets:
     extraContainers:
       - *collector
       - {name: wait-gcs-ready, init: true, resources: *small}
+managedBy: ray.io/kuberay-operator
 hold:
   suspend: spec.suspend
 # KubeRay meets most edits with a second cluster beside the first, and ignores those to counts.

@@ -38,6 +38,7 @@ writeAt:
   path: spec.runtimePatches[manager=kueue.x-k8s.io/manager].trainingRuntimeSpec.template.spec.replicatedJobs[name=$name].template.spec.template
   replacesTolerations: true
   onlyWhenIdle: true
+managedBy: trainer.kubeflow.org/trainjob-controller
 hold:
   suspend: spec.suspend
 pods:

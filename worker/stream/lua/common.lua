@@ -2,7 +2,8 @@
 
 -- bodies:     id -> "<standing><since> <version> <key>\n<snapshot>"
 -- index:      "<key> <id>", in lexical order. An id begins with o (owner), w (Workload), z (pod)
---             or f (a Workload whose finalizer needs a pass of its own).
+--             or f (a Workload whose finalizer needs a pass of its own). The key "prebuilt/<namespace>/<name>" gets no pass:
+--             it has u (that Workload, while it has no job) and n<id> for each owner that names it.
 -- marks:      "<stream letter><key>" -> the entry that waits for the key, until a worker reads its snapshots
 -- delayed:    key, scored by when it is due. backoffs: key -> why. stuck: keys, in lexical order
 -- counters:   watcher -> its number of calls. heartbeats: "<role> <name>", scored by time
@@ -80,6 +81,15 @@ end
 
 -- A key that has only pods belongs to a job that is not queued.
 local function enqueue_known(key)
+  if string.sub(key, 1, 9) == 'prebuilt/' then
+    for _, id in ipairs(ids_of(key, 'u')) do
+      local _, _, _, named_by = header(redis.call('HGET', bodies, string.sub(id, 2)) or '')
+      if named_by then
+        enqueue_known(named_by)
+      end
+    end
+    return
+  end
   local ids = ids_of(key, 'z')
   if #ids > 0 then
     enqueue(key, ids)

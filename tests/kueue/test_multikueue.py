@@ -1,0 +1,298 @@
+"""Two control planes, each with a real Kueue and an Usher. `plane` is the worker, whose pods are judged."""
+
+import base64
+import json
+from contextlib import AsyncExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from tests.deploy.helm import of_kind
+from tests.support.chart_rights import rendered_chart, user_like
+from tests.support.cluster import eventually, refreshed
+from tests.support.driver import K, QueuedJob, annotations, resource_of, uid
+from tests.support.judge import BEYOND_QUOTA, KILLED
+from tests.support.kueue import kueue_manager, make_queue, plane_with_pods
+from tests.support.operators import JOBSET_BIN, JOBSETS, a_jobset, jobset_operator
+from tests.webhook.harness import registered_webhook
+from worker.api.keys import MULTIKUEUE
+from worker.explain.gather import gather
+from worker.explain.model import explanation_of
+from worker.explain.sources import ClusterSource
+from worker.explain.target import Target
+from worker.kinds.loader import builtin_kinds
+from worker.kube.client import connect
+from worker.kube.errors import ApiError
+from worker.kube.resources import (
+    ADMISSION_CHECKS,
+    FLAVORS,
+    JOBS,
+    KUEUE_GROUP,
+    KUEUE_VERSION,
+    NAMESPACES,
+    PODS,
+    WORKLOADS,
+    Resource,
+)
+from worker.sandbox.objects import QUEUE, a_flavor, a_job, a_namespace, an_object
+from worker.sandbox.status import condition, is_true
+from worker.sandbox.usher import usher_process
+
+pytestmark = [pytest.mark.kueue, pytest.mark.pods, pytest.mark.timeout(600)]
+
+SECRETS = Resource("", "v1", "secrets", "Secret")
+CLUSTERS = Resource(KUEUE_GROUP, KUEUE_VERSION, "multikueueclusters", "MultiKueueCluster")
+CONFIGS = Resource(KUEUE_GROUP, KUEUE_VERSION, "multikueueconfigs", "MultiKueueConfig")
+CARRIED = ["Job.v1.batch", "JobSet.v1alpha2.jobset.x-k8s.io"]
+KINDS = (JOBS.name, JOBSETS.name)
+
+
+@pytest.fixture(scope="module")
+async def plane():
+    """Its own, since a test cuts it off."""
+    async with plane_with_pods(crds=["jobset"]) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="module", autouse=True)
+async def worker(plane, charted_usher):
+    async with AsyncExitStack() as stack:
+        if JOBSET_BIN:
+            await stack.enter_async_context(jobset_operator(plane))
+        yield await stack.enter_async_context(charted_usher(kinds=(*KINDS, PODS.name), webhook=True))
+
+
+@pytest.fixture(scope="module")
+async def manager(plane, namespace_selector):
+    """Usher has its Jobs, JobSets and StatefulSets, with the chart's rights. Its pods are Kueue's own."""
+    kinds = [*KINDS, "statefulsets.apps"]
+    selector = {"matchLabels": dict([namespace_selector.split("=")])}
+    chart = await rendered_chart(kinds=kinds, namespaceSelector=selector)
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        hub = await enter(plane_with_pods(crds=["jobset"], kueue=False))
+        kube = await enter(connect(str(hub.kubeconfig)))
+        integrations = {"frameworks": ["pod"], "externalFrameworks": CARRIED}
+        dispatching = {"externalFrameworks": [{"name": name} for name in CARRIED], "workerLostTimeout": "5s"}
+        await enter(kueue_manager(hub, kube, integrations, multiKueue=dispatching))
+        await connect_worker(kube, plane)
+        trusted, own = await user_like(hub, kube, chart, "watcher", "worker")
+        options = {"trusted": trusted, "configurations": of_kind(chart, "WebhookConfiguration")}
+        options["kubeconfig"] = (await user_like(hub, kube, chart, "webhook"))[1]
+        await enter(registered_webhook(hub, kube, namespace_selector, *kinds, **options))
+        usher = await enter(usher_process("run", "--kinds", ",".join(kinds), kubeconfig=own))
+        yield SimpleNamespace(kube=kube, usher=usher)
+        print(usher.output)
+
+
+async def connect_worker(kube, worker):
+    def data(path):
+        return base64.b64encode(path.read_bytes()).decode()
+
+    pair = worker.authority.issue("multikueue", group="system:masters")
+    cluster = {"server": worker.api_server.url, "certificate-authority-data": data(worker.authority.cert)}
+    kubeconfig = {
+        "clusters": [{"name": "w", "cluster": cluster}],
+        "users": [
+            {
+                "name": "w",
+                "user": {"client-certificate-data": data(pair.cert), "client-key-data": data(pair.key)},
+            }
+        ],
+        "contexts": [{"name": "w", "context": {"cluster": "w", "user": "w"}}],
+        "current-context": "w",
+    }
+    await kube.create(NAMESPACES, "", a_namespace("kueue-system"))
+    secret = an_object(SECRETS, "west", stringData={"kubeconfig": json.dumps(kubeconfig)})
+    await kube.create(SECRETS, "kueue-system", secret)
+    source = {"kubeConfig": {"locationType": "Secret", "location": "west"}}
+    parameters = {"apiGroup": KUEUE_GROUP, "kind": CONFIGS.kind, "name": "workers"}
+    for resource, name, spec in (
+        (CLUSTERS, "west", {"clusterSource": source}),
+        (CONFIGS, "workers", {"clusters": ["west"]}),
+        (ADMISSION_CHECKS, "multikueue", {"controllerName": MULTIKUEUE, "parameters": parameters}),
+    ):
+        await kube.create(resource, "", an_object(resource, name, spec=spec))
+    await kube.create(FLAVORS, "", a_flavor("any"))
+
+
+@pytest.fixture(autouse=True)
+async def queues(manager, kube, namespace, namespace_selector, make_flavor, history):
+    await manager.kube.create(NAMESPACES, "", a_namespace(namespace, dict([namespace_selector.split("=")])))
+    await make_queue(manager.kube, namespace, {"any": 2}, ["multikueue"])
+    await make_queue(kube, namespace, {await make_flavor({"zone": "west"}): 2})
+    yield
+    assert not [pod for pod in await manager.kube.items(PODS, namespace) if "nodeName" in pod["spec"]]
+
+
+@pytest.fixture
+def dispatch(manager, namespace):
+    async def create(manifest):
+        resource = await resource_of(manager.kube, manifest)
+        return QueuedJob(
+            manager.kube, None, resource, await manager.kube.create(resource, namespace, manifest)
+        )
+
+    return create
+
+
+@pytest.fixture
+def copy_of(kube, history):
+    async def find(job, *, after=None):
+        async def made():
+            found = await refreshed(kube, job.resource, job.created)
+            return found if found and not (after and uid(found) == uid(after.created)) else None
+
+        return QueuedJob(kube, None, job.resource, await eventually(made, 120), history=history)
+
+    return find
+
+
+async def summary(kube, job):
+    target = Target(job.resource.name, job.name)
+    return explanation_of(await gather(ClusterSource(kube), builtin_kinds(), job.namespace, target)).summary
+
+
+async def until_gone(kube, resource, namespace):
+    async def gone():
+        return not await kube.items(resource, namespace)
+
+    await eventually(gone)
+
+
+async def test_a_job_runs_on_the_worker_and_its_status_and_finish_come_back(
+    manager, worker, kube, namespace, dispatch, copy_of
+):
+    job = await dispatch(a_job(parallelism=2, suspend=False))
+    assert (job.created["spec"]["managedBy"], job.created["spec"]["suspend"]) == (MULTIKUEUE, True)
+    copy = await copy_of(job)
+    assert [pod["spec"]["nodeSelector"] for pod in await copy.running(2)] == [{"zone": "west"}] * 2
+    assert all(K + "multikueue-worker-workload-pod" in pod["metadata"]["labels"] for pod in await copy.pods())
+    await job.owner(lambda owner: owner["status"]["ready"] == 2)
+    original = await job.workload_with("PodsReady")
+    assert (await copy.workload())["spec"] == original["spec"]
+    assert "is running in worker cluster west" in await summary(manager.kube, job)
+
+    await copy.finish_pods()
+    assert (await job.finished())["reason"] == "Succeeded"
+    assert is_true(await job.owner(), "Complete")
+    await until_gone(kube, JOBS, namespace)
+    await until_gone(kube, WORKLOADS, namespace)
+    assert not worker.logs("step", step="create")
+
+
+async def test_an_eviction_on_the_manager_stops_the_copy_and_the_next_starts_clean(dispatch, copy_of):
+    job = await dispatch(a_job(grace=600))
+    first = await copy_of(job)
+    await first.running(1)
+    await job.workload_with("PodsReady")
+    await job.edit_workload({"spec": {"active": False}})
+    await first.terminating(1)
+    await job.owner(lambda owner: owner["status"].get("terminating") == 1)
+    assert is_true(await job.workload(), "QuotaReserved")
+    await first.finish_pods(outcome="Failed")
+    await job.released()
+    assert not (await job.suspended())["status"].get("active")
+    await first.running(0)
+
+    await job.edit_workload({"spec": {"active": True}})
+    second = await copy_of(job, after=first)
+    assert "usher/fence" in annotations(await job.owner())
+    assert "usher/fence" not in annotations(second.created)
+    await second.finish_pods(await second.running(1))
+    assert (await job.finished())["reason"] == "Succeeded"
+
+
+async def test_a_preemption_on_the_worker_has_it_dispatched_again(submit, dispatch, copy_of, kube, namespace):
+    job = await dispatch(a_job(parallelism=2))
+    first = await copy_of(job)
+    await first.running(2)
+    await job.workload_with("PodsReady")
+    pod_sets = [{"template": a_job()["spec"]["template"]}]
+    urgent = an_object(WORKLOADS, "urgent", spec={"queueName": QUEUE, "priority": 9, "podSets": pod_sets})
+    await kube.create(WORKLOADS, namespace, urgent)
+    await job.events("Stopped")
+    await until_gone(kube, JOBS, namespace)
+
+    await kube.delete(WORKLOADS, namespace, "urgent")
+    second = await copy_of(job, after=first)
+    await second.finish_pods(await second.running(2))
+    assert (await job.finished())["reason"] == "Succeeded"
+
+
+async def test_a_copy_that_someone_deletes_is_made_again(dispatch, copy_of, history):
+    history.excuse(KILLED)
+    job = await dispatch(a_job())
+    first = await copy_of(job)
+    await first.running(1)
+    await job.workload_with("PodsReady")
+    await first.delete()
+
+    async def finished():
+        copy = await copy_of(job, after=first) if not is_true(await job.owner(), "Complete") else None
+        return copy is None or await copy.finish_pods()
+
+    await eventually(finished, 120, every=0.5)
+    assert (await job.finished())["reason"] == "Succeeded"
+
+
+@pytest.mark.skipif(not JOBSET_BIN, reason="JOBSET_BIN does not name JobSet's operator")
+async def test_a_jobset(dispatch, copy_of):
+    job = await dispatch(a_jobset({"leader": 1, "workers": 1}))
+    copy = await copy_of(job)
+    pods = await copy.running(2)
+    await job.workload_with("PodsReady")
+    await copy.finish_pods(pods)
+    assert (await job.finished())["reason"] == "Succeeded"
+
+
+async def test_a_group_of_pods_from_kueues_own_integration(manager, namespace, dispatch, copy_of):
+    def as_kueue_gates_it(name):
+        labels = {K + "queue-name": QUEUE, K + "managed": "true", K + "pod-group-name": "group"}
+        spec = a_job(pod={"schedulingGates": [{"name": K + "admission"}]})["spec"]["template"]["spec"]
+        pod = an_object(PODS, name, labels, spec=spec)
+        pod["metadata"]["annotations"] = {K + "pod-group-total-count": "2", K + "role-hash": "all"}
+        return pod
+
+    for copy in [await copy_of(pod) for pod in [await dispatch(as_kueue_gates_it(name)) for name in "pq"]]:
+        pod = await copy.owner(lambda pod: pod["status"]["phase"] == "Running")
+        assert pod["spec"]["nodeSelector"] == {"zone": "west"}
+        await copy.finish_pods([pod])
+
+    async def reason():
+        return condition(await manager.kube.get(WORKLOADS, namespace, "group"), "Finished")["reason"]
+
+    assert await eventually(reason) == "Succeeded"
+
+
+async def test_a_kind_that_cannot_be_carried_is_refused(dispatch):
+    template = a_job(pod={"restartPolicy": "Always"}, pod_metadata={"labels": {"app": "db"}})["spec"][
+        "template"
+    ]
+    stateful_sets = Resource("apps", "v1", "statefulsets", "StatefulSet")
+    spec = {"selector": {"matchLabels": {"app": "db"}}, "template": template}
+    with pytest.raises(ApiError, match="MultiKueue serves its queue, and it cannot carry statefulsets"):
+        await dispatch(an_object(stateful_sets, "db", {K + "queue-name": QUEUE}, spec=spec))
+
+
+async def test_a_lost_workers_job_gives_its_quota_back_and_runs_when_it_returns(
+    plane, dispatch, copy_of, history
+):
+    history.excuse(KILLED)
+    history.excuse(BEYOND_QUOTA)
+    job = await dispatch(a_job())
+    await (await copy_of(job)).running(1)
+    await job.workload_with("PodsReady")
+    plane.api_server.kill()
+    try:
+        assert "Admitting remote lost" in (await job.events("Stopped"))[0]["message"]
+        await job.workload(lambda workload: not is_true(workload, "Admitted"))
+        assert (await job.suspended())["status"]["active"] == 1
+    finally:
+        await plane.api_server.start()
+
+    async def finished():
+        return is_true(await job.owner(), "Complete") or await (await copy_of(job)).finish_pods()
+
+    await eventually(finished, 240, every=1)
+    assert (await job.finished())["reason"] == "Succeeded"

@@ -1,0 +1,44 @@
+"""A job on a MultiKueue manager. Its status is a copy, which may never change again."""
+
+import pytest
+
+from tests.pure.lifecycle.builders import K, Scene
+
+# The stand-in's evictions are ten minutes old.
+JUST_EVICTED = -590
+
+
+def dispatched(**job):
+    return Scene(managedBy=K + "multikueue", **job).running()
+
+
+def test_its_quota_waits_for_the_worker_to_report_the_stop():
+    scene = dispatched().evicted().later(JUST_EVICTED).stopped()
+    assert scene.next() == scene.next(live=False) == "Wait pods stopping"
+    assert scene.owner_status(active=0, terminating=1).next() == "Wait pods stopping"
+    scene.owner_status(terminating=0).take("release")
+
+
+def test_but_not_for_ever():
+    scene = dispatched().evicted().later(JUST_EVICTED).stopped().later(280)
+    assert scene.next() == "Wait pods stopping"
+    scene.later(20).take("release")
+    assert Scene().running().evicted().stopped().next() == "Wait pods stopping"
+
+
+@pytest.mark.parametrize("words", ["Admitting remote lost", "Admitting remote no longer exists"])
+def test_nor_for_a_worker_that_has_lost_it(words):
+    scene = dispatched().condition("Evicted", "AdmissionCheck", message=f'Retry state: "multi" ({words})')
+    scene.later(JUST_EVICTED).stopped().take("release")
+
+
+def test_a_workload_that_must_go_does_not_wait_as_only_its_going_stops_the_copy():
+    dispatched().spec(parallelism=2).stopped().take("fence", "delete")
+    dispatched().workload_deleted().stopped().take("fence", "remove_finalizer")
+    dispatched().without_workload().stopped().take("create")
+
+
+def test_it_keeps_all_its_quota():
+    scene = dispatched(parallelism=3, completions=3).owner_status(succeeded=2, active=1, ready=1)
+    assert scene.take("pods_ready").next() == "Wait running"
+    assert scene.spec(parallelism=1).next() == "Wait running"
