@@ -40,8 +40,9 @@ class Installation:
     async def entries(self, count: str) -> int:
         """`length` is those not yet acknowledged, and `entries-added` all that there have been."""
         (state,) = await self.redis.keys("usher:*:state")
-        streams = (state.removesuffix(b"state") + lane for lane in (b"urgent", b"bulk"))
-        return sum([(await self.redis.xinfo_stream(stream))[count] for stream in streams])
+        streams = (state.removesuffix(b"state") + lane for lane in (b"urgent", b"bulk", b"retry"))
+        in_lines = await self.redis.zcard(state.removesuffix(b"state") + b"lines")
+        return int(in_lines) + sum([(await self.redis.xinfo_stream(stream))[count] for stream in streams])
 
     async def drain(self) -> None:
         async def empty() -> bool:

@@ -1,9 +1,10 @@
-"""A validating webhook that holds every update of a Job, as a loaded cluster does."""
+"""A validating webhook that holds updates of Jobs, as a loaded cluster does, or denies them."""
 
 import asyncio
 from base64 import b64encode
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
 
 import msgspec
 from aiohttp import web
@@ -21,25 +22,34 @@ _WEBHOOKS = Resource(
 )
 
 
-@asynccontextmanager
-async def held_updates(lab: Lab, milliseconds: int) -> AsyncIterator[None]:
+Verdict = Callable[[], Awaitable[bool]]
+
+
+def held_updates(lab: Lab, milliseconds: int) -> AbstractAsyncContextManager[None]:
     """The first Job must exist."""
     if not milliseconds:
-        yield
-        return
+        return nullcontext()
+    return reviewed_updates(lab, partial(asyncio.sleep, milliseconds / 1000, True), NAMESPACE, job_name(0))
+
+
+@asynccontextmanager
+async def reviewed_updates(
+    lab: Lab, allows: Verdict, namespace: str, name: str, **fields: object
+) -> AsyncIterator[None]:
+    """`fields` add to the webhook's own. The named Job must exist, and be among those that it is shown."""
     called = asyncio.Event()
 
     async def review(request: web.BaseRequest) -> web.Response:
         called.set()
         body = msgspec.json.decode(await request.read())
-        body["response"] = {"uid": body.pop("request")["uid"], "allowed": True}
-        await asyncio.sleep(milliseconds / 1000)
+        asked = body.pop("request")
+        body["response"] = {"uid": asked["uid"], "allowed": asked["dryRun"] or await allows()}
         return web.json_response(body)
 
     async def in_force() -> bool:
         headers = {"Content-Type": "application/merge-patch+json"}
         await lab.api.send(
-            HttpRequest("PATCH", JOBS.path(NAMESPACE, job_name(0)), {"dryRun": "All"}, headers, b"{}")
+            HttpRequest("PATCH", JOBS.path(namespace, name), {"dryRun": "All"}, headers, b"{}")
         )
         return called.is_set()
 
@@ -54,6 +64,7 @@ async def held_updates(lab: Lab, milliseconds: int) -> AsyncIterator[None]:
                 "url": url,
                 "caBundle": b64encode(lab.plane.authority.cert.read_bytes()).decode(),
             },
+            **fields,
         }
         await lab.kube.create(_WEBHOOKS, "", an_object(_WEBHOOKS, "delay", webhooks=[webhook]))
         try:

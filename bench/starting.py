@@ -51,20 +51,30 @@ async def burst(lab: Lab, processes: Processes, numbers: range, start: Start | N
     }
 
 
-async def trickle(lab: Lab, numbers: range, start: Start | None = None) -> list[float]:
-    """For each, the seconds from its admission's watch event to its Job's."""
+async def trickle(
+    lab: Lab,
+    numbers: range,
+    start: Start | None = None,
+    *,
+    moments: Sequence[float] = (),
+    first: Callable[[], Awaitable[object]] | None = None,
+) -> list[float]:
+    """For each, the seconds from its admission's watch event to its Job's. `moments` count from `first`."""
     # The same moments for every contender. Even ones would fall in step with the webhook's delay.
-    moments = random.Random(0)
+    chance = random.Random(0)
+    moments = moments or [chance.uniform(0, len(numbers) / ADMISSIONS_A_SECOND) for _ in numbers]
 
-    async def admit(number: int) -> None:
-        await asyncio.sleep(moments.uniform(0, len(numbers) / ADMISSIONS_A_SECOND))
+    async def admit(number: int, moment: float) -> None:
+        await asyncio.sleep(moment)
         await lab.put(lab.specimen.admitted, [number])
         if start:
             await admissions.of([number])
             await start([number])
 
     async with sightings(lab.api, WORKLOADS) as admissions, sightings(lab.api, JOBS) as starts:
-        await asyncio.gather(*map(admit, numbers))
+        if first:
+            await first()
+        await asyncio.gather(*map(admit, numbers, moments))
         times = zip(await admissions.of(numbers), await starts.of(numbers), strict=True)
     return [started - admitted for admitted, started in times]
 

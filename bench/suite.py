@@ -14,6 +14,7 @@ from bench import (
     rollout,
     scale,
     stub,
+    tenants,
     urgent,
     workers,
 )
@@ -22,7 +23,20 @@ from bench.lab import Lab
 
 BENCHMARKS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (race, pods, life, eviction, workers, urgent, scale, stub, oversize, rollout, listing)
+    for module in (
+        race,
+        pods,
+        life,
+        eviction,
+        workers,
+        urgent,
+        tenants,
+        scale,
+        stub,
+        oversize,
+        rollout,
+        listing,
+    )
 }
 
 

@@ -183,3 +183,21 @@ tests:
             exp_annotations:
               summary: Usher does not act on jobs.batch, because Kueue's configuration claims them.
               runbook: docs/operations.md#usherkindlefttokueue
+
+  - name: one namespace stays busy, another has a burst, and a third uses little
+    interval: 1m
+    input_series:
+      - {series: 'usher_namespace_worker_share{instance="a",job_namespace="ml"}', values: 0.5x20}
+      - {series: 'usher_namespace_worker_share{instance="b",job_namespace="ml"}', values: 0.5x20}
+      - {series: 'usher_namespace_worker_share{instance="a",job_namespace="burst"}', values: 1x10 0.01x9}
+      - {series: 'usher_namespace_worker_share{instance="a",job_namespace="small"}', values: 0.15x20}
+      - {series: 'usher_namespace_worker_share{instance="b",job_namespace="small"}', values: 0.15x20}
+    alert_rule_test:
+      - {alertname: UsherNamespaceBusy, eval_time: 10m}
+      - alertname: UsherNamespaceBusy
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job_namespace: ml}
+            exp_annotations:
+              summary: The jobs of ml keep 50% of the workers busy.
+              runbook: docs/operations.md#ushernamespacebusy

@@ -155,7 +155,7 @@ def queue() -> list[Panel]:
     return [
         graph(
             "Queue depth",
-            "Entries not yet acknowledged, of every kind. Starts, stops and releases are urgent.",
+            "Entries not yet acknowledged, of every kind. Starts and stops are urgent, unless they failed.",
             "none",
             {"{{stream}}": "max by (stream) (usher_queue_depth)"},
         ),
@@ -218,6 +218,12 @@ def each_worker() -> list[Panel]:
             "bytes",
             {"{{instance}}": f"process_resident_memory_bytes {IS_WORKER}"},
         ),
+        graph(
+            "Workers by namespace",
+            "The ten busiest: their passes under way, of every kind, over all workers' --concurrency.",
+            "percentunit",
+            {"{{job_namespace}}": "max by (job_namespace) (usher_namespace_worker_share)"},
+        ).no_value("idle"),
     ]
 
 

@@ -1,4 +1,4 @@
-"""Every metric that Usher exports. No label holds a job's name, a namespace or a user's key."""
+"""Every metric that Usher exports. No label holds a job's name or a user's key, and one a namespace."""
 
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Counter, Gauge, Histogram, generate_latest
 
@@ -27,6 +27,12 @@ QUEUE_OLDEST = Gauge(
     "usher_queue_oldest_seconds", "Age of the oldest such entry. Shared by all replicas.", ["stream"]
 )
 STUCK_OWNERS = Gauge("usher_stuck_owners", "Owners that keep failing. Shared by all replicas.", ["kind"])
+NAMESPACE_SHARE = Gauge(
+    "usher_namespace_worker_share",
+    "Passes under way for each of the ten busiest namespaces, over all workers' --concurrency. "
+    "Shared by all replicas.",
+    ["job_namespace"],  # Prometheus gives `namespace` to the scraped pod's.
+)
 LEFT_TO_KUEUE = Gauge(
     "usher_kind_left_to_kueue",
     "1 while Kueue's configuration claims a kind, so that Usher leaves it.",

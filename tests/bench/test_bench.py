@@ -10,6 +10,7 @@ from bench.effort import Effort, latencies, spreads
 from bench.lab import open_lab
 from bench.specimen import NAMESPACE
 from bench.suite import measure
+from bench.tenants import CASES
 from worker.kube.resources import WORKLOADS
 from worker.sandbox import status
 from worker.sandbox.waiting import GaveUp
@@ -98,6 +99,14 @@ async def test_workers(measured):
 async def test_urgent(measured):
     result = await measured("urgent")
     assert (result["new_jobs"], result["latency_ms"]["samples"]) == (20, 2)
+
+
+async def test_tenants(measured, monkeypatch):
+    cases = {name: CASES[name] for name in ("denied_elsewhere", "ungating_same_namespace")}
+    monkeypatch.setattr("bench.tenants.CASES", cases)
+    result = (await measured("tenants"))["cases"]
+    assert [each["size"] for each in result.values()] == [2, 6]
+    assert all(each["over_alone"].keys() == {"first", "median", "slowest"} for each in result.values())
 
 
 async def test_scale(measured):

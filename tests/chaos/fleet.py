@@ -68,8 +68,8 @@ async def fleet_of(plane, *args, watchers=2, workers=3):
 async def leftovers(redis, prefix):
     """What is in the queue. An idle fleet leaves nothing but its live workers' consumers."""
     assert await redis.hexists(f"{prefix}:state", "synced"), "no watcher has listed everything"
-    found = {"entries": 0, "pending": 0, "consumers": 0}
-    for lane in ("urgent", "bulk"):
+    found = {"entries": await redis.zcard(f"{prefix}:lines"), "pending": 0, "consumers": 0}
+    for lane in ("urgent", "bulk", "retry"):
         (group,) = await redis.xinfo_groups(f"{prefix}:{lane}")
         found["entries"] += await redis.xlen(f"{prefix}:{lane}")
         found["pending"] += group["pending"]

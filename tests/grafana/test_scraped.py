@@ -57,7 +57,7 @@ async def jobs(kube, scheduler, make_namespace, make_flavor, stack):
         job = await admit(pod={"nodeSelector": {"zone": "b"}})
         await eventually(lambda: events_of(kube, job, "SchedulingFailure"))
 
-    return SimpleNamespace(submit=submit, admit=admit, start=start, conflict=conflict)
+    return SimpleNamespace(namespace=namespace, submit=submit, admit=admit, start=start, conflict=conflict)
 
 
 @pytest.fixture(scope="module")
@@ -185,7 +185,11 @@ def test_gauges_count_each_thing_once(run, servers):
     assert [*run.lines["Ready watchers"].values(), *run.lines["Ready webhooks"].values()] == [1, 1]
     assert run.lines["Watch age"].keys() == {"workloads", "jobs.batch", "pods:jobs.batch"}
     depth, age = servers.unserved
-    assert (depth, age["urgent"]) == ({"bulk": BACKLOG, "urgent": 0}, 0)
+    assert (depth, age["urgent"]) == ({"bulk": BACKLOG, "urgent": 0, "retry": 0}, 0)
+
+
+def test_the_namespace_that_used_the_workers_is_named(run, jobs):
+    assert 0 < run.lines["Workers by namespace"][jobs.namespace] < 1
 
 
 def test_each_worker_has_its_line(run, servers):

@@ -20,8 +20,9 @@ def complaints(world):
     # An owner may be at rest with no pods, and is then looked at once more, minutes later.
     podless = sum(b"NoPodsFound" in backoff for backoff in world.redis.call("HVALS", f"{PREFIX}:backoffs"))
     retries = () if rechecked else (("ZCARD", "delayed"), ("HLEN", "backoffs"))
-    for command, key in (("XLEN", "urgent"), ("XLEN", "bulk"), *retries):
-        if world.redis.call(command, f"{PREFIX}:{key}") > (0 if command == "XLEN" else podless):
+    queued = (("XLEN", "urgent"), ("XLEN", "bulk"), ("XLEN", "retry"), ("ZCARD", "lines"))
+    for command, key in (*queued, *retries):
+        if world.redis.call(command, f"{PREFIX}:{key}") > (podless if (command, key) in retries else 0):
             yield f"Redis still has {key}"
 
 

@@ -4,7 +4,7 @@ from worker.kinds.loader import builtin_kinds
 from worker.stream.heartbeat import census
 from worker.stream.keyspace import WORKLOAD_COLLECTION, Keyspace
 from worker.stream.passes import PassResult, Stream
-from worker.stream.queue import Queue
+from worker.stream.queue import GROUP, Queue
 from worker.stream.store import SnapshotChange, Store, owner_id, workload_id
 from worker.unit.owner import Owner
 
@@ -13,7 +13,9 @@ ADMITTED = ("QuotaReserved", "Admitted")
 
 
 def key(name="job"):
-    return Key(JOBS, "ns", name)
+    """A name may begin with its namespace and a slash."""
+    namespace, _, name = name.rpartition("/")
+    return Key(JOBS, namespace or "ns", name)
 
 
 def an_owner(version, name="job", *, as_of=None, suspended=True, **fields):
@@ -60,8 +62,13 @@ class Rig:
 
     async def take(self):
         """Begin a pass for every entry that waits."""
-        waiting = [stream for stream in Stream if (await self.depth())[stream.name]]
-        read = [each for stream in waiting for each in (await self.queue.read(stream, 5000)).items()]
+        read = []
+        for stream in Stream:
+            pending = (await self.redis.xpending(self.keyspace.key(stream.name), GROUP))["pending"]
+            wanted = len(read) + (await self.depth())[stream.name] - pending
+            while len(read) < wanted:
+                # Chores deal too, in case Redis has yet to learn the script that follows a read.
+                read += (await self.queue.read(stream, 5000)).items() or await self.queue.tend([]) or ()
         return [(entry, view or (await self.queue.observe([entry]))[0]) for entry, view in read]
 
     async def finish(self, passes, result=PassResult()):  # noqa: B008

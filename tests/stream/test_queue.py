@@ -57,7 +57,7 @@ async def test_a_change_after_a_read_earns_a_new_entry(rig):
     await rig.publish(an_owner(1))
     await rig.queue.read(BULK, 10)
     await rig.publish(an_owner(2))
-    assert [view.owner.version for view in (await rig.queue.read(BULK, 10)).values()] == ["2"]
+    assert [view.owner.version for _, view in await rig.take()] == ["2"]
 
 
 async def test_a_read_loses_no_entry_to_a_forgotten_script(rig):

@@ -7,12 +7,12 @@ from worker.stream.passes import Backoff, PassResult
 from worker.stream.store import LostWrites, SnapshotChange, owner_id, pod_id
 from worker.unit.pod import Pod
 
-EMPTY = {"urgent": 0, "bulk": 0}
+EMPTY = {"urgent": 0, "bulk": 0, "retry": 0}
 
 
 async def test_a_key_waits_once_and_its_pass_sees_the_newest_of_everything(rig):
     await rig.publish(an_owner(1), a_workload(2), an_owner(4), an_owner(3), a_workload(5, name="second"))
-    assert await rig.depth() == {"urgent": 0, "bulk": 1}
+    assert await rig.depth() == EMPTY | {"bulk": 1}
     view = (await rig.drain())["job"]
     assert view.owner.version == "4"
     assert {workload.name for workload in view.workloads} == {"w", "second"}
@@ -144,7 +144,7 @@ async def test_a_call_whose_reply_was_lost_can_be_repeated(rig):
     count = await rig.count_of("watcher")
     for _ in range(2):
         assert await rig.keyspace.run("publish", ["watcher", count, 0, *an_owner(1)], [JOBS]) == 1
-    assert await rig.depth() == {"urgent": 0, "bulk": 1}
+    assert await rig.depth() == EMPTY | {"bulk": 1}
 
 
 async def test_snapshots_older_than_a_start_decide_nothing_more(rig):

@@ -255,6 +255,8 @@ def _selectors(labels: str, fields: str) -> Mapping[str, str]:
 
 
 def _worth_retrying(error: BaseException) -> bool:
+    if isinstance(error, ApiError) and error.timed_out:  # Each try would take as long again.
+        return False
     return isinstance(error, KubeError) and error.transient and error.retry_after <= LONGEST_RETRY_AFTER
 
 

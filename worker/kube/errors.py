@@ -46,6 +46,11 @@ class ApiError(KubeError):
         return (self.code == 429 or self.code >= 500) and not self.expired
 
     @property
+    def timed_out(self) -> bool:
+        """The API server waited in vain, for a webhook or until the request's own deadline."""
+        return bool(_TIMED_OUT.search(self.message))
+
+    @property
     def expired(self) -> bool:
         """The version asked for is outside the server's history, so only a new listing helps."""
         return self.code == 410 or "ResourceVersionTooLarge" in self.causes
@@ -65,6 +70,7 @@ _REFUSAL = re.compile(
     r"|conversion webhook for [^ ]*, Kind=\w+(?: failed)?"
     r"|(?:ValidatingAdmissionPolicy|policy) ['\"][^'\"]*['\"](?: with binding '[^']*')? denied request"
 )
+_TIMED_OUT = re.compile(r"deadline exceeded|Client\.Timeout|i/o timeout|request did not complete within")
 _SCHEDULING_FIELD = re.compile(r"\.(labels|annotations|nodeSelector|tolerations|schedulingGates)\b")
 # After "Invalid value" and its like: a string, or a structure in JSON or Go syntax, up to the last reason.
 _QUOTED_VALUE = re.compile(

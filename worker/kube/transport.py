@@ -18,7 +18,9 @@ from worker.kube.credentials import Credentials, Login
 from worker.kube.errors import Unreachable
 from worker.text import printable
 
-REQUEST_SECONDS = 30
+# The API server gives up on a write after 34 s. Were Usher the first to, a slow webhook would pass for a dead
+# connection, and cost every other job its open one.
+REQUEST_SECONDS = 40
 PING_SECONDS = 5
 KEEPALIVE_SECONDS = 60  # The API server closes an idle connection after 90.
 TOKEN_SECONDS = 60  # How often client-go, too, reads its token file again.

@@ -1,4 +1,4 @@
-"""All that talks to Redis: watchers' snapshots, and the two streams of keys that workers read.
+"""All that talks to Redis: watchers' snapshots, and the streams of keys that workers read.
 
 What must stay true:
 

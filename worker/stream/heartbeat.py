@@ -12,7 +12,7 @@ from worker.stream.passes import Stream
 HEARTBEAT_SECONDS = 1
 ALIVE_SECONDS = 5
 
-_SHARED_GAUGES = (metrics.QUEUE_DEPTH, metrics.QUEUE_OLDEST, metrics.STUCK_OWNERS)
+_SHARED_GAUGES = (metrics.QUEUE_DEPTH, metrics.QUEUE_OLDEST, metrics.STUCK_OWNERS, metrics.NAMESPACE_SHARE)
 
 
 class Census(NamedTuple):
@@ -21,20 +21,22 @@ class Census(NamedTuple):
     depth: dict[str, int]  # By stream.
     oldest_seconds: dict[str, float]
     stuck: dict[str, int]  # By kind.
+    shares: dict[str, float]  # Of all the workers, for the busiest namespaces.
 
 
 async def census(keyspace: Keyspace, member: str = "") -> Census:
     """With no member, this writes nothing."""
-    reply = await keyspace.run(
+    watchers, workers, queued, busiest, *stuck = await keyspace.run(
         "heartbeat", [member, ALIVE_SECONDS * 1000, *keyspace.resources], keyspace.collections
     )
-    streams = [stream.name for stream in Stream]
+    streams = dict(zip((stream.name for stream in Stream), queued, strict=True))
     return Census(
-        watchers=reply[0],
-        workers=reply[1],
-        depth=dict(zip(streams, reply[2:6:2], strict=True)),
-        oldest_seconds={stream: int(ms) / 1000 for stream, ms in zip(streams, reply[3:6:2], strict=True)},
-        stuck=dict(zip(keyspace.resources, reply[6:], strict=True)),
+        watchers,
+        workers,
+        depth={stream: depth for stream, (depth, _) in streams.items()},
+        oldest_seconds={stream: int(ms) / 1000 for stream, (_, ms) in streams.items()},
+        stuck=dict(zip(keyspace.resources, stuck, strict=True)),
+        shares={namespace.decode(): float(used) / max(workers, 1) for namespace, used in busiest},
     )
 
 
@@ -56,7 +58,13 @@ class Heartbeat:
                 gauge.clear()
             return
         self.watchers, self.failure = counted.watchers, None
-        readings: list[Mapping[str, float]] = [counted.depth, counted.oldest_seconds, counted.stuck]
+        readings: list[Mapping[str, float]] = [
+            counted.depth,
+            counted.oldest_seconds,
+            counted.stuck,
+            counted.shares,
+        ]
+        metrics.NAMESPACE_SHARE.clear()  # Of those that are no longer among the busiest.
         for gauge, values in zip(_SHARED_GAUGES, readings, strict=True):
             for label, value in values.items():
                 gauge.labels(label).set(value)

@@ -39,6 +39,11 @@ _KEYS = (
     "counters",
     "heartbeats",
     "state",
+    "retry",
+    "lines",
+    "passing",
+    "crowded",
+    "usage",
 )
 _PASSING = (RedisConnectionError, RedisTimeoutError, ReadOnlyError, OSError)
 

@@ -1,6 +1,6 @@
 """A worker's side of Redis: entries out, acknowledged only after their pass."""
 
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -92,6 +92,16 @@ class Queue:
     async def tend(self, held: Iterable[StreamEntry], *, wake_stuck: bool = False) -> None:
         renewals = (field for entry in held for field in (entry.stream.value, entry.id))
         await self._keyspace.run("tend", [self._consumer, int(wake_stuck), *renewals])
+
+    async def pass_over(self, stream: Stream, namespaces: Iterable[str], seconds: float) -> None:
+        """For that long, no worker is given more of their keys."""
+        await self._keyspace.run(
+            "crowded", [int(seconds * 1000), *(stream.value + each for each in namespaces)]
+        )
+
+    async def add_usage(self, worker_seconds: Mapping[str, float]) -> None:
+        """By namespace."""
+        await self._keyspace.run("usage", [field for each in worker_seconds.items() for field in each])
 
     async def remove_dead_consumers(self) -> None:
         for stream, key in self._keys.items():

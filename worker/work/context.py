@@ -17,7 +17,7 @@ from worker.work.rollout import Rollout
 @dataclass(frozen=True)
 class Settings:
     claim_after: float = 5
-    concurrency: int = 64  # Urgent passes at once. Bulk ones get a quarter as many, beside them.
+    concurrency: int = 64  # Urgent passes at once. Bulk ones and retries each get a quarter as many more.
     dry_run: bool = False
     copied_labels: tuple[str, ...] = ()
     now: Callable[[], datetime] = lambda: datetime.now(UTC)

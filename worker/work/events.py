@@ -16,6 +16,7 @@ from worker.kube.errors import ApiError, KubeError
 from worker.kube.resources import EVENTS
 from worker.text import cut
 from worker.unit.steps import Notice
+from worker.work.turns import Turns
 
 log = structlog.get_logger()
 
@@ -71,7 +72,8 @@ class EventQueue:
     def __init__(self, kube: Kube, urgent_idle: asyncio.Event) -> None:
         self._kube = kube
         self._urgent_idle = urgent_idle
-        self._backlog: asyncio.Queue[tuple[Event, float]] = asyncio.Queue(BACKLOG)
+        self._backlog = Turns[tuple[Event, float]]()
+        self._tickets = asyncio.Queue[None]()  # One for each Event in the backlog.
         self._said_at: OrderedDict[str, float] = OrderedDict()
         self._clock = asyncio.get_running_loop().time
 
@@ -83,10 +85,11 @@ class EventQueue:
         name = f"{about.name[:200].rstrip('.-')}.{digest.hexdigest()[:16]}"
         if not occasion and self._said_lately(name):
             return
-        try:
-            self._backlog.put_nowait((Event(name, namespace, about, notice, at), self._clock()))
-        except asyncio.QueueFull:
-            self._drop(name)
+        self._backlog.add(namespace, (Event(name, namespace, about, notice, at), self._clock()))
+        if len(self._backlog) > BACKLOG:
+            self._drop(self._backlog.shed()[0].name)
+        else:
+            self._tickets.put_nowait(None)
 
     async def keep_sending(self) -> None:
         async with asyncio.TaskGroup() as senders:
@@ -94,24 +97,23 @@ class EventQueue:
                 senders.create_task(self._send_each())
 
     async def drain(self) -> None:
-        await self._backlog.join()
+        await self._tickets.join()
 
     async def _send_each(self) -> NoReturn:
         while True:
-            event, added_at = await self._backlog.get()
+            await self._tickets.get()
+            event, added_at = self._backlog.take()
             await self._yield_to_urgent_work(added_at + LONGEST_YIELD_SECONDS)
             try:
                 await create_event(self._kube, event)
             except KubeError as error:
                 self._drop(event.name)
                 log.warning("event not stored", reason=event.notice.reason, error=str(error))
-            self._backlog.task_done()
+            self._tickets.task_done()
 
     async def _yield_to_urgent_work(self, deadline: float) -> None:
         while (
-            not self._urgent_idle.is_set()
-            and self._clock() < deadline
-            and self._backlog.qsize() < BACKLOG // 2
+            not self._urgent_idle.is_set() and self._clock() < deadline and len(self._backlog) < BACKLOG // 2
         ):
             with suppress(TimeoutError):
                 async with asyncio.timeout(1):

@@ -1,5 +1,5 @@
 # Prometheus rules. `promtool test rules grafana/alerts.test.yaml` runs their cases.
-# Every watcher and worker exports the same queue and stuck-owner gauges, so those take max, never sum.
+# Every watcher and worker exports the same queue, stuck-owner and namespace gauges, so those take max, never sum.
 groups:
   - name: usher
     rules:
@@ -26,7 +26,7 @@ groups:
         expr: |
           max by (stream) (usher_queue_oldest_seconds{stream="urgent"}) > 60
           or
-          max by (stream) (usher_queue_oldest_seconds{stream="bulk"}) > 900
+          max by (stream) (usher_queue_oldest_seconds{stream!="urgent"}) > 900
         for: 5m
         labels:
           severity: warning
@@ -42,6 +42,16 @@ groups:
         annotations:
           summary: Usher keeps failing on {{ $value }} of the {{ $labels.kind }}.
           runbook: docs/operations.md#usherownersstuck
+
+      # Bulk passes and retries each have a quarter as many slots as urgent ones, so a flood of either counts too.
+      - alert: UsherNamespaceBusy
+        expr: max by (job_namespace) (usher_namespace_worker_share) > 0.2
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The jobs of {{ $labels.job_namespace }} keep {{ $value | humanizePercentage }} of the workers busy.
+          runbook: docs/operations.md#ushernamespacebusy
 
       # One conflict is its user's to mend. Many, and a tenth of a kind's admissions, point to a flavor or a check.
       - alert: UsherConflictSurge

@@ -25,7 +25,9 @@ def server(
     ] = 5,
     concurrency: Annotated[
         int,
-        typer.Option(min=1, help="Urgent passes at once in a worker. Bulk ones get a quarter as many more."),
+        typer.Option(
+            min=1, help="Urgent passes at once in a worker. Bulk ones and retries each get a quarter more."
+        ),
     ] = 64,
     namespaces: options.Namespaces = "",
     namespace_selector: options.NamespaceSelector = "",

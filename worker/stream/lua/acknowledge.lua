@@ -16,6 +16,7 @@ local function outdate(id, written)
   end
 end
 
+local ended = {}
 for i = 1, #ARGV, 10 do
   local stream, entry, key = streams[ARGV[i]], ARGV[i + 1], ARGV[i + 2]
   local old_backoff, backoff = ARGV[i + 3], ARGV[i + 4]
@@ -24,6 +25,8 @@ for i = 1, #ARGV, 10 do
   if redis.pcall('XACK', stream, GROUP, entry) == 1 then
     redis.call('XDEL', stream, entry)
   end
+  redis.call('HDEL', passing, key)
+  ended[ARGV[i]] = (ended[ARGV[i]] or 0) + 1
   if backoff ~= '' then
     redis.call('HSET', backoffs, key, backoff)
     redis.call('ZADD', delayed, whole(now_ms() + tonumber(ARGV[i + 5])), key)
@@ -45,5 +48,8 @@ for i = 1, #ARGV, 10 do
   if ARGV[i + 8] ~= '' then
     settle(ARGV[i + 8], ARGV[i + 9])
   end
+end
+for letter, count in pairs(ended) do
+  deal(letter, count) -- For the read that fills these slots again.
 end
 return 1

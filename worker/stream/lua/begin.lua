@@ -2,7 +2,7 @@
 past_maxmemory() -- Its listing is what removes the jobs that were deleted meanwhile.
 if ARGV[3] == 'wipe' then
   redis.call('DEL', bodies, index, counters, state)
-  for i = 12, #KEYS do
+  for i = COLLECTIONS, #KEYS do
     redis.call('DEL', KEYS[i])
   end
 end

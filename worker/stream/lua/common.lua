@@ -4,14 +4,20 @@
 -- index:      "<key> <id>", in lexical order. An id begins with o (owner), w (Workload), z (pod)
 --             or f (a Workload whose finalizer needs a pass of its own). The key "prebuilt/<namespace>/<name>" gets no pass:
 --             it has u (that Workload, while it has no job) and n<id> for each owner that names it.
--- marks:      "<stream letter><key>" -> the entry that waits for the key, until a worker reads its snapshots
+-- marks:      "<stream letter><key>" -> the entry that waits for the key, or "@<arrival>" in its line,
+--             until a worker reads its snapshots. passing: key -> the entry whose pass has read them
+-- lines:      "<stream letter><namespace> <arrival in microseconds> <key>", in lexical order: keys not yet in a stream
+-- crowded:    "<stream letter><namespace>", scored by until when that line is passed over
+-- usage:      namespace, scored as `usage_of` reads it
 -- delayed:    key, scored by when it is due. backoffs: key -> why. stuck: keys, in lexical order
 -- counters:   watcher -> its number of calls. heartbeats: "<role> <name>", scored by time
 -- state:      "synced" once every resource was listed, each collection's "swept" and "newest" version,
---             and "overdraft": the bytes stored since Redis became full
--- KEYS[12..]: a collection's versions: "<id> <version up to which its body, or its absence, is known>", in lexical order
+--             "overdraft": the bytes stored since Redis became full, and each stream's "turn": the line last served
+-- KEYS[17..]: a collection's versions: "<id> <version up to which its body, or its absence, is known>", in lexical order
 local bodies, index, marks = KEYS[1], KEYS[2], KEYS[5]
-local streams = { u = KEYS[3], b = KEYS[4] }
+local streams = { u = KEYS[3], b = KEYS[4], r = KEYS[12] }
+local lines, passing, crowded, usage = KEYS[13], KEYS[14], KEYS[15], KEYS[16]
+local LETTERS, COLLECTIONS = { 'u', 'b', 'r' }, 17
 local delayed, backoffs, stuck = KEYS[6], KEYS[7], KEYS[8]
 local counters, heartbeats, state = KEYS[9], KEYS[10], KEYS[11]
 local GROUP, LIFETIME_SECONDS, OUTDATED = 'workers', 3600, 'x'
@@ -71,12 +77,130 @@ local function stream_for(ids)
   return (start or stop or release) and 'u' or 'b'
 end
 
-local function enqueue(key, ids)
-  local letter = stream_for(ids)
-  local waiting = redis.call('HGET', marks, letter .. key)
-  if not (waiting and #redis.call('XRANGE', streams[letter], waiting, waiting) > 0) then
-    redis.call('HSET', marks, letter .. key, redis.call('XADD', streams[letter], '*', 'key', key))
+-- A stream has only this many unread entries, enough to wake idle workers. Other keys wait in lines, one for
+-- each namespace, and join the stream in turn. So a burst is ahead of another namespace's key by this many.
+local AHEAD = 8
+
+local function unread(letter)
+  local length = redis.call('XLEN', streams[letter])
+  local pending = length > 0 and redis.pcall('XPENDING', streams[letter], GROUP)
+  return length - (type(pending) == 'table' and pending[1] or 0)
+end
+
+local function is_crowded(line)
+  local till = redis.call('ZSCORE', crowded, line)
+  return till and tonumber(till) > now_ms()
+end
+
+local function front_of(line, count)
+  return redis.call('ZRANGEBYLEX', lines, '[' .. line .. ' ', '(' .. line .. '!', 'LIMIT', 0, count)
+end
+
+-- The stream's next line after this one, and when its first key came.
+local function line_after(letter, line)
+  local first = redis.call('ZRANGEBYLEX', lines, '[' .. line .. '!', '(' .. letter .. '~', 'LIMIT', 0, 1)[1]
+  return string.match(first or '', '^(%S+) (%d+)')
+end
+
+local function lines_in_turn(letter, after, most)
+  local found, seen = {}, {}
+  while #found < most do
+    after = line_after(letter, after) or line_after(letter, letter)
+    if not after or seen[after] then
+      break
+    end
+    seen[after] = true
+    if not is_crowded(after) then
+      found[#found + 1] = after
+    end
   end
+  return found
+end
+
+local function move_to_stream(letter, members)
+  for _, member in ipairs(members) do
+    local arrival, key = string.match(member, '^%S+ (%d+) (.*)')
+    redis.call('ZREM', lines, member)
+    redis.call('HSET', marks, letter .. key, redis.call('XADD', streams[letter], '*', 'key', key, 'since', arrival))
+  end
+  return #members
+end
+
+-- Half of an urgent line's turn goes to its newest keys, so a job that comes after its own namespace's burst need not
+-- wait that out. Bulk keys keep their order, as Kueue queues Workloads by when they were made.
+local function take_turn(letter, line, count)
+  local newest = letter == 'u' and math.floor(count / 2) or 0
+  local moved = move_to_stream(letter, front_of(line, count - newest))
+  if newest > 0 then
+    local back = redis.call('ZRANGE', lines, '(' .. line .. '!', '[' .. line .. ' ', 'BYLEX', 'REV', 'LIMIT', 0, newest)
+    moved = moved + move_to_stream(letter, back)
+  end
+  return moved
+end
+
+-- Fill a stream from its lines, for a read of this many entries.
+local function deal(letter, count)
+  if not line_after(letter, letter) then
+    return
+  end
+  local wanted = math.max(count, AHEAD) - unread(letter)
+  local last = redis.call('HGET', state, 'turn ' .. letter) or letter
+  local turns = lines_in_turn(letter, last, wanted)
+  while #turns > 0 do
+    local share = math.floor(wanted / #turns)
+    for _, line in ipairs(turns) do
+      wanted, last = wanted - take_turn(letter, line, share), line
+    end
+    redis.call('HSET', state, 'turn ' .. letter, last)
+    keep({ state, marks })
+    turns = lines_in_turn(letter, last, wanted)
+  end
+end
+
+local vacant, arrival = {}, nil -- Both for this run of the script.
+
+local function next_arrival()
+  local time = not arrival and redis.call('TIME')
+  arrival = time and tonumber(time[1]) * 1000000 + tonumber(time[2]) or arrival + 1
+  return string.format('%016.0f', arrival)
+end
+
+local function still_waits(letter, line, key)
+  local mark = redis.call('HGET', marks, letter .. key)
+  if mark and string.sub(mark, 1, 1) == '@' then
+    return redis.call('ZSCORE', lines, line .. ' ' .. string.sub(mark, 2) .. ' ' .. key)
+  end
+  return mark and #redis.call('XRANGE', streams[letter], mark, mark) > 0
+end
+
+local function enqueue(key, ids)
+  local letter = redis.call('ZSCORE', stuck, key) and 'r' or stream_for(ids)
+  local line = letter .. string.match(key, '/(.*)/')
+  if still_waits(letter, line, key) then
+    return
+  end
+  vacant[letter] = vacant[letter] or AHEAD - unread(letter)
+  if vacant[letter] > 0 and not is_crowded(line) and #front_of(line, 1) == 0 then
+    vacant[letter] = vacant[letter] - 1
+    redis.call('HSET', marks, letter .. key, redis.call('XADD', streams[letter], '*', 'key', key))
+  else
+    local at = next_arrival()
+    redis.call('ZADD', lines, 0, line .. ' ' .. at .. ' ' .. key)
+    redis.call('HSET', marks, letter .. key, '@' .. at)
+  end
+end
+
+-- A namespace's usage is a moving average, in whole workers. Its score is the logarithm plus the time, so that
+-- scores need no rewriting as they fade, and the highest is always the busiest.
+local USAGE_SECONDS, LEAST_USAGE = 30, 1e-6
+
+local function usage_origin()
+  return now_ms() / 1000 / USAGE_SECONDS
+end
+
+local function usage_of(namespace, origin)
+  local score = redis.call('ZSCORE', usage, namespace)
+  return score and math.exp(tonumber(score) - origin) or 0
 end
 
 -- A key that has only pods belongs to a job that is not queued.
@@ -102,6 +226,7 @@ local function view_of(letter, entry, key)
   if redis.call('HGET', marks, letter .. key) == entry then
     redis.call('HDEL', marks, letter .. key)
   end
+  redis.pcall('HSET', passing, key, entry) -- A full Redis does without.
   local backoff = redis.call('HGET', backoffs, key)
   local view = { backoff or '', (backoff and not redis.call('ZSCORE', delayed, key)) and 1 or 0 }
   for _, id in ipairs(ids_of(key, '~')) do
@@ -148,13 +273,13 @@ local function enqueue_changed(keys)
     for _, key in ipairs(keys) do
       enqueue_known(key)
     end
-    keep({ marks })
+    keep({ marks, lines })
   end
 end
 
 local function create_groups()
   local created = false
-  for _, letter in ipairs({ 'u', 'b' }) do
+  for _, letter in ipairs(LETTERS) do
     local reply = redis.pcall('XGROUP', 'CREATE', streams[letter], GROUP, '0', 'MKSTREAM')
     if not reply.err then
       created = true
@@ -167,5 +292,5 @@ local function create_groups()
 end
 
 local function force_listing()
-  redis.call('DEL', counters, marks)
+  redis.call('DEL', counters, marks, passing)
 end

@@ -1,6 +1,7 @@
 -- Say that a process is alive, keep the prefix from expiring, and report on it.
 -- ARGV: "<role> <name>" (empty to only look), milliseconds for which a heartbeat counts, then the kinds.
--- Returns live watchers, live workers, each stream's depth and age in milliseconds, and each kind's stuck owners.
+-- Returns live watchers, live workers, each stream's depth and age in milliseconds, the ten busiest namespaces
+-- with their usage, and each kind's stuck owners.
 local now = now_ms()
 if ARGV[1] ~= '' then
   keep(KEYS)
@@ -19,12 +20,29 @@ for _, member in ipairs(redis.call('ZRANGEBYSCORE', heartbeats, whole(now - tonu
   local role = string.match(member, '^%S+')
   alive[role] = alive[role] + 1
 end
-local reply = { alive.watcher, alive.worker }
-for _, letter in ipairs({ 'u', 'b' }) do
-  local oldest = redis.call('XRANGE', streams[letter], '-', '+', 'COUNT', 1)[1]
-  reply[#reply + 1] = redis.call('XLEN', streams[letter])
-  reply[#reply + 1] = oldest and math.max(now - tonumber(string.match(oldest[1], '^%d+')), 0) or 0
+local function oldest_ms(letter)
+  local entry = redis.call('XRANGE', streams[letter], '-', '+', 'COUNT', 1)[1]
+  local oldest = entry and (tonumber(entry[2][4]) or string.match(entry[1], '^%d+') * 1000) / 1000 or now
+  local line, since = line_after(letter, letter)
+  while line do
+    oldest = math.min(oldest, since / 1000)
+    line, since = line_after(letter, line)
+  end
+  return math.max(math.floor(now - oldest), 0)
 end
+
+local queued, busiest, origin = {}, {}, usage_origin()
+for _, letter in ipairs(LETTERS) do
+  local depth = redis.call('XLEN', streams[letter]) + redis.call('ZLEXCOUNT', lines, '[' .. letter, '(' .. letter .. '~')
+  queued[#queued + 1] = { depth, depth > 0 and oldest_ms(letter) or 0 }
+end
+for _, namespace in ipairs(redis.call('ZREVRANGE', usage, 0, 9)) do
+  local workers = usage_of(namespace, origin)
+  if workers >= LEAST_USAGE then
+    busiest[#busiest + 1] = { namespace, tostring(workers) }
+  end
+end
+local reply = { alive.watcher, alive.worker, queued, busiest }
 for i = 3, #ARGV do
   reply[#reply + 1] = redis.call('ZLEXCOUNT', stuck, '[' .. ARGV[i] .. '/', '(' .. ARGV[i] .. '0')
 end

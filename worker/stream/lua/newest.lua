@@ -2,4 +2,4 @@
 if not count_call(ARGV[1], tonumber(ARGV[2])) then
   return false
 end
-return version_of('newest', KEYS[12])
+return version_of('newest', KEYS[COLLECTIONS])

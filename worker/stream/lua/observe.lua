@@ -3,4 +3,5 @@ local reply = { whole(now_ms()) }
 for i = 1, #ARGV, 3 do
   reply[#reply + 1] = view_of(ARGV[i], ARGV[i + 1], ARGV[i + 2])
 end
+keep({ passing })
 return reply

@@ -12,7 +12,7 @@ if #ARGV == 3 then
   end
   return full and 'full' or 1
 end
-local versions = KEYS[12]
+local versions = KEYS[COLLECTIONS]
 local swept, newest = version_of('swept', versions), ''
 local seen_at = whole(now_ms() - tonumber(ARGV[3]))
 local changed = {}

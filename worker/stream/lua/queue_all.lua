@@ -11,5 +11,5 @@ for _, member in ipairs(redis.call('ZRANGEBYLEX', index, '[' .. ARGV[3] .. '!', 
     last = key
   end
 end
-keep({ state, marks })
+keep({ state, marks, lines })
 return last

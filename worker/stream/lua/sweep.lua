@@ -3,7 +3,7 @@
 if not count_call(ARGV[1], tonumber(ARGV[2])) then
   return false
 end
-local versions, version = KEYS[12], ARGV[3]
+local versions, version = KEYS[COLLECTIONS], ARGV[3]
 raise_version('swept', versions, version)
 raise_version('newest', versions, version)
 local changed, last, PAGE = {}, '', 250

@@ -4,7 +4,14 @@ past_maxmemory() -- A key that is due only moves.
 for i = 3, #ARGV, 2 do
   redis.pcall('XCLAIM', streams[ARGV[i]], GROUP, ARGV[1], 0, ARGV[i + 1], 'JUSTID')
 end
-if redis.call('HLEN', marks) > redis.call('XLEN', streams.u) + redis.call('XLEN', streams.b) then
+local in_lines = redis.call('ZLEXCOUNT', lines, '-', '+')
+local unaccounted = redis.call('HLEN', marks) - in_lines
+for _, letter in ipairs(LETTERS) do
+  if unaccounted > 0 then
+    unaccounted = unaccounted - redis.call('XLEN', streams[letter])
+  end
+end
+if unaccounted > 0 then
   force_listing()
 end
 if ARGV[2] == '1' then
@@ -18,6 +25,11 @@ for _, key in ipairs(due) do
   redis.call('ZREM', delayed, key)
 end
 if #due > 0 then
-  keep({ marks })
+  keep({ marks, lines })
+end
+if in_lines > 0 then -- A line may be crowded no more, or a reader have died before its deal.
+  for _, letter in ipairs(LETTERS) do
+    deal(letter, 0)
+  end
 end
 return #due
