@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing
-from importlib.resources import files
 from pathlib import Path
 
 import yaml
@@ -88,8 +87,17 @@ async def run(lab: Lab, effort: Effort) -> Figures:
 
 
 def _declaration(lab: Lab, count: int) -> Path:
-    declaration = yaml.safe_load((files("worker.kinds") / "builtin" / "job.yaml").read_text())
-    declaration["podSets"][0]["count"] = count
+    ranks = {"podIndexLabel": "batch.kubernetes.io/job-completion-index"}  # As the specimen has them.
+    declaration = {
+        "apiVersion": "usher/v1",
+        "kind": "JobKind",
+        "resource": JOBS.name,
+        "podSets": [{"name": "main", "template": "spec.template", "count": count, "ranks": ranks}],
+        "hold": {"suspend": "spec.suspend"},
+        "adapter": "job",
+        "active": "self.?status.?active.orValue(0) > 0",
+        "ready": "self.?status.?ready.orValue(0) >= needed.main",
+    }
     path = lab.plane.folder / f"count-{count}.yaml"
     path.write_text(yaml.safe_dump(declaration))
     return path

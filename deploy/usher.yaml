@@ -820,6 +820,10 @@ spec:
         - 768mb
         - --maxmemory-policy
         - noeviction
+        - --lazyfree-lazy-expire
+        - 'yes'
+        - --lazyfree-lazy-user-del
+        - 'yes'
         - --save
         - ''
         env:

@@ -191,6 +191,17 @@ async def test_a_delayed_key_comes_back_when_due_and_counts_as_stuck_until_it_pa
     assert (await census(rig.keyspace)).stuck == {JOBS: 0}
 
 
+async def test_many_stuck_keys_are_woken_a_page_at_a_time(rig):
+    names = [str(key(f"job-{number}")) for number in range(1200)]
+    delayed = rig.keyspace.key("delayed")
+    await rig.redis.zadd(rig.keyspace.key("stuck"), dict.fromkeys(names, 0))
+    await rig.redis.zadd(delayed, dict.fromkeys(names, 2**50))
+    await rig.keyspace.run("wake", [""])
+    assert await rig.redis.zcount(delayed, 1, "+inf") == 700
+    await rig.queue.tend([], wake_stuck=True)
+    assert await rig.redis.zcount(delayed, 1, "+inf") == 0
+
+
 async def test_an_older_pass_does_not_clear_a_newer_ones_delay(rig):
     await rig.publish(an_owner(1))
     older = await rig.take()

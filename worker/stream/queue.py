@@ -90,8 +90,11 @@ class Queue:
         return [None] * len(passes)
 
     async def tend(self, held: Iterable[StreamEntry], *, wake_stuck: bool = False) -> None:
+        after = b""
+        while wake_stuck and (after := await self._keyspace.run("wake", [after])):
+            pass
         renewals = (field for entry in held for field in (entry.stream.value, entry.id))
-        await self._keyspace.run("tend", [self._consumer, int(wake_stuck), *renewals])
+        await self._keyspace.run("tend", [self._consumer, *renewals])
 
     async def pass_over(self, stream: Stream, namespaces: Iterable[str], seconds: float) -> None:
         """For that long, no worker is given more of their keys."""

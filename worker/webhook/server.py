@@ -1,6 +1,7 @@
 """The routes, and the life of the process that serves them."""
 
 import asyncio
+import gc
 import signal
 import time
 from collections.abc import Awaitable, Callable
@@ -25,6 +26,7 @@ log = structlog.get_logger()
 LARGEST_REVIEW = 8 * 2**20  # An object and its old version, at the API server's own 3 MiB each.
 REVIEW_SECONDS = 5  # Within the API server's patience, and the time that a shutdown gives a review.
 LONGEST_DRAIN_SECONDS = 10
+YOUNG_OBJECTS = 100_000  # With Python's 700, collecting takes half the time of decoding a large review.
 RESULTS = ("allowed", "patched", "refused", "malformed", "error")
 
 Judge = Callable[[Request], Awaitable[Verdict]]
@@ -53,6 +55,8 @@ class Server:
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
         metrics.ROLE_READY.labels("webhook").set_function(lambda: not self._obstacles())
         await self._cluster.load()
+        gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS)
         async with serving(self.app, listen, certificates.context), asyncio.TaskGroup() as group:
             upkeep = [
                 group.create_task(each) for each in (certificates.keep_current(), *self._cluster.upkeep())

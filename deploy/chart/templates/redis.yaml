@@ -37,6 +37,11 @@ spec:
             - {{ .Values.redis.maxmemory | quote }}
             - --maxmemory-policy
             - noeviction
+            {{- /* Or freeing a large queue, as when the last release's expires, blocks every start. */}}
+            - --lazyfree-lazy-expire
+            - "yes"
+            - --lazyfree-lazy-user-del
+            - "yes"
             - --save
             - ""
           env:

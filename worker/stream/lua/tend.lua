@@ -1,7 +1,7 @@
 -- A worker's chores: renew its entries, queue the keys that are due, and notice lost entries.
--- ARGV: worker, "1" to make stuck keys due now, then for each entry held: stream letter, entry.
+-- ARGV: worker, then for each entry held: stream letter, entry.
 past_maxmemory() -- A key that is due only moves.
-for i = 3, #ARGV, 2 do
+for i = 2, #ARGV, 2 do
   redis.pcall('XCLAIM', streams[ARGV[i]], GROUP, ARGV[1], 0, ARGV[i + 1], 'JUSTID')
 end
 local in_lines = redis.call('ZLEXCOUNT', lines, '-', '+')
@@ -13,11 +13,6 @@ for _, letter in ipairs(LETTERS) do
 end
 if unaccounted > 0 then
   force_listing()
-end
-if ARGV[2] == '1' then
-  for _, key in ipairs(redis.call('ZRANGE', stuck, 0, -1)) do
-    redis.call('ZADD', delayed, 'XX', 0, key)
-  end
 end
 local due = redis.call('ZRANGEBYSCORE', delayed, '-inf', whole(now_ms()), 'LIMIT', 0, 500)
 for _, key in ipairs(due) do
