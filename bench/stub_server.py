@@ -14,6 +14,7 @@ from aiohttp import web
 
 from bench.lab import Lab
 from bench.specimen import Stage, number_of
+from worker.api import keys
 from worker.kube.transport import HttpRequest
 
 _LISTED_AT = 1
@@ -40,6 +41,8 @@ class Stub:
         if request.method == "OPTIONS":  # A ping, which a real server does not count either.
             return web.Response()
         last = request.path.rpartition("/")[2]
+        if keys.UNLABELLED in request.query.get("labelSelector", ""):  # It has no such job.
+            last = ""
         if "watch" in request.query:
             return await self._watch(request, self._unsent.get(last, asyncio.Queue()))
         self.requests["LIST" if "limit" in request.query else request.method] += 1
@@ -48,6 +51,8 @@ class Stub:
             (admission,) = _ADMISSION.findall(body)
             self._change("jobs", number_of(last), _ADMISSION.sub(admission, self._started))
             body = b'{"metadata":{"resourceVersion":"%d"}}' % self._version
+        elif not last:
+            body = msgspec.json.encode({"metadata": {"resourceVersion": str(_LISTED_AT)}, "items": []})
         elif last in self._listed:
             body = self._page(last, int(request.query.get("continue", 0)), int(request.query["limit"]))
         elif request.method == "GET":

@@ -98,6 +98,14 @@ rules:
 - apiGroups:
   - kueue.x-k8s.io
   resources:
+  - workloadpriorityclasses
+  resourceNames:
+  - default
+  verbs:
+  - get
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
   - admissionchecks
   verbs:
   - list

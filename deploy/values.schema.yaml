@@ -81,6 +81,8 @@ properties:
           if: {properties: {operator: {enum: [In, NotIn]}}}
           then: {required: [values], properties: {values: {minItems: 1}}}
           else: {properties: {values: {maxItems: 0}}}
+  manageUnlabelled: *switch
+  deleteDeactivatedAfter: {type: [integer, 'null'], minimum: 0, maximum: 1000000000}
   dryRun: *switch
   labelKeysToCopy: {type: array, items: *labelKey}
   kueue:
@@ -112,6 +114,7 @@ properties:
       timeoutSeconds: {type: integer, minimum: 1, maximum: 30}
       # A comma would make two users of one.
       trustedUsers: {type: array, items: {type: string, pattern: '^[^,]+$'}}
+      defaultPriorityClass: {type: [boolean, 'null']}
       excludedNamespaces: *namespaces
       certManager:
         <<: *closed

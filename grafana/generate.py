@@ -151,6 +151,33 @@ def starting() -> list[Panel]:
     ]
 
 
+def waits() -> list[Panel]:
+    def spread(name: str) -> dict[str, str]:
+        buckets = f"usher_{name}_seconds_bucket{{{KIND}}}"
+        return {"p50": quantile(0.5, buckets), "p99": quantile(0.99, buckets)}
+
+    return [
+        graph(
+            "Creation to Workload",
+            "From a job's creation to that of its first Workload, in whole seconds.",
+            "s",
+            spread("workload_creation_latency"),
+        ),
+        graph(
+            "Queueing to ready pods",
+            "From a Workload's creation or requeueing, so with the wait for quota.",
+            "s",
+            spread("ready_wait_time"),
+        ),
+        graph(
+            "Admission to ready pods",
+            "With scheduling, image pulls and readiness probes.",
+            "s",
+            spread("admitted_until_ready_wait_time"),
+        ),
+    ]
+
+
 def queue() -> list[Panel]:
     return [
         graph(
@@ -338,7 +365,7 @@ def dashboards() -> list[models.Dashboard]:
         .current(models.VariableOption(True, "All", "$__all"))
     )
     rows = {
-        "Are jobs starting, and how fast?": [headline(), starting()],
+        "Are jobs starting, and how fast?": [headline(), starting(), waits()],
         "Queue": [queue()],
         "Workers": [replicas(), each_worker(), steps()],
         "API server": [api_server()],

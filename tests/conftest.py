@@ -68,6 +68,7 @@ from tests.support import SHARED, unique
 pytest.register_assert_rewrite("tests.support.cluster", "tests.support.driver")
 
 FILE_LABEL = "usher-test/file"
+_SWITCHES = ("--no-", "--manage-unlabelled", "--default-priority-class")  # Of the chart's webhook.
 
 
 @pytest.fixture(scope="session")
@@ -297,7 +298,9 @@ def charted_usher(plane, kube, namespace_selector, start_usher, tmp_path_factory
         async with AsyncExitStack() as stack:
             if webhook:
                 _, its_own = await user_like(plane, kube, chart, "webhook")
-                switches = [arg for arg in container_of(chart, "webhook")["args"] if arg.startswith("--no-")]
+                switches = [
+                    arg for arg in container_of(chart, "webhook")["args"] if arg.startswith(_SWITCHES)
+                ]
                 options = {"args": [*files, *switches], "trusted": worker, "kubeconfig": its_own}
                 options["configurations"] = of_kind(chart, "WebhookConfiguration")
                 await stack.enter_async_context(

@@ -3,12 +3,31 @@
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Counter, Gauge, Histogram, generate_latest
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+_WAITS = (1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640, 1280, 2560, 5120, 10240)  # As Kueue's.
 
 ADMISSION_TO_START = Histogram(
     "usher_admission_to_start_seconds",
     "From a watcher first seeing an admission to the API server accepting the start.",
     ["kind"],
     buckets=_SECONDS,
+)
+WORKLOAD_CREATION = Histogram(
+    "usher_workload_creation_latency_seconds",
+    "From a job's creation to that of its first Workload.",
+    ["kind"],
+    buckets=(0, *_WAITS[:8]),
+)
+READY_WAIT = Histogram(
+    "usher_ready_wait_time_seconds",
+    "From a Workload's creation or requeueing until its pods are ready.",
+    ["kind", "cluster_queue"],
+    buckets=_WAITS,
+)
+ADMITTED_UNTIL_READY = Histogram(
+    "usher_admitted_until_ready_wait_time_seconds",
+    "From a Workload's admission until its pods are ready.",
+    ["kind", "cluster_queue"],
+    buckets=_WAITS,
 )
 CONFLICTS = Counter("usher_conflicts_total", "SchedulingFailure Events created.", ["kind", "field"])
 STEPS = Counter("usher_steps_total", "Steps taken.", ["kind", "step", "result"])

@@ -33,6 +33,11 @@ intermediateKinds: []
 namespaces: []
 # Manage only namespaces that match: matchLabels and matchExpressions.
 namespaceSelector: {}
+# Hold jobs that have no queue label too, but not in kube-system, Kueue's namespace, the release's or
+# webhook.excludedNamespaces. It stops those that run: see them first with `usher doctor --manage-unlabelled`.
+manageUnlabelled: false
+# Delete a job this many seconds after Kueue has deactivated it. Default: never.
+deleteDeactivatedAfter: null
 # Log and count each job's next step, with no webhook and no permission to write.
 dryRun: false
 # Labels to copy from a job to its Workload, besides those in Kueue's integrations.labelKeysToCopy.
@@ -80,7 +85,10 @@ webhook:
   timeoutSeconds: 10
   # Who may start a job by hand. The workers' account always may.
   trustedUsers: []
-  # Never sent to the webhook. Nor is the release's namespace or, with a kind that is gated at the pod, Kueue's.
+  # Give a job that names no WorkloadPriorityClass the one called default. Default: as Kueue's ConfigMap says.
+  defaultPriorityClass: null
+  # Never sent to the webhook. Nor is the release's namespace. Nor is Kueue's, with manageUnlabelled or a kind
+  # that is gated at the pod.
   excludedNamespaces: [kube-system]
   # With neither of these, a self-signed certificate is made once and kept over upgrades.
   certManager:

@@ -51,7 +51,10 @@ async def jobs(kube, scheduler, make_namespace, make_flavor, stack):
         return job
 
     async def start():
-        await QueuedJob(kube, scheduler, JOBS, await admit()).suspended(False)
+        job = QueuedJob(kube, scheduler, JOBS, await admit())
+        await job.suspended(False)
+        await job.edit({"status": {"active": 1, "ready": 1}}, "status")
+        await job.workload_with("PodsReady")
 
     async def conflict():
         job = await admit(pod={"nodeSelector": {"zone": "b"}})
@@ -183,7 +186,12 @@ def test_gauges_count_each_thing_once(run, servers):
     assert run.lines["Stuck owners"] == {"Stuck owners": 1}
     assert run.lines["Stuck owners by kind"] == {"jobs.batch": 1}
     assert [*run.lines["Ready watchers"].values(), *run.lines["Ready webhooks"].values()] == [1, 1]
-    assert run.lines["Watch age"].keys() == {"workloads", "jobs.batch", "pods:jobs.batch"}
+    assert run.lines["Watch age"].keys() == {
+        "workloads",
+        "jobs.batch",
+        "unlabelled:jobs.batch",
+        "pods:jobs.batch",
+    }
     depth, age = servers.unserved
     assert (depth, age["urgent"]) == ({"bulk": BACKLOG, "urgent": 0, "retry": 0}, 0)
 

@@ -52,12 +52,13 @@ async def kueue_manager(
     qps=300,
     gates=None,
     webhooks=True,
+    pods=False,
     **more,
 ):
     """The process, once it is ready. The defaults are those that Kueue ships with.
 
     `concurrency` is by Kind.group, `gates` by name, and `more` is further keys of its Configuration.
-    With `webhooks`, Kueue's own validation judges every write to a Workload.
+    With `webhooks`, Kueue's own validation judges every write to a Workload. With `pods`, it gates new pods.
     """
     require_certificate(METRICS_CERTIFICATES)
     config = {
@@ -74,7 +75,7 @@ async def kueue_manager(
         AsyncExitStack() as stack,
     ):
         if webhooks:
-            await _register_webhooks(stack, plane, kube, webhook_port)
+            await _register_webhooks(stack, plane, kube, webhook_port, pods)
             await manager.until(lambda: _refuses_a_bad_workload(kube), "validate Workloads")
         yield manager
 
@@ -104,7 +105,7 @@ def require_certificate(folder):
         )
 
 
-async def _register_webhooks(stack, plane, kube, port):
+async def _register_webhooks(stack, plane, kube, port, pods):
     for kind, verb, operations, resources in (
         ("Mutating", "mutate", ["CREATE"], ["workloads"]),
         ("Validating", "validate", ["CREATE", "UPDATE"], ["workloads", "workloads/status"]),
@@ -122,7 +123,14 @@ async def _register_webhooks(stack, plane, kube, port):
                 "caBundle": base64.b64encode(plane.authority.cert.read_bytes()).decode(),
             },
         }
-        await kube.create(resource, "", an_object(resource, "kueue", webhooks=[webhook]))
+        entries = [webhook]
+        if pods and verb == "mutate":
+            rules = [
+                {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+            ]
+            client = webhook["clientConfig"] | {"url": f"https://{LOOPBACK}:{port}/mutate--v1-pod"}
+            entries.append(webhook | {"name": "mpod.kb.io", "rules": rules, "clientConfig": client})
+        await kube.create(resource, "", an_object(resource, "kueue", webhooks=entries))
         stack.push_async_callback(kube.delete, resource, "", "kueue")
 
 

@@ -26,7 +26,7 @@ from worker.sandbox.process import LOOPBACK
 from worker.webhook.cluster import Cluster
 from worker.webhook.server import LARGEST_REVIEW
 
-ROUTES = ["/mutate-owner", "/validate-owner", "/mutate-pod"]
+ROUTES = ["/mutate-owner", "/validate-owner", "/mutate-pod", "/reclaim-pod"]
 WORKER = "system:serviceaccount:usher-system:usher-worker"
 SUSPEND = [{"op": "add", "path": "/spec/suspend", "value": True}]
 

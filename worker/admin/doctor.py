@@ -4,11 +4,12 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
-from worker.admin import declarations, handover, kueue_config, multikueue, policies, webhook_check
+from worker.admin import declarations, handover, kueue_config, multikueue, policies, unlabelled, webhook_check
 from worker.admin.elastic import check_elastic
 from worker.admin.findings import Finding, Status
 from worker.admin.installation import Installation, InstallationOptions
 from worker.admin.permissions import Account, check_permissions
+from worker.admin.registrations import RECLAIM_POD, registrations
 from worker.api.pointer import dig
 from worker.errors import UsherError
 from worker.kube import client
@@ -41,6 +42,7 @@ async def examine(
         (policies.CHECK, policies.check_policies, "unknown"),
         (kueue_config.CHECK, partial(_kueue_config, copied_labels=copied_labels), "unknown"),
         (multikueue.CHECK, multikueue.check_multikueue, "unknown"),
+        (unlabelled.CHECK, unlabelled.check_unlabelled, "unknown"),
         (handover.CHECK, handover.check_handover, "unknown"),
     ]
     async with AsyncExitStack() as stack:
@@ -106,7 +108,8 @@ async def _processes(installation: Installation) -> list[Finding]:
     counted = await installation.census()
     remedy = (
         "Start one, or read its /readyz. If it runs, give doctor the same version, --kinds, --kind-file, "
-        "--namespaces, --namespace-selector and --dry-run: any difference makes another Redis prefix."
+        "--namespaces, --namespace-selector, --manage-unlabelled, --spared-namespaces and --dry-run: "
+        "any difference makes another Redis prefix."
     )
     return [
         Finding("processes", "ok", f"live {role}s: {count}")
@@ -123,5 +126,12 @@ async def _kueue_config(installation: Installation, copied_labels: Sequence[str]
         await installation.served(),
         copied_labels,
         dry_run=installation.settings.dry_run,
-        default_queue=bool(config.claim_on(PODS.name)) and await installation.has_default_queue(),
+        retention=installation.settings.retention,
+        default_queue=bool(config.claim_on(PODS.name)) and await _may_queue_twice(installation),
     )
+
+
+async def _may_queue_twice(installation: Installation) -> bool:
+    if any(each.webhooks(RECLAIM_POD) for each in await registrations(installation.kube)):
+        return False
+    return await installation.has_default_queue()

@@ -112,7 +112,8 @@ async def _stopped_pods(
     """Each pod or group that runs is read as a worker reads it."""
     running = {
         Key(served.kind.resource, pod["metadata"]["namespace"], units.unit_of(pod))
-        async for pod in installation.objects(PODS, units.selector)
+        for selector in units.selectors
+        async for pod in installation.objects(PODS, selector)
         if not ((alone := units.lone.read(pod)).held or alone.outcome or alone.deleting)
     }
     stopped = {}
@@ -138,7 +139,7 @@ async def _observed(
             pods[pod["metadata"]["namespace"], name].append(kind.read_pod(pod))
     async for obj in installation.objects(resource):
         metadata = obj["metadata"]
-        if metadata["uid"] in workloads or kind.queue_label in (metadata.get("labels") or {}):
+        if metadata["uid"] in workloads or kind.queue_of(msgspec.convert(metadata, Metadata)) is not None:
             own = tuple(workloads.get(metadata["uid"], ()))
             obj = {"apiVersion": resource.api_version, "kind": resource.kind} | obj
             seen = Observed(

@@ -28,6 +28,7 @@ class InstallationOptions:
     namespaces: Sequence[str] = ()
     namespace_selector: str = ""
     dry_run: bool = False
+    retention: int | None = None  # Seconds after a deactivation.
 
     def __post_init__(self) -> None:
         namespaced_name(self.kueue_config, "--kueue-configmap")
@@ -35,6 +36,10 @@ class InstallationOptions:
     @property
     def narrowed(self) -> bool:
         return bool(self.namespaces or self.namespace_selector)
+
+    @property
+    def manages_unlabelled(self) -> bool:
+        return any(kind.unlabelled.managed for kind in self.kinds)
 
 
 class Installation:

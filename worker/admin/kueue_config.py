@@ -8,6 +8,7 @@ from worker.admin.installation import Installation
 from worker.api import keys
 from worker.errors import UsherError
 from worker.kube.catalog import Served
+from worker.kube.errors import KubeError
 from worker.kube.kueue import (
     KEY,
     POD_FRAMEWORKS,
@@ -31,6 +32,16 @@ async def read_kueue_config(installation: Installation) -> KueueConfig:
     return parse(text, place)
 
 
+async def kueue_config_if_any(installation: Installation) -> KueueConfig | None:
+    """Kueue may be gone already. A failed request does not show that, and must not cost it its finalizers."""
+    try:
+        return await read_kueue_config(installation)
+    except KubeError:
+        raise
+    except UsherError:
+        return None
+
+
 def judge(
     config: KueueConfig,
     served: Sequence[Served],
@@ -38,12 +49,13 @@ def judge(
     *,
     dry_run: bool = False,
     default_queue: bool = False,
+    retention: int | None = None,
 ) -> list[Finding]:
-    """`default_queue` says that a managed namespace has the LocalQueue default."""
+    """`default_queue` says that a managed namespace has the LocalQueue default, and no `/reclaim-pod`."""
     findings = [
         *(finding for each in served for finding in _ownership(config, each, dry_run)),
         *(_queued_twice(config, served) if default_queue else ()),
-        *_unsupported(config),
+        *_unmatched(config, served, retention),
     ]
     labels = ", ".join(dict.fromkeys((*config.copied_labels, *copied_labels)))
     copied = f", and Workloads get the labels {labels}" if labels else ""
@@ -89,17 +101,32 @@ def _queued_twice(config: KueueConfig, served: Sequence[Served]) -> Iterator[Fin
             CHECK,
             "warning",
             "where a LocalQueue is named default, Kueue queues the pods of these kinds a second time",
-            f"Take {', '.join(POD_FRAMEWORKS)} out of integrations.frameworks. "
-            "Or rename that LocalQueue, or keep its namespace out of managedJobsNamespaceSelector.",
+            "Register the webhook's /reclaim-pod, with the chart or as docs/webhook.md says. "
+            f"Or take {', '.join(POD_FRAMEWORKS)} out of integrations.frameworks.",
             names,
         )
 
 
-def _unsupported(config: KueueConfig) -> Iterator[Finding]:
-    if config.manage_jobs_without_queue_name:
+def _unmatched(config: KueueConfig, served: Sequence[Served], retention: int | None) -> Iterator[Finding]:
+    """Settings that reach only Kueue's own integrations."""
+    if config.manage_jobs_without_queue_name and not any(each.kind.unlabelled.managed for each in served):
         yield Finding(
             CHECK,
             "failed",
-            "Usher does not support manageJobsWithoutQueueName: with no queue label, a job needs no quota",
-            "Turn it off, and give each namespace a LocalQueue named default, which the webhook applies.",
+            "manageJobsWithoutQueueName does not reach Usher's kinds, so their unlabelled jobs need no quota",
+            "Give Usher --manage-unlabelled. Run doctor with it first, to see the jobs that it would stop.",
+        )
+    if config.retention and retention is None:
+        yield Finding(
+            CHECK,
+            "warning",
+            f"afterDeactivatedByKueue is {config.retention}, and Usher deletes no deactivated job",
+            "Give Usher as many seconds in --delete-deactivated-after.",
+        )
+    if (config.feature_gates or {}).get("CustomMetricLabels"):
+        yield Finding(
+            CHECK,
+            "warning",
+            "Usher copies nothing to Workloads for CustomMetricLabels, so Kueue's metrics may lack a value",
+            "Take such values from labels, and list those in integrations.labelKeysToCopy.",
         )

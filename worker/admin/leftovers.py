@@ -8,29 +8,29 @@ import msgspec
 
 from worker.admin.elastic import Regating, elastic_jobs
 from worker.admin.installation import NAME, Installation
-from worker.admin.kueue_config import read_kueue_config
+from worker.admin.kueue_config import kueue_config_if_any
 from worker.admin.policies import configuration_of, policies_and_bindings
 from worker.admin.registrations import Registration, covers, kueues_webhooks, registrations
+from worker.admin.unlabelled import held_jobs, kueue_holds_them
 from worker.api import keys
 from worker.api.names import Key
 from worker.api.placement import placement_of
 from worker.api.pointer import Op, Steps, pointer, remove
 from worker.api.workload import Metadata
-from worker.errors import UsherError
 from worker.kinds.declaration import GateForm
 from worker.kube.catalog import Served
 from worker.kube.client import Object
 from worker.kube.discovery import discover
-from worker.kube.errors import KubeError
 from worker.kube.kueue import KueueConfig
 from worker.kube.managed_by import ManagedBy, letting_go
 from worker.kube.resources import PODS, WORKLOADS, Resource
 from worker.sources import units_of
 from worker.sources.pods import Pods
 
-What = Literal["webhook", "finalizer", "template-gate", "pod-gate"]
+What = Literal["webhook", "finalizer", "hold", "template-gate", "pod-gate"]
 
 UNGATED = "Pods that lose their gate start at once, without quota."
+RESUMED = "Jobs that were held for want of a queue label start at once, without quota."
 FROZEN = "Create these again: their operator has copied the gate, and never reads their templates again."
 COPIED = (
     "These have made pods, and may make more from a copy of their gated templates. "
@@ -111,6 +111,8 @@ async def survey(installation: Installation) -> Leftovers:
         await _elastic_gates(installation, Regating(each, for_kueue=each not in ushers), found)
         if each in ushers:
             await _suspended(installation, each, found)
+        if not kueue_holds_them(config, each):
+            await _unlabelled(installation, each, found)
     return found
 
 
@@ -160,16 +162,6 @@ async def _policies(installation: Installation, registered: Sequence[Registratio
     for resource, obj in await policies_and_bindings(installation.kube):
         if configuration_of(obj) not in staying:
             found.removals.append(Removal.of("webhook", resource, obj))
-
-
-async def kueue_config_if_any(installation: Installation) -> KueueConfig | None:
-    """Kueue may be gone already. A failed request does not show that, and must not cost it its finalizers."""
-    try:
-        return await read_kueue_config(installation)
-    except KubeError:
-        raise
-    except UsherError:
-        return None
 
 
 def _not_kueues(config: KueueConfig, served: Sequence[Served], found: Leftovers) -> list[Served]:
@@ -259,11 +251,19 @@ async def _elastic_gates(installation: Installation, regating: Regating, found: 
             found.removals.append(Removal.of("pod-gate", PODS, pod))
 
 
+async def _unlabelled(installation: Installation, served: Served, found: Leftovers) -> None:
+    kind, resource = served
+    async for obj in held_jobs(installation, served):
+        ops = [*kind.hold.resuming(kind.read(obj)), remove(pointer(["metadata", "labels", keys.UNLABELLED]))]
+        found.removals.append(Removal.of("hold", resource, obj, ops))
+        found.warn(RESUMED)
+
+
 async def _gates(installation: Installation, served: Served, found: Leftovers) -> None:
     kind, resource = served
     gate, with_pods = kind.declaration.hold.gate, set()
-    labels = kind.finder.selector() if kind.finder else Pods(served).selector
-    async for pod in installation.objects(PODS, labels or ""):
+    selectors = [kind.finder.selector() or ""] if kind.finder else Pods(served).selectors
+    async for pod in (each for labels in selectors async for each in installation.objects(PODS, labels)):
         metadata = pod["metadata"]
         if kind.finder:
             name = kind.finder.owner_name(msgspec.convert(metadata, Metadata), resource.group, resource.kind)
@@ -276,7 +276,7 @@ async def _gates(installation: Installation, served: Served, found: Leftovers) -
     async for obj in installation.objects(resource):
         owner, ops = kind.read(obj), list(ungating(obj))
         # A finished owner's spec is left alone: to some operators, any edit means "run again".
-        if owner.outcome or owner.deleting or not (ops or owner.queue):
+        if owner.outcome or owner.deleting or not (ops or owner.queue or owner.mark):
             continue
         if ops:
             found.removals.append(Removal.of("template-gate", resource, obj, ops))

@@ -77,6 +77,9 @@ _FOR_MULTIKUEUE: list[Row] = [
 
 def needs(role: str, settings: InstallationOptions) -> list[Need]:
     table = [*_table(settings), *(row for kind in settings.kinds for row in _kind_table(kind))]
+    if settings.retention is not None:
+        owners = (kind.resource for kind in settings.kinds if not kind.by_pod)
+        table += [(["worker"], Need("delete", name, per_namespace=True)) for name in owners]
     return [need for need in _needs_in(table, role) if need.verb in READS or not settings.dry_run]
 
 
@@ -101,6 +104,7 @@ def _table(settings: InstallationOptions) -> list[Row]:
         (["worker"], Need("get list watch", resources.PRIORITY_CLASSES.name)),
         (["webhook"], Need("get", workloads, per_namespace=True)),
         (["webhook"], Need("get", resources.LOCAL_QUEUES.name, "default", per_namespace=True)),
+        (["webhook"], Need("get", resources.WORKLOAD_PRIORITY_CLASSES.name, "default")),
         (["watcher"], Need("list watch", resources.PODS.name)),
         (["worker"], Need("list delete", resources.PODS.name, per_namespace=True)),
         *((["worker", "webhook"], Need("get", name, per_namespace=True)) for name in CONTROLLERS),

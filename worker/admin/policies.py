@@ -37,7 +37,7 @@ async def policies_and_bindings(kube: Kube) -> Found:
 
 def configuration_of(obj: Object) -> str:
     """The name of the webhook configuration that a policy or a binding backs."""
-    return str(obj["metadata"]["name"]).removesuffix(f".{_kind_of(obj)}")
+    return str(obj["metadata"]["name"]).removesuffix(".unlabelled").removesuffix(f".{_kind_of(obj)}")
 
 
 async def check_policies(installation: Installation) -> list[Finding]:

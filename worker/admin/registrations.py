@@ -16,6 +16,7 @@ MUTATING, VALIDATING = (
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 )
 MUTATE_OWNER, VALIDATE_OWNER, MUTATE_POD = "/mutate-owner", "/validate-owner", "/mutate-pod"
+RECLAIM_POD = "/reclaim-pod"
 _FOR_PLAIN_PODS = "plain.pods.usher"  # Only its name tells it from the entries for other kinds' pods.
 _KUEUES_PATHS = ("/mutate-kueue-x-k8s-io-", "/validate-kueue-x-k8s-io-")
 
@@ -40,7 +41,7 @@ class Registration(NamedTuple):
 
     @property
     def calls_only_usher(self) -> bool:
-        ours = self.webhooks(MUTATE_OWNER, VALIDATE_OWNER, MUTATE_POD)
+        ours = self.webhooks(MUTATE_OWNER, VALIDATE_OWNER, MUTATE_POD, RECLAIM_POD)
         return self.calls_usher and ours == self.obj["webhooks"]
 
     def webhooks(self, *paths: str) -> list[Object]:

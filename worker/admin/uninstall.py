@@ -33,6 +33,7 @@ _UNCHECKED = "The result could not be checked. Run uninstall again."
 _WORDS = {
     "webhook": "",
     "finalizer": "the finalizer of ",
+    "hold": "the hold on ",
     "template-gate": "the gate in the templates of ",
     "pod-gate": "the gate of ",
 }

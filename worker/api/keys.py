@@ -34,6 +34,8 @@ POD_SET = KUEUE + "podset"
 LOCAL_QUEUE = KUEUE + "local-queue-name"
 CLUSTER_QUEUE = KUEUE + "cluster-queue-name"
 MULTIKUEUE_WORKER_POD = KUEUE + "multikueue-worker-workload-pod"
+KUEUES_POD = KUEUE + "managed"  # The label and the finalizer of its pod integration.
+KUEUES_GATE = KUEUE + "admission"  # That integration's gate.
 TOPOLOGY_GATE = KUEUE + "topology"
 
 # Groups of plain pods.
@@ -59,6 +61,11 @@ HOLDING_GATES = (ADMISSION_GATE, ELASTIC_GATE)
 GATED_QUEUE_NAME = USHER + "queue-name"
 MANAGED_BY = USHER + "managed-by"
 ADOPTED = USHER + "adopted"
+
+# A label on a job that is held for want of a queue label, and its values.
+UNLABELLED = USHER + "unlabelled"
+HELD = "held"
+HELD_BY_USER = "suspended"  # So it stays, when Usher lets go of it.
 
 # The stamp: labels that the webhook puts on templates and pods, to say whose they are.
 STAMP_KIND = USHER + "kind"

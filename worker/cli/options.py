@@ -39,6 +39,33 @@ NamespaceSelector = Annotated[
 KueueConfig = Annotated[
     str, Option("--kueue-configmap", metavar="NAMESPACE/NAME", help="Where Kueue's configuration is.")
 ]
+ManageUnlabelled = Annotated[
+    bool,
+    Option(
+        "--manage-unlabelled",
+        help="Hold jobs that have no queue label too. It stops running ones: see them first with --dry-run.",
+    ),
+]
+SparedNamespaces = Annotated[
+    str,
+    Option(
+        "--spared-namespaces",
+        help="Where --manage-unlabelled holds nothing, with commas, besides kube-system, Kueue's namespace "
+        "and that of Usher's pod.",
+        show_default=False,
+    ),
+]
+Retention = Annotated[
+    int | None,
+    Option(
+        "--delete-deactivated-after",
+        min=0,
+        max=10**9,
+        metavar="SECONDS",
+        help="Delete a job this long after Kueue has deactivated it. Default: never.",
+        show_default=False,
+    ),
+]
 
 
 def comma_list(text: str | None) -> list[str]:

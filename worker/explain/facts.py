@@ -117,7 +117,9 @@ def spelled(reference: OwnerReference) -> str:
 
 
 def has_queue_label(obj: Object) -> bool:
-    return any(dig(obj, "metadata", "labels", label) for label in (keys.QUEUE_NAME, keys.GATED_QUEUE_NAME))
+    """Or the mark of a job that is held for want of one."""
+    labels = (keys.QUEUE_NAME, keys.GATED_QUEUE_NAME, keys.UNLABELLED)
+    return any(dig(obj, "metadata", "labels", label) for label in labels)
 
 
 def flavor_names(workload: Workload) -> set[str]:

@@ -8,6 +8,7 @@ from worker.api.workload import Condition, Workload
 from worker.explain.facts import Facts, has_queue_label
 from worker.explain.merge import Merge
 from worker.explain.queueing.never import Never
+from worker.lifecycle.retention import SCHEDULED
 from worker.lifecycle.status import OUT_OF_SYNC, failed_to_start
 from worker.podset.problems import MissingFlavor, Problem, describe
 
@@ -61,7 +62,9 @@ def of_workload(facts: Facts, workload: Workload, merge: Merge) -> Headline:
     if workload.deleting:
         return Headline("evicted", "is held while its Workload is being deleted.")
     if not workload.active:
-        return _deactivated(workload)
+        since = evicted.last_transition_time if (evicted := workload.holding("Evicted")) else None
+        deletions = [f"{each.message}." for each in facts.owners_events(since) if each.reason == SCHEDULED]
+        return _deactivated(workload).then(*deletions[:1])
     if facts.never and not workload.holds_quota:
         return never_runs(facts.never).then(_earlier_eviction(workload))
     if evicted := workload.holding("Evicted"):
@@ -89,6 +92,16 @@ def of_labels(facts: Facts) -> Headline:
 def unlabelled(facts: Facts) -> Headline:
     label = facts.kind.queue_label if facts.kind else keys.QUEUE_NAME
     return Headline("not-queued", f"is not queued: it lacks the label {label}, which names a LocalQueue.")
+
+
+def held_unlabelled(facts: Facts) -> Headline:
+    job = "its job the queue label" if facts.seen and facts.seen.parents_queue is not None else ""
+    label = facts.kind.queue_label if facts.kind else keys.QUEUE_NAME
+    return Headline(
+        "stuck",
+        "is held because it has no queue, and Usher lets no job run without one in this namespace. "
+        f"Give {job or f'it the label {label}'}, with the name of a LocalQueue.",
+    )
 
 
 def no_workload(facts: Facts) -> Headline:

@@ -60,6 +60,12 @@ def next_step_of(step: Step) -> NextStep:  # noqa: C901  It is a table, which my
             does = f"note in {keys.FENCE} that its Workload may no longer start it"
         case steps.Tidy():
             does = "bring up to date what Usher has noted on the job"
+        case steps.TidyPods():
+            does = f"bring the queue or the gate of pod {some([pod for pod, _ in step.patches])} up to date"
+        case steps.DeleteOwner():
+            does = "delete it"
+        case steps.Requeue():
+            does = "tell Kueue that it is no longer on hold"
         case steps.Create():
             does = "create its Workload"
         case steps.Adopt():

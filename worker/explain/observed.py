@@ -107,7 +107,7 @@ def _is_kueues(facts: Facts) -> bool:
     """Kueue's integration for the same kind may go by another label, or by none."""
     if facts.found and is_kueues_pod(facts.found):
         return True
-    if facts.owner is None or facts.owner.queue or facts.workload is None:
+    if facts.owner is None or facts.owner.queue is not None or facts.workload is None:
         return False
     return has_queue_label(facts.owner.obj) or not facts.workload.queue
 

@@ -14,8 +14,6 @@ from worker.kube.resources import PODS, Resource
 from worker.sources.pods import GROUP, Pods, queues_pod
 from worker.unit.pod import pod_of
 
-_KUEUES_POD = keys.KUEUE + "managed"
-
 
 class PodUnit(NamedTuple):
     served: Served  # The kind under which a worker has it.
@@ -28,7 +26,7 @@ class PodUnit(NamedTuple):
 
 
 def is_kueues_pod(found: Found) -> bool:
-    return found.resource == PODS and bool(dig(found.obj, "metadata", "labels", _KUEUES_POD))
+    return found.resource == PODS and bool(dig(found.obj, "metadata", "labels", keys.KUEUES_POD))
 
 
 async def unit_of(source: ObjectSource, kinds: Mapping[str, Kind], found: Found) -> PodUnit | None:

@@ -103,6 +103,9 @@ class Wording:
                     | steps.Record()
                     | steps.Reapply()
                     | steps.Tidy()
+                    | steps.TidyPods()
+                    | steps.DeleteOwner()
+                    | steps.Requeue()
                     | steps.Create()
                     | steps.Adopt()
                 )
@@ -137,6 +140,10 @@ class Wording:
                 (notice,) = wait.notices
                 claim = f"is waiting for its prebuilt Workload. {notice.message}"
                 return Headline("stuck" if notice.warning else "no-workload", claim)
+            case Reason.ON_HOLD:
+                return Headline(
+                    "not-queued", "is on hold: it needs no quota for now, and is queued again when it does."
+                )
             case Reason.NO_PODS_YET if self._workload is None:
                 return Headline("no-workload", "has no Workload.").then(
                     *(f"{each.message}." for each in wait.notices)
@@ -163,6 +170,8 @@ class Wording:
             return self._ended()
         if not unit.queued:
             return self._not_queued()
+        if unit.owner.queue == "" and not unit.owner.refusal:
+            return headline.held_unlabelled(facts)
         if workload is None or self._merge is None:
             return self._without_workload()
         if said := growing.between_slices(unit, workload):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from worker.api import keys
 from worker.api.edits import if_maps
-from worker.api.pointer import assign
+from worker.api.pointer import Op, assign
 from worker.api.workload import Workload
 from worker.holds.seating import Seating, seated
 from worker.podset.info import Conflict
@@ -109,6 +109,9 @@ class Gate:
         if ops := unit.seen.source.before_deleting(unit.owner, pods):
             return PrepareStop(unit.owner, ops)
         return DeletePods(pods, notices=(Notice("Stopped", why),))
+
+    def resuming(self, owner: Owner) -> list[Op]:
+        return []
 
     def is_replaced(self, pod: Pod) -> bool:
         return False

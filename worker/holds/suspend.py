@@ -129,6 +129,9 @@ class Suspend:
         strays = [pod for pod in unit.pods if not pod.deleting and _is_stray(pod, owner, present)]
         return DeletePods(strays) if strays else None
 
+    def resuming(self, owner: Owner) -> list[Op]:
+        return self._setting(owner, False) if owner.suspended else []
+
     def is_replaced(self, pod: Pod) -> bool:
         controller = pod.controller
         return controller is not None and controller.uid != pod.owner and controller.kind != "Pod"

@@ -171,6 +171,7 @@ class Declaration(_Form):
     failed: Cel = False
     message: Cel | None = None
     ignore: Cel = False
+    on_hold: Cel | None = None
     refuse: tuple[Rule, ...] = ()
     warn: tuple[Rule, ...] = ()
     live_counts: LiveCounts | None = None  # For elastic jobs.

@@ -1,5 +1,6 @@
 """A declaration, compiled. It is the `Source` of units that are one object."""
 
+import copy
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -23,6 +24,7 @@ from worker.kinds.finder import PodFinder
 from worker.kinds.overlays import Overlays
 from worker.kinds.podsets import PodSetReader
 from worker.kinds.references import REFERRED, ReferenceReader, Referred, as_recorded
+from worker.kinds.unlabelled import Unlabelled
 from worker.kinds.wrapped import Wrappables, WrappedReader
 from worker.podset.resolve import DNS_LABEL
 from worker.unit.annotations import decode_applied, decode_fence, decode_seats
@@ -51,6 +53,7 @@ class Kind:
         self.resource = declaration.resource
         self.adapter = ADAPTERS[declaration.adapter] if declaration.adapter else Adapter()
         self.queue_label = declaration.queue_label or self.hold.queue_label
+        self.unlabelled = Unlabelled()
         self.finder = PodFinder(declaration, declaration.pods) if declaration.pods else None
         pod_gate = declaration.hold.pod_gate
         # Its units are its pods, alone or in groups, and the object itself gets no Workload.
@@ -71,6 +74,7 @@ class Kind:
             for i, rule in enumerate(declaration.pod_sets)
         ]
         self._ignore = optional("ignore", declaration.ignore, bool)
+        self._on_hold = optional("onHold", declaration.on_hold, bool)
         self._active = optional("active", declaration.active, bool)
         self._ready = optional("ready", declaration.ready, bool, "needed")
         self._succeeded = optional("succeeded", declaration.succeeded, bool)
@@ -86,6 +90,27 @@ class Kind:
         )
         self._refuse = _rules("refuse", declaration.refuse)
         self._warn = _rules("warn", declaration.warn)
+
+    def under(self, unlabelled: Unlabelled) -> "Kind":
+        kind = copy.copy(self)
+        kind.unlabelled = unlabelled
+        return kind
+
+    def queue_of(self, metadata: Metadata) -> str | None:
+        """Empty if it is held with no queue label, unless it is ignored or a child."""
+        labels = metadata.labels or {}
+        if queue := labels.get(self.queue_label):
+            return queue
+        held = self.unlabelled.holds(metadata.namespace, labels, stoppable=not self.hold.writes_pods)
+        return "" if held else None
+
+    @property
+    def selectors(self) -> list[str]:
+        """Between them they select, once, each object that is Usher's to hold or to let run."""
+        if self.unlabelled.managed and not self.hold.writes_pods:
+            return [""]
+        marked = [] if self.unlabelled.managed is None else [f"{keys.UNLABELLED},!{self.queue_label}"]
+        return [self.queue_label, *marked]
 
     def read(
         self, obj: Object, referred: Referred | None = None, workloads: Sequence[Workload] = ()
@@ -112,6 +137,7 @@ class Kind:
             self._identity(obj, metadata),
             ignored=ignored,
             outcome=outcome,
+            on_hold=attempt(lambda: _holds(self._on_hold, scope), False),
             refusal="" if ignored else oversize or attempt(lambda: self._refusal(metadata, scope), ""),
             # If the status cannot say, the pods must. Where they cannot either, the quota stays.
             active=attempt(lambda: _holds(self._active, scope), self.declaration.pods is None),
@@ -216,7 +242,8 @@ class Kind:
             version=metadata.resource_version,
             edited=metadata.generation > 1,
             annotated=bool(annotations),
-            queue=labels.get(self.queue_label) or None,
+            queue=self.queue_of(metadata),
+            mark=labels.get(keys.UNLABELLED, ""),
             controller=metadata.controller,
             deleting=metadata.deletion_timestamp is not None,
             elastic=self.can_be_elastic and elastic.is_elastic(obj),

@@ -10,6 +10,7 @@ from worker.api.pointer import dig
 from worker.errors import UsherError
 from worker.kinds.declaration import PATTERNS_IN_WORDS, Declaration
 from worker.kinds.kind import BUILT_IN, Kind
+from worker.kinds.unlabelled import Unlabelled
 from worker.text import cut
 
 
@@ -60,7 +61,8 @@ def choose_kinds(known: dict[str, Kind], names: Sequence[str]) -> list[Kind]:
 
 
 @cache
-def member_kind() -> Kind:
+def member_kind(unlabelled: Unlabelled) -> Kind:
     """Reads a pod that has a Workload of its own, as a part of another kind."""
     plain = builtin_kinds()["pods"].declaration
-    return Kind(msgspec.structs.replace(plain, queue_label="usher/queue-name", ignore=False), BUILT_IN)
+    declaration = msgspec.structs.replace(plain, queue_label="usher/queue-name", ignore=False)
+    return Kind(declaration, BUILT_IN).under(unlabelled)

@@ -62,9 +62,7 @@ async def has_queued_ancestor(
             obj = await kube.get_served(served.resource, namespace, controller.name)
             parent = obj and msgspec.convert(obj["metadata"], Metadata)
             # A child whose parent is gone is about to be collected, or orphaned and looked at again.
-            if _covers(served.kind, child) and (
-                not parent or (parent.labels or {}).get(served.kind.queue_label)
-            ):
+            if _covers(served.kind, child) and (not parent or served.kind.queue_of(parent) is not None):
                 return True
         else:
             if await kube.get(WORKLOADS, namespace, workload_name(controller)):

@@ -51,6 +51,11 @@ class Catalog:
         """Kueue's `labelKeysToCopy`."""
         return self._kueue.config.copied_labels if self._kueue and self._kueue.config else ()
 
+    @property
+    def defaults_the_priority_class(self) -> bool:
+        """Whether Kueue's own integrations do."""
+        return self._kueue is not None and self._kueue.defaults_the_priority_class
+
     async def load(self) -> None:
         if self._kueue:
             await self._kueue.load()

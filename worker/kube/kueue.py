@@ -1,8 +1,9 @@
 """Kueue's configuration, as its ConfigMap has it."""
 
 import asyncio
+import re
 from collections.abc import Callable
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import msgspec
 import structlog
@@ -21,6 +22,7 @@ log = structlog.get_logger()
 
 KEY = "controller_manager_config.yaml"
 
+_PRIORITY_DEFAULTING_SINCE = (0, 20)
 _DEFAULT_FRAMEWORKS = ["batch/job"]
 # Each turns Kueue's pod webhook on, which gates every pod that has a queue or can be given the default one.
 POD_FRAMEWORKS = ("pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset")
@@ -57,11 +59,20 @@ class MultiKueue(Struct, rename="camel"):
     external_frameworks: list[_Named] | None = None
 
 
+class _Retention(Struct, rename="camel"):
+    after_deactivated_by_kueue: str | None = None
+
+
+class _RetentionPolicies(Struct):
+    workloads: _Retention | None = None
+
+
 class KueueConfig(Struct, rename="camel"):
+    feature_gates: dict[str, bool] | None = None
+    object_retention_policies: _RetentionPolicies | None = None
     integrations: Integrations | None = None
     manage_jobs_without_queue_name: bool | None = None
     multi_kueue: MultiKueue | None = None
-    feature_gates: dict[str, bool] | None = None
 
     @property
     def copied_labels(self) -> tuple[str, ...]:
@@ -71,6 +82,17 @@ class KueueConfig(Struct, rename="camel"):
     def dispatched(self) -> set[str]:
         """The kinds for which MultiKueue has its generic adapter, as Kind.version.group."""
         return {each.name for each in (self.multi_kueue or MultiKueue()).external_frameworks or ()}
+
+    @property
+    def retention(self) -> str | None:
+        """For how long it keeps a job that it has deactivated, as a Go duration."""
+        policy = (self.object_retention_policies or _RetentionPolicies()).workloads
+        return policy.after_deactivated_by_kueue if policy else None
+
+    def defaults_the_priority_class(self, release: str) -> bool:
+        minor = re.match(r"v?(\d+)\.(\d+)", release)
+        by_default = minor is not None and (int(minor[1]), int(minor[2])) >= _PRIORITY_DEFAULTING_SINCE
+        return (self.feature_gates or {}).get("WorkloadPriorityClassDefaulting", by_default)
 
     def claim_on(self, resource: str) -> str | None:
         """The integration of Kueue's own that manages `plural.group`, if one is on."""
@@ -95,7 +117,7 @@ class KueueConfigMap:
         self.config: KueueConfig | None = None
         namespace, self._name = namespaced_name(place, "--kueue-configmap")
         self._mirror = Mirror(
-            kube, CONFIG_MAPS, _text, namespace=namespace, fields=f"metadata.name={self._name}"
+            kube, CONFIG_MAPS, _content, namespace=namespace, fields=f"metadata.name={self._name}"
         )
         self._kube, self._namespace = kube, namespace
 
@@ -109,12 +131,20 @@ class KueueConfigMap:
                 f"cannot tell which kinds Kueue manages: {error.message}. "
                 f"Let this account get, list and watch the ConfigMap {self.place}."
             ) from error
-        self.config = self._parsed(self._mirror.items.get(self._name))
+        self.config = self._parsed()
+
+    @property
+    def defaults_the_priority_class(self) -> bool:
+        return self.config is not None and self.config.defaults_the_priority_class(self._content.release)
+
+    @property
+    def _content(self) -> "_Content":
+        return self._mirror.items.get(self._name, _Content())
 
     async def is_behind(self) -> bool:
         """Whether the API server has a change that the watch has yet to bring."""
         found = await self._kube.get(CONFIG_MAPS, self._namespace, self._name)
-        return _text(found or {}) != self._mirror.items.get(self._name) or self._mirror.changed.is_set()
+        return _content(found or {}) != self._content or self._mirror.changed.is_set()
 
     async def keep_current(self, on_change: Callable[[], None]) -> NoReturn:
         async with asyncio.TaskGroup() as tasks:
@@ -123,16 +153,22 @@ class KueueConfigMap:
                 await self._mirror.changed.wait()
                 self._mirror.changed.clear()
                 try:
-                    self.config = self._parsed(self._mirror.items.get(self._name))
+                    self.config = self._parsed()
                 except UsherError as error:
                     # Kueue cannot start with it, so the one that runs still has the last.
                     log.warning("keeping Kueue's last configuration", error=str(error))
                 on_change()
 
-    def _parsed(self, text: str | None) -> KueueConfig | None:
+    def _parsed(self) -> KueueConfig | None:
+        text = self._content.text
         return None if text is None else parse(text, self.place)
 
 
-def _text(config_map: Object) -> str | None:
-    text: str | None = dig(config_map, "data", KEY)
-    return text
+class _Content(NamedTuple):
+    text: str | None = None
+    release: str = ""  # Kueue's, as its chart labels the ConfigMap. Nothing in its API tells.
+
+
+def _content(config_map: Object) -> _Content:
+    release = dig(config_map, "metadata", "labels", "app.kubernetes.io/version")
+    return _Content(dig(config_map, "data", KEY), release or "")

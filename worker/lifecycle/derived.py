@@ -38,7 +38,7 @@ class DerivedName:
             return fields
         owner, identity = unit.owner, self.identity(unit)
         spec = {
-            "queueName": owner.queue,
+            "queueName": owner.queue or None,
             **_sizes(owner),
             "active": owner.fence.active if owner.fence else True,
         }
@@ -96,7 +96,7 @@ class DerivedName:
             if keys.RESIZED_IN in annotations or _steered_otherwise(owner, workload):
                 spec |= _sizes(owner)
             if owner.queue != workload.queue:
-                spec["queueName"] = owner.queue
+                spec["queueName"] = owner.queue or None
         if reprioritized:
             if isinstance(fields := priority.fields(unit), dict):
                 # The templates name the pods' class, which a ProvisioningRequest copies.

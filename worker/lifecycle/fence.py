@@ -67,6 +67,10 @@ def riding_on(step: Step, unit: Unit) -> Step:
     return replace(step, ops=step.ops + _fence(unit, workload, "release", evicted.reason).ops)
 
 
+def put_on_hold(unit: Unit, workload: Workload) -> Step:
+    return _vacate_for(unit, workload, status.IS_ON_HOLD) or _fence(unit, workload, "release", status.ON_HOLD)
+
+
 def fail(unit: Unit, workload: Workload, field: str, message: str) -> Step:
     message = cut(message, FAILURE_BYTES)
     return _vacate_for(unit, workload, message) or _fence(unit, workload, "fail", field, message)
@@ -93,6 +97,8 @@ def carry_out(unit: Unit, workload: Workload) -> Step:
     if step := _vacate_for(unit, workload, "Its quota is being given back"):
         return step
     match fence.action:
+        case "release" if fence.reason == status.ON_HOLD:
+            return status.put_on_hold(workload, now)
         case "release":
             return status.release(workload, now)
         case "fail":

@@ -9,7 +9,17 @@ from worker.api.pointer import put, remove
 from worker.api.workload import Condition, Workload
 from worker.lifecycle import sizes
 from worker.text import cut
-from worker.unit.steps import AwaitPods, CarryTime, Fail, Finish, PatchWorkload, PodsReady, Reclaim, Release
+from worker.unit.steps import (
+    AwaitPods,
+    CarryTime,
+    Fail,
+    Finish,
+    PatchWorkload,
+    PodsReady,
+    Reclaim,
+    Release,
+    Requeue,
+)
 from worker.unit.unit import Unit
 
 W = TypeVar("W", bound=PatchWorkload)
@@ -17,6 +27,8 @@ W = TypeVar("W", bound=PatchWorkload)
 MESSAGE_BYTES = 32768
 FAILED_TO_START = "FailedToStart"
 OUT_OF_SYNC = "OutOfSync"
+ON_HOLD = "OnHold"
+IS_ON_HOLD = "The job is on hold"
 
 _AWAITING = "WaitingForReplacementPods"
 _REQUEUED_AT_ONCE = ("Preempted", "NodeFailures")
@@ -46,12 +58,31 @@ def release(workload: Workload, now: datetime) -> Release:
         Condition("Requeued", str(reason in _REQUEUED_AT_ONCE), reason, evicted.message),
         Condition("QuotaReserved", "False", "Pending", evicted.message),
     ]
+    return _unreserving(workload, conditions, evicted, now)
+
+
+def put_on_hold(workload: Workload, now: datetime) -> Release:
+    held = Condition("QuotaReserved", "False", ON_HOLD, IS_ON_HOLD)
+    return _unreserving(workload, [held], held, now)
+
+
+def is_on_hold(workload: Workload) -> bool:
+    quota = workload.condition("QuotaReserved")
+    return quota is not None and (quota.status, quota.reason) == ("False", ON_HOLD)
+
+
+def off_hold(workload: Workload, now: datetime) -> Requeue | None:
+    pending = Condition("QuotaReserved", "False", "Pending", "The job is no longer on hold")
+    return _write(Requeue, workload, now, [pending]) if is_on_hold(workload) else None
+
+
+def _unreserving(workload: Workload, conditions: list[Condition], cause: Condition, now: datetime) -> Release:
     fields: dict[str, Any] = {"admission": None} if workload.admission else {}
     if admitted := workload.holding("Admitted"):
         checks_ready = all(check.state == "Ready" for check in workload.checks)
         reason = "NoReservation" if checks_ready else "NoReservationUnsatisfiedChecks"
         conditions.append(Condition("Admitted", "False", reason, "The workload has no reservation"))
-        fields["accumulatedPastExecutionTimeSeconds"] = _seconds_run(workload, admitted, evicted, now)
+        fields["accumulatedPastExecutionTimeSeconds"] = _seconds_run(workload, admitted, cause, now)
     if reset := _pods_ready_change(workload, admitted=False, ready=False):
         conditions.append(reset)
     return _write(Release, workload, now, conditions, fields)

@@ -8,7 +8,7 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from worker.api.workload import Workload
-from worker.lifecycle import dispatched, ending, fence, starting, status
+from worker.lifecycle import dispatched, ending, fence, on_hold, retention, starting, status, unlabelled
 from worker.lifecycle.bindings import binding_of
 from worker.lifecycle.derived import DerivedName
 from worker.lifecycle.shortcuts import with_least_reading
@@ -35,8 +35,10 @@ def _next_step(seen: Observed, binding: Binding) -> Step:
     unit, owner = Unit(seen, seen.owner), seen.owner
     if owner.outcome or owner.deleting:
         return ending.let_go(unit) or Wait(Reason.GONE if owner.deleting else Reason.FINISHED)
+    if step := unlabelled.mark(unit) or unlabelled.inherit(unit):
+        return step
     if not (unit.queued or unit.workloads):
-        return Wait(Reason.NOT_QUEUED)
+        return unlabelled.let_run(unit) or Wait(Reason.NOT_QUEUED)
     return _unfinished(unit, binding)
 
 
@@ -66,7 +68,9 @@ def _without_workload(unit: Unit, binding: Binding) -> Step:
     if owner.refusal:
         refused = Notice("Refused", f"Cannot queue this job: {owner.refusal.rstrip('.')}.", warning=True)
         return unit.hold.stop(unit, refused.message) or Wait(Reason.REFUSED, notices=(refused,))
-    return fence.vacate(unit, "No Workload holds quota for it") or binding.create(unit)
+    if step := fence.vacate(unit, "No Workload holds quota for it"):
+        return step
+    return Wait(Reason.ON_HOLD) if owner.on_hold else binding.create(unit)
 
 
 def _with_workload(unit: Unit, workload: Workload, binding: Binding) -> Step:
@@ -80,7 +84,12 @@ def _with_workload(unit: Unit, workload: Workload, binding: Binding) -> Step:
         return fence.release(unit, workload)
     if unit.seen.restore_rejection:
         return _unrestored(unit)
+    if unit.owner.on_hold:
+        return on_hold.hold(unit, workload)
+    return _with_live_workload(unit, workload, binding)
 
+
+def _with_live_workload(unit: Unit, workload: Workload, binding: Binding) -> Step:
     running = workload.may_run and unit.in_force(workload)
     if workload.may_run and not running and unit.hold.started(unit):
         return starting.record_found(unit, workload) if unit.owner.pod_sets else _unsized(unit, workload)
@@ -93,7 +102,7 @@ def _with_workload(unit: Unit, workload: Workload, binding: Binding) -> Step:
     if unit.owner.fault:
         return starting.unreadable(unit)
 
-    step = starting.run(unit, workload) if workload.may_run else _queued(workload)
+    step = starting.run(unit, workload) if workload.may_run else unlabelled.waiting(unit, _queued(workload))
     if not isinstance(step, Wait):
         return step
     return (
@@ -101,6 +110,8 @@ def _with_workload(unit: Unit, workload: Workload, binding: Binding) -> Step:
         or status.reclaim(unit, workload)
         or fence.tidy(unit)
         or binding.follow(unit, workload)
+        or status.off_hold(workload, unit.seen.now)
+        or retention.expire(unit, workload)
         or replace(step, recheck=step.recheck or status.owes_spare_quota(unit, workload))
     )
 
@@ -169,6 +180,7 @@ def _safe_on_snapshots(step: Step, seen: Observed) -> bool:
                 | steps.Restore()
             )
             | (steps.WriteFence() | steps.Release() | steps.Fail() | steps.Report() | Tidy())
+            | (steps.TidyPods() | steps.DeleteOwner() | steps.Requeue())
             | (steps.Create() | steps.Update() | steps.Reclaim() | steps.AwaitPods() | steps.CarryTime())
             | (steps.Adopt() | steps.Finish() | steps.Delete() | steps.RemoveFinalizer())
         ):

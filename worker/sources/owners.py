@@ -1,6 +1,7 @@
 """Units that are one object with its own Workload, and the pods that come of it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -21,8 +22,8 @@ from worker.kube.resources import JOBS, NOT_EXITED, PODS, WORKLOADS, Resource
 from worker.lifecycle.derived import DerivedName
 from worker.sources.protocols import Watched
 from worker.sources.referred import referred_by
-from worker.stream.keyspace import pod_collection
-from worker.stream.store import SnapshotChange, owner_id, pod_id
+from worker.stream.keyspace import marked_collection, pod_collection
+from worker.stream.store import SnapshotChange, marked_id, owner_id, pod_id
 from worker.unit.annotations import decode_applied
 from worker.unit.owner import Owner
 from worker.unit.pod import Pod
@@ -32,6 +33,22 @@ from worker.unit.unit import Observed, Offer
 # Each start comes back as a change to its owner, and several read together cost little more than one.
 OWNER_PACE_SECONDS = 0.02
 
+IdOf = Callable[[Key], str]
+
+
+def watched_owners(
+    name: str,
+    resource: Resource,
+    selectors: Sequence[str],
+    translate: Callable[[IdOf, Object, str, bool], SnapshotChange],
+) -> list[Watched]:
+    """`selectors` are as `Kind.selectors`."""
+    collections = ((name, owner_id), (marked_collection(name), marked_id))
+    return [
+        Watched(collection, resource, labels, partial(translate, id_of), OWNER_PACE_SECONDS)
+        for (collection, id_of), labels in zip(collections, selectors, strict=False)
+    ]
+
 
 class Owners:
     def __init__(self, served: Served) -> None:
@@ -39,7 +56,7 @@ class Owners:
 
     def watched(self) -> list[Watched]:
         kind, resource = self._served
-        watched = [Watched(kind.resource, resource, kind.queue_label, self._owner, OWNER_PACE_SECONDS)]
+        watched = watched_owners(kind.resource, resource, kind.selectors, self._owner)
         if kind.finder:
             watched.append(
                 Watched(pod_collection(kind.resource), PODS, kind.finder.selector() or "", self._pod)
@@ -56,14 +73,13 @@ class Owners:
     def reader(self, kube: Reader, kinds: ByGroupKind, key: Key) -> "OwnerReader":
         return OwnerReader(kube, kinds, self._served, key)
 
-    def _owner(self, obj: Object, as_of: str, gone: bool) -> SnapshotChange:
+    def _owner(self, id_of: IdOf, obj: Object, as_of: str, gone: bool) -> SnapshotChange:
         kind = self._served.kind
         key = Key(kind.resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
-        return (
-            SnapshotChange(owner_id(key), as_of)
-            if gone
-            else SnapshotChange.storing(owner_id(key), as_of, key, kind.read(obj))
-        )
+        # A job's children take its snapshot to mean that it is queued.
+        if gone or ((owner := kind.read(obj)).queue is None and not owner.mark):
+            return SnapshotChange(id_of(key), as_of)
+        return SnapshotChange.storing(id_of(key), as_of, key, owner)
 
     def _pod(self, obj: Object, as_of: str, gone: bool) -> SnapshotChange:
         (kind, resource), namespace = self._served, obj["metadata"]["namespace"]

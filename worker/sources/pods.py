@@ -1,5 +1,8 @@
 """Units that are pods, alone or in groups: plain ones, and those of a kind that has a Workload for each."""
 
+from collections.abc import Sequence
+
+import msgspec
 from msgspec.structs import replace
 
 from worker.api import keys
@@ -9,14 +12,14 @@ from worker.api.workload import Metadata
 from worker.kinds.groups import Group, GroupSource
 from worker.kinds.kind import Kind
 from worker.kinds.loader import member_kind
-from worker.kube.ancestry import has_queued_ancestor
+from worker.kube.ancestry import has_queued_ancestor, owners_above
 from worker.kube.catalog import ByGroupKind, Served
 from worker.kube.client import Object, Reader
 from worker.kube.resources import PODS, WORKLOADS, Resource
 from worker.lifecycle.grouped import GroupName
-from worker.sources.owners import OWNER_PACE_SECONDS, OwnerReader, listed
+from worker.sources.owners import IdOf, OwnerReader, listed, watched_owners
 from worker.sources.protocols import UnitReader, Watched
-from worker.stream.store import SnapshotChange, owner_id
+from worker.stream.store import SnapshotChange
 from worker.unit.owner import Owner
 from worker.unit.steps import Part, PatchOwner, WriteFence
 from worker.unit.unit import Observed
@@ -29,7 +32,8 @@ def queues_pod(kind: Kind, pod: Object) -> bool:
     labels = dig(pod, "metadata", "labels") or {}
     if kind.by_pod and kind.finder and kind.finder.mark.items() <= labels.items():
         return True
-    plain = kind.resource == PODS.name and kind.queue_label in labels and keys.STAMP_KIND not in labels
+    held = kind.queue_label in labels or keys.UNLABELLED in labels
+    plain = kind.resource == PODS.name and held and keys.STAMP_KIND not in labels
     return plain and (keys.POD_GROUP in labels or not dig(pod, "metadata", "ownerReferences"))
 
 
@@ -39,14 +43,16 @@ class Pods:
         self.parent = served if kind.finder else None
         self._resource = kind.resource
         if kind.finder:
-            self.lone, self.group_label = member_kind(), keys.STAMP_GROUP
-            self.selector = f"{kind.finder.selector()},{keys.GATED_QUEUE_NAME}"
+            self.lone, self.group_label = member_kind(kind.unlabelled), keys.STAMP_GROUP
+            self.any_queue = f"{kind.finder.selector()},{keys.GATED_QUEUE_NAME}"
+            self.selectors = [self.any_queue]
         else:
             self.lone, self.group_label = kind, keys.POD_GROUP
-            self.selector = f"{kind.queue_label},!{keys.STAMP_KIND}"
+            self.any_queue = f"!{keys.STAMP_KIND}"
+            self.selectors = [f"{each},{self.any_queue}" for each in kind.selectors]
 
     def watched(self) -> list[Watched]:
-        return [Watched(self._resource, PODS, self.selector, self._pod, OWNER_PACE_SECONDS)]
+        return watched_owners(self._resource, PODS, self.selectors, self._pod)
 
     def name_of(self, workload: Metadata, recorded: str | None) -> str | None:
         if (recorded or PODS.name) != self._resource:
@@ -58,19 +64,39 @@ class Pods:
 
     def unit_of(self, pod: Object) -> str:
         group = dig(pod, "metadata", "labels", self.group_label) or ""
-        return GROUP + group if OBJECT_NAME.fullmatch(group) else str(pod["metadata"]["name"])
+        return (
+            GROUP + group
+            if OBJECT_NAME.fullmatch(group) and self.holds(pod)
+            else str(pod["metadata"]["name"])
+        )
+
+    def holds(self, pod: Object) -> bool:
+        return self.lone.queue_of(msgspec.convert(pod["metadata"], Metadata)) is not None
+
+    async def parents_queue(self, kube: Reader, pods: Sequence[Object]) -> str | None:
+        """None unless one of these was born while its job had no queue label."""
+        heirs = (pod for pod in pods if dig(pod, "metadata", "labels", keys.GATED_QUEUE_NAME) == "")
+        if not (self.parent and (heir := next(heirs, None))):
+            return None
+        (kind, resource), metadata = self.parent, msgspec.convert(heir["metadata"], Metadata)
+        namespace, name = metadata.namespace or "", (metadata.labels or {}).get(keys.STAMP_OWNER)
+        if not name:  # It was too long for a label.
+            line, _ = await owners_above(kube, namespace, metadata)
+            name = next((each.name for each, _ in line if each.kind == resource.kind), "")
+        parent = await kube.get(resource, namespace, name) if name else None
+        return str(dig(parent, "metadata", "labels", kind.queue_label) or "")
 
     def reader(self, kube: Reader, kinds: ByGroupKind, key: Key) -> UnitReader:
         if key.name.startswith(GROUP):
             return GroupReader(kube, kinds, self, key)
         return LoneReader(kube, kinds, self, key)
 
-    def _pod(self, obj: Object, as_of: str, gone: bool) -> SnapshotChange:
+    def _pod(self, id_of: IdOf, obj: Object, as_of: str, gone: bool) -> SnapshotChange:
         own = Key(self._resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
         if gone:
-            return SnapshotChange(owner_id(own), as_of)
+            return SnapshotChange(id_of(own), as_of)
         return SnapshotChange.storing(
-            owner_id(own), as_of, own._replace(name=self.unit_of(obj)), self.lone.read(obj)
+            id_of(own), as_of, own._replace(name=self.unit_of(obj)), self.lone.read(obj)
         )
 
 
@@ -81,6 +107,11 @@ class LoneReader(OwnerReader):
 
     async def observe_only(self, part: Part, before: Observed) -> Observed:
         return await self.observe(before)  # It may have joined a group.
+
+    async def observe(self, before: Observed) -> Observed:
+        seen = await super().observe(before)
+        pods = [seen.owner.obj] if seen.owner else []
+        return replace(seen, parents_queue=await self._units.parents_queue(self._kube, pods))
 
     async def _is_child(self, owner: Owner) -> bool:
         """A pod in a group is part of that. One of another kind was judged by the webhook."""
@@ -124,8 +155,9 @@ class GroupReader:
 
     async def observe_dependents(self, seen: Observed) -> Observed:
         units = self._units
-        labels = f"{units.selector},{units.group_label}={self._name}"
-        self._pods = await listed(self._kube, PODS, self._namespace, labels)
+        labels = f"{units.any_queue},{units.group_label}={self._name}"
+        self._pods = [*filter(units.holds, await listed(self._kube, PODS, self._namespace, labels))]
+        seen = replace(seen, parents_queue=await units.parents_queue(self._kube, self._pods))
         if units.parent and self._pods:
             name = self._pods[0]["metadata"]["labels"].get(keys.STAMP_OWNER, "")
             self._parent = (

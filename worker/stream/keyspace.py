@@ -52,6 +52,10 @@ def pod_collection(resource: str) -> str:
     return f"pods:{resource}"
 
 
+def marked_collection(resource: str) -> str:
+    return f"unlabelled:{resource}"
+
+
 def scripts() -> dict[str, bytes]:
     """Each script by name, with `common.lua` in front."""
     folder = files("worker.stream") / "lua"
@@ -75,7 +79,7 @@ def prefix_for(
     dry_run: bool = False,
 ) -> str:
     """Processes share state exactly when they would store the same snapshots and act on them alike."""
-    declarations = {kind.resource: kind.declaration for kind in kinds}
+    declarations = {kind.resource: (kind.declaration, kind.unlabelled) for kind in kinds}
     identity = [stored_format(), cluster, declarations, sorted(namespaces), namespace_selector, dry_run]
     return f"usher:{{{_digest(identity)}}}"  # The braces keep a script's keys in one slot.
 
@@ -98,6 +102,7 @@ class Keyspace:
         self.collections = [
             WORKLOAD_COLLECTION,
             *self.resources,
+            *(marked_collection(kind.resource) for kind in kinds if kind.selectors[1:]),
             *(pod_collection(kind.resource) for kind in kinds if kind.finder or kind.can_be_elastic),
         ]
         self._keys = [self.key(name).encode() for name in _KEYS]

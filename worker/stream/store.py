@@ -22,6 +22,11 @@ def owner_id(key: Key) -> str:
     return f"o{key}"
 
 
+def marked_id(key: Key) -> str:
+    """Another watch brings an owner while it has a mark and no queue label, and may be ahead or behind."""
+    return f"u{key}"
+
+
 def workload_id(namespace: str, name: str) -> str:
     return f"w{namespace}/{name}"
 

@@ -30,13 +30,15 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     version: str
     edited: bool = False  # Its spec has changed since its creation, as every start and stop makes it.
     annotated: bool = False
-    queue: str | None = None
+    queue: str | None = None  # Empty while it is held with no queue label.
+    mark: str = ""  # Its label `usher/unlabelled`.
     controller: OwnerReference | None = None
     deleting: bool = False
     prebuilt: str = ""  # The name of the Workload that it is to adopt.
     dispatched: bool = False  # MultiKueue runs it in another cluster.
 
     ignored: bool = False
+    on_hold: bool = False  # It needs no quota for now.
     refusal: str = ""  # Why it can get no Workload.
     unprepared: bool = False  # The refusal is for want of what the webhook adds.
     fault: str = ""  # What could not be read. The rest is read all the same, since a stop needs little.

@@ -32,6 +32,7 @@ class Reason(StrEnum):
     WORKLOAD_DELETING = "workload being deleted"
     PODS_STOPPING = "pods stopping"
     PODS_LEFT_RUNNING = "pods left running"
+    ON_HOLD = "on hold"
     QUOTA = "quota"
     CHECKS = "checks"
     NO_PODS_YET = "no pods yet"
@@ -42,6 +43,7 @@ class Wait(Struct, frozen=True):
     reason: Reason
     recheck: bool = False  # What it waits for may send no change.
     notices: tuple[Notice, ...] = ()
+    within: float = 0  # As `recheck`, for what is in no hurry: the most seconds until the next look.
 
 
 class Stuck(Struct, frozen=True):
@@ -137,6 +139,11 @@ class Ungate(Write, frozen=True):
     patches: list[tuple[Pod, list[Op]]]
 
 
+class TidyPods(Write, frozen=True):
+    name = "tidy"
+    patches: list[tuple[Pod, list[Op]]]
+
+
 class DeletePods(Write, frozen=True):
     name = "stop"
     pods: list[Pod]
@@ -150,6 +157,11 @@ class Create(Write, frozen=True):
 class Delete(Write, frozen=True):
     name = "delete"
     workload: Workload
+
+
+class DeleteOwner(Write, frozen=True):
+    name = "delete_job"
+    owner: Owner
 
 
 class PatchWorkload(Write, frozen=True):
@@ -175,6 +187,10 @@ class RemoveFinalizer(PatchWorkload, frozen=True):
 
 class Release(PatchWorkload, frozen=True):
     name = "release"
+
+
+class Requeue(PatchWorkload, frozen=True):
+    name = "requeue"
 
 
 class Finish(PatchWorkload, frozen=True):
@@ -214,5 +230,6 @@ Step = (
     (Wait | Stuck | ReadLive | ReadReferences | ReadSchedulingClass)
     | (Start | Seat | Record | Reapply | PrepareStop | Stop | ClearStartTime | Restore | WriteFence | Tidy)
     | (RestoreChildren | StopChildren | Ungate | DeletePods | AwaitPods | CarryTime | Adopt)
+    | (TidyPods | DeleteOwner | Requeue)
     | (Create | Delete | Update | RemoveFinalizer | Release | Finish | Fail | Reclaim | PodsReady | Report)
 )

@@ -58,6 +58,9 @@ class Hold(Protocol):
     def stop(self, unit: "Unit", why: str) -> Step | None:
         """The next write towards an owner that is held and restored, or None if it is."""
 
+    def resuming(self, owner: Owner) -> list[Op]:
+        """What takes the hold off an owner that is to run with no quota. Its pods' gates are not in it."""
+
     def is_replaced(self, pod: Pod) -> bool:
         """Whether another pod would run in its place, were it deleted."""
 
@@ -146,12 +149,14 @@ class Observed(Struct, frozen=True):
     children: tuple[Owner, ...] = ()  # Its Jobs, where they outlast a stop. Read for a restart or a deletion.
     offer: Offer | None = None  # Live reads only.
     is_child: bool = False
+    parents_queue: str | None = None  # Of the job whose pod this is, if the pod was born with no queue.
     references: References = References()
     rejection: str = ""  # Why the API server will not store the admission.
     restore_rejection: str = ""  # Why it will not store the restored templates.
     unplaced: tuple[str, ...] = ()  # Gated pods with its label, whose controller Usher may not read.
     copied_labels: tuple[str, ...] = ()
     live_part: Part | None = None  # Among snapshots, what has been read from the API server since.
+    retention: float | None = None  # For how many seconds a job is kept after Kueue has deactivated it.
 
     def reference_to(self, owner: Owner) -> OwnerReference:
         return OwnerReference(self.api_version, self.kind_name, owner.name, owner.uid)

@@ -55,7 +55,8 @@ class Version:
 
     @property
     def queued(self) -> bool:
-        return bool(self.queue) and not self.owner.ignored
+        marked = keys.UNLABELLED in self.labels and self.kind.queue_of(self.metadata) is not None
+        return (bool(self.queue) or marked) and not self.owner.ignored
 
     @property
     def running(self) -> bool:

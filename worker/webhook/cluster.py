@@ -19,9 +19,15 @@ from worker.kube.client import Kube, Object
 from worker.kube.errors import KubeError
 from worker.kube.kueue import is_external_framework
 from worker.kube.multikueue import DispatchingQueues
-from worker.kube.resources import LOCAL_QUEUES, NAMESPACES, PODS, SCHEDULING_CLASSES
+from worker.kube.resources import (
+    LOCAL_QUEUES,
+    NAMESPACES,
+    PODS,
+    SCHEDULING_CLASSES,
+    WORKLOAD_PRIORITY_CLASSES,
+)
 from worker.kube.scope import NamespaceScope
-from worker.webhook.hold import DEFAULT_QUEUE
+from worker.webhook.hold import DEFAULT_PRIORITY_CLASS, DEFAULT_QUEUE
 from worker.webhook.review import metadata_of
 
 log = structlog.get_logger()
@@ -81,6 +87,9 @@ class Cluster:
 
     async def has_default_queue(self, namespace: str) -> bool:
         return await self._kube.get(LOCAL_QUEUES, namespace, DEFAULT_QUEUE) is not None
+
+    async def has_default_priority_class(self) -> bool:
+        return await self._kube.get(WORKLOAD_PRIORITY_CLASSES, "", DEFAULT_PRIORITY_CLASS) is not None
 
     async def owner(self, resource: str, namespace: str, name: str) -> Object | None:
         served = self.catalog.served.get(resource) or await self.catalog.rediscover(resource)
@@ -151,7 +160,7 @@ class Cluster:
 
     async def _is_queued(self, namespace: str, served: Served, owner: Metadata) -> bool:
         kind = served.kind
-        if not (owner.labels or {}).get(kind.queue_label) or await self.has_queued_ancestor(
+        if kind.queue_of(owner) is None or await self.has_queued_ancestor(
             namespace, owner.controller, kind.resource
         ):
             return False

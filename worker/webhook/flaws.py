@@ -3,6 +3,7 @@
 import re
 
 from worker.api import keys
+from worker.webhook import unheeded
 from worker.webhook.change import Version
 from worker.webhook.topology import topology_flaws
 
@@ -16,6 +17,7 @@ def flaws(version: Version) -> list[str]:
     return [
         *([f"it cannot be queued: {unfit}"] if unfit else []),
         *_metadata_flaws(version),
+        *unheeded.refusals(version),
         *topology_flaws(version.drafts),
         *version.kind.adapter.flaws(version.obj),
     ]
@@ -28,7 +30,7 @@ def admission_gates(version: Version) -> list[str]:
 
 def _metadata_flaws(version: Version) -> list[str]:
     found = []
-    if len(version.queue) > 63 or not re.fullmatch(_SUBDOMAIN, version.queue):
+    if version.queue and (len(version.queue) > 63 or not re.fullmatch(_SUBDOMAIN, version.queue)):
         found.append(
             f"the label {version.kind.queue_label} is {version.queue!r}, which no LocalQueue can be named. "
             "Use lower-case letters, digits, - and ."

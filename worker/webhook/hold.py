@@ -6,8 +6,10 @@ from worker.api import keys
 from worker.api.pointer import Op, assign, dig, put
 from worker.unit.verdict import Verdict
 from worker.webhook.change import Change
+from worker.webhook.unlabelled import mark_of
 
 DEFAULT_QUEUE = "default"
+DEFAULT_PRIORITY_CLASS = "default"
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
 
@@ -17,16 +19,30 @@ def takes_default_queue(change: Change) -> bool:
     return change.old is None and not (new.queue or placed or new.owner.ignored)
 
 
-def hold(change: Change, *, default_queue: bool = False) -> Verdict:
-    """`default_queue` says that the namespace has one, and that this owner may be put in it."""
+def hold(change: Change, *, default_queue: bool = False, unlabelled: bool = False) -> Verdict:
+    """`default_queue` says that the namespace has one, and that this owner may be put in it.
+
+    `unlabelled` says that it is to be held even with no queue.
+    """
     new = change.new
     verdict = Verdict(warnings=_wrong_label(change))
     if default_queue and takes_default_queue(change):
-        verdict += Verdict(assign(new.obj, ["metadata", "labels"], {change.kind.queue_label: DEFAULT_QUEUE}))
-    elif not new.queued:
+        labels = {change.kind.queue_label: DEFAULT_QUEUE, keys.UNLABELLED: None}
+    elif unlabelled:
+        labels = {keys.UNLABELLED: mark_of(change)}
+    elif new.queue and new.queued:
+        labels = {keys.UNLABELLED: None}
+    else:
         return verdict
+    verdict += Verdict(assign(new.obj, ["metadata", "labels"], labels))
     verdict += Verdict(_without_copied_records(change)) + _held(change) + _stamped(change)
     return verdict + change.kind.adapter.when_queued(new.obj)
+
+
+def default_priority(change: Change) -> Verdict:
+    return Verdict(
+        assign(change.new.obj, ["metadata", "labels"], {keys.PRIORITY_CLASS: DEFAULT_PRIORITY_CLASS})
+    )
 
 
 def _held(change: Change) -> Verdict:

@@ -30,7 +30,8 @@ def gate_member(pod: Object, served: Served, owner: Metadata, copied: tuple[str,
     annotations = {}
     if kind.by_pod:
         labels |= {key: theirs[key] for key in (*_LABELS, *copied) if key in theirs and key not in own}
-        labels[keys.GATED_QUEUE_NAME] = theirs[kind.queue_label]
+        labels[keys.GATED_QUEUE_NAME] = theirs.get(kind.queue_label, "")
+        labels |= {} if theirs.get(kind.queue_label) else {keys.UNLABELLED: keys.HELD}
         annotations = {
             key: text for key, text in (owner.annotations or {}).items() if key.startswith(_ANNOTATIONS)
         }
@@ -51,7 +52,7 @@ def gate_member(pod: Object, served: Served, owner: Metadata, copied: tuple[str,
         readable = re.sub(r"[^a-z0-9]+", "-", f"{resource.kind}-{owner.name}-{group}".lower())
         labels[keys.STAMP_GROUP] = f"{readable[:46].rstrip('-')}-{digest([owner.uid, group])}"
     return (
-        gating(member_kind().read(pod))
+        gating(member_kind(kind.unlabelled).read(pod))
         + Verdict(assign(pod, ["metadata", "labels"], labels))
         + Verdict(assign(pod, ["metadata", "annotations"], annotations))
     )

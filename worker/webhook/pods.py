@@ -9,6 +9,7 @@ from worker.unit.verdict import Verdict
 from worker.webhook.review import Object, metadata_of
 
 SCHEDULER = "cozystack-scheduler"
+_KUEUES_GATE = {"name": keys.KUEUES_GATE}
 
 
 def apply_class(pod: Object, name: str) -> Verdict:
@@ -31,6 +32,22 @@ def without_records(pod: Object) -> Verdict:
     """A new pod can have the workers' annotations only as a copy, of another pod's or of its owner's."""
     copied = dict.fromkeys(_ushers(metadata_of(pod).annotations))
     return Verdict(assign(pod, ["metadata", "annotations"], copied))
+
+
+def without_kueues_hold(pod: Object) -> Verdict:
+    """Kueue's pod webhook knows a queued job only by Kueue's label, and so may queue its pod again."""
+    metadata = metadata_of(pod)
+    if not (_gated(pod) and _KUEUES_GATE in pod["spec"]["schedulingGates"]):
+        return Verdict()
+    gates = [gate for gate in pod["spec"]["schedulingGates"] if gate != _KUEUES_GATE]
+    finalizers = [name for name in metadata.finalizers or () if name != keys.KUEUES_POD]
+    return Verdict(
+        [
+            *assign(pod, ["spec"], {"schedulingGates": gates}),
+            *assign(pod, ["metadata"], {"finalizers": finalizers or None}),
+            *assign(pod, ["metadata", "labels"], {keys.KUEUES_POD: None, keys.QUEUE_NAME: None}),
+        ]
+    )
 
 
 def guard_stamp(new: Object, old: Object) -> Verdict:

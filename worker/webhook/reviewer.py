@@ -9,12 +9,20 @@ from dataclasses import replace
 from worker.kube.ancestry import next_up
 from worker.kube.resources import PODS
 from worker.unit.verdict import Verdict
+from worker.webhook import unlabelled
 from worker.webhook.change import Change, Version
 from worker.webhook.cluster import Cluster, Untraceable
-from worker.webhook.hold import DEFAULT_QUEUE, hold, takes_default_queue
+from worker.webhook.hold import DEFAULT_QUEUE, default_priority, hold, takes_default_queue
 from worker.webhook.members import gate_member
 from worker.webhook.multikueue import dispatch, received
-from worker.webhook.pods import apply_class, guard_gate, guard_stamp, may_queue, without_records
+from worker.webhook.pods import (
+    apply_class,
+    guard_gate,
+    guard_stamp,
+    may_queue,
+    without_kueues_hold,
+    without_records,
+)
 from worker.webhook.review import Request, metadata_of
 from worker.webhook.scale import guard_growth, replicas_of
 from worker.webhook.validate import validate
@@ -23,7 +31,16 @@ from worker.webhook.validate import validate
 class Reviewer:
     """Its methods raise `KubeError`."""
 
-    def __init__(self, cluster: Cluster, trusted_users: Iterable[str], *, applies_classes: bool) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        trusted_users: Iterable[str],
+        *,
+        applies_classes: bool,
+        defaults_priority: bool | None = None,
+    ) -> None:
+        """`defaults_priority` is None to do as Kueue does."""
+        self._defaults_priority = defaults_priority
         self._cluster = cluster
         self._applies_classes = applies_classes
         self._trusted_users = frozenset(trusted_users)
@@ -39,12 +56,16 @@ class Reviewer:
             change = replace(change, new=Version(change.kind, own)) if verdict else change
         verdict += change.kind.adapter.normalize(change.new.obj, request.old)
         default_queue = await self._gets_default_queue(request, change)
-        held = hold(change, default_queue=default_queue) + await self._dispatch(
-            request, change, default_queue
-        )
-        if held and not await self._is_child(request, change):
-            verdict += held
-        return verdict
+        marks = not default_queue and await self._gets_the_mark(request, change)
+        held = hold(change, default_queue=default_queue, unlabelled=marks)
+        held += await self._dispatch(request, change, default_queue)
+        if held and await self._is_child(request, change):
+            held, marks = Verdict(), False
+        elif (default_queue or marks or change.new.queued) and await self._gets_default_priority(
+            request, change
+        ):
+            held += default_priority(change)
+        return verdict + held + (Verdict() if marks else unlabelled.without_copied_mark(change))
 
     async def validate_owner(self, request: Request) -> Verdict:
         if request.sub_resource == "scale":
@@ -78,6 +99,12 @@ class Reviewer:
             verdict += without_records(pod)
         name = self._applies_classes and await self._cluster.scheduling_class(namespace)
         return verdict + (apply_class(pod, name) if name else Verdict())
+
+    async def reclaim_pod(self, request: Request) -> Verdict:
+        if request.written != PODS.name or request.operation != "CREATE":
+            return Verdict()
+        verdict = without_kueues_hold(request.new or {})
+        return Verdict() if verdict and await self._is_exempt(request) else verdict
 
     async def _dispatch(self, request: Request, change: Change, default_queue: bool) -> Verdict:
         """Only at its creation, since `spec.managedBy` cannot change."""
@@ -130,12 +157,33 @@ class Reviewer:
 
     async def _gets_default_queue(self, request: Request, change: Change) -> bool:
         """As in Kueue, the child of a managed kind gets none, whether or not its parent is queued."""
-        cluster, namespace, metadata = self._cluster, request.namespace, change.new.metadata
         return (
             takes_default_queue(change)
-            and not await cluster.is_managed_kind(next_up(metadata))
-            and await cluster.has_default_queue(namespace)
-            and not await cluster.leads_up_to_a_managed_kind(namespace, change.kind.resource, metadata)
+            and not await self._cluster.is_managed_kind(next_up(change.new.metadata))  # This costs no read.
+            and await self._cluster.has_default_queue(request.namespace)
+            and not await self._descends(request, change)
+        )
+
+    async def _gets_default_priority(self, request: Request, change: Change) -> bool:
+        """As it joins a queue. As in Kueue, the child of a managed kind gets none."""
+        cluster, wanted = self._cluster, self._defaults_priority
+        return (
+            (cluster.catalog.defaults_the_priority_class if wanted is None else wanted)
+            and not (change.queued_before or change.new.owner.priority_class)
+            and not await cluster.is_managed_kind(next_up(change.new.metadata))
+            and await cluster.has_default_priority_class()
+        )
+
+    async def _gets_the_mark(self, request: Request, change: Change) -> bool:
+        if not unlabelled.takes_the_mark(change):
+            return False
+        return change.old is not None or not await self._descends(request, change)
+
+    async def _descends(self, request: Request, change: Change) -> bool:
+        """From a job of a managed kind, queued or not."""
+        cluster, metadata = self._cluster, change.new.metadata
+        return await cluster.is_managed_kind(next_up(metadata)) or await cluster.leads_up_to_a_managed_kind(
+            request.namespace, change.kind.resource, metadata
         )
 
     async def _is_child(self, request: Request, change: Change) -> bool:

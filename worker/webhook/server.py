@@ -41,6 +41,7 @@ class Server:
             "/mutate-owner": partial(vouching, cluster, reviewer.mutate_owner),
             "/validate-owner": reviewer.validate_owner,
             "/mutate-pod": partial(vouching, cluster, reviewer.mutate_pod),
+            "/reclaim-pod": reviewer.reclaim_pod,
         }
         for path, result in product(judges, RESULTS):
             metrics.WEBHOOK_REVIEWS.labels(path, result)

@@ -3,6 +3,7 @@
 from worker.kinds.declaration import GateForm
 from worker.kinds.expression import ExpressionError
 from worker.unit.verdict import Verdict
+from worker.webhook import unheeded
 from worker.webhook.change import Change, Version
 from worker.webhook.flaws import flaws
 from worker.webhook.guards import trespasses
@@ -63,6 +64,6 @@ def _warnings(version: Version) -> list[str]:
     if version.owner.fault:
         return [f"it will not start while {version.owner.fault}"]
     try:
-        return version.kind.warnings(version.obj)
+        return [*version.kind.warnings(version.obj), *unheeded.warnings(version)]
     except ExpressionError as error:
         return [f"the declaration of {version.kind.resource} failed on it ({error})"]

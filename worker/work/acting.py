@@ -20,25 +20,30 @@ from worker.kube.client import Kube, Object
 from worker.kube.managed_by import ManagedBy
 from worker.kube.resources import JOBS, PODS, WORKLOADS
 from worker.sources.protocols import UnitReader
+from worker.unit.owner import Owner
 from worker.unit.pod import Pod
 from worker.unit.steps import (
     Adopt,
     Create,
     Delete,
+    DeleteOwner,
     DeletePods,
     Notice,
     PatchOwner,
     PatchWorkload,
+    PodsReady,
     Reapply,
     RemoveFinalizer,
     Report,
     RestoreChildren,
     Start,
     StopChildren,
+    TidyPods,
     Ungate,
     Write,
 )
 from worker.unit.unit import Observed
+from worker.work import waits
 from worker.work.events import Event, create_event
 
 T = TypeVar("T")
@@ -60,7 +65,7 @@ def conditional(patch: list[Op] | Object, version: str) -> list[Op] | Object:
     return patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}}
 
 
-def preconditions(observed: Workload | Pod) -> dict[str, str]:
+def preconditions(observed: Workload | Pod | Owner) -> dict[str, str]:
     return {"uid": observed.uid, "resourceVersion": observed.version}
 
 
@@ -82,6 +87,7 @@ class Actor:
             case Create():
                 body = self._managed_by.written_on(step.body)
                 reply = await kube.create(WORKLOADS, namespace, body)
+                waits.observe_creation(self._key.resource, seen.owner, reply)
                 return self._reader.with_workload(seen, body["metadata"]["name"], reply)
             case Adopt(patch=dict(patch)):  # A copy from MultiKueue comes with the manager's record.
                 await self._patch_workload(replace(step, patch=self._managed_by.written_on(patch)), seen)
@@ -93,12 +99,19 @@ class Actor:
                     WORKLOADS, namespace, workload.name, preconditions=preconditions(workload)
                 )
                 return self._reader.with_workload(seen, workload.name, reply if workload.finalizers else None)
+            case DeleteOwner(owner=owner):
+                resource, name = self._reader.anchor()
+                await kube.delete(resource, namespace, name, preconditions=preconditions(owner))
+                return None
             case Report():
                 await self._report(step, seen)
                 return await self._patch_workload(step.then, seen)
             case Ungate():
                 await _for_each(step.patches, self._patch_pod)
                 return seen
+            case TidyPods():
+                await _for_each(step.patches, self._patch_pod)
+                return None
             case DeletePods():
                 await _for_each(step.pods, self._delete_pod)
                 return None
@@ -137,6 +150,8 @@ class Actor:
             return self._reader.with_workload(seen, workload.name, None)
         if reply["metadata"]["resourceVersion"] == workload.version:
             raise NoEffect(step)
+        if isinstance(step, PodsReady):
+            waits.observe_readiness(self._key.resource, reply)
         return self._reader.with_workload(seen, workload.name, reply)
 
     async def _report(self, step: Report, seen: Observed) -> None:

@@ -15,6 +15,10 @@ def recheck(view: View, reason: str) -> Backoff:
     return _next(view, reason, LONGEST_RECHECK, 0, stuck=False)
 
 
+def within(view: View, reason: str, seconds: float) -> Backoff:
+    return _next(view, reason, seconds, 0, stuck=False)
+
+
 def stuck(view: View, reason: str, at_least: float = 0) -> Backoff:
     return _next(view, reason, LONGEST_RETRY, at_least, stuck=True)
 

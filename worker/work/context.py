@@ -20,6 +20,7 @@ class Settings:
     concurrency: int = 64  # Urgent passes at once. Bulk ones and retries each get a quarter as many more.
     dry_run: bool = False
     copied_labels: tuple[str, ...] = ()
+    retention: float | None = None  # As in `Observed`.
     now: Callable[[], datetime] = lambda: datetime.now(UTC)
 
 

@@ -79,6 +79,7 @@ class _Pass:
             workloads=tuple(view.workloads),
             references=context.references.mirrored(key.namespace),
             copied_labels=(*context.catalog.copied_labels, *context.settings.copied_labels),
+            retention=context.settings.retention,
         )
         if view.pods:
             self._seen = self._seen.with_pods(view.pods)
@@ -197,6 +198,8 @@ class _Pass:
             self._say(notice)
         if step.recheck:
             return PassResult(backoffs.recheck(self._view, step.reason))
+        if step.within:
+            return PassResult(backoffs.within(self._view, step.reason, step.within))
         timed = self._running_workload() if step.reason is Reason.RUNNING else ""
         return PassResult(self._await_pods(step), timed=timed)
 

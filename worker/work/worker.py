@@ -250,6 +250,7 @@ def _start_counters_at_zero(resources: list[str]) -> None:
     """`increase()` misses a series' first event unless a zero was scraped before it."""
     for resource in resources:
         metrics.ADMISSION_TO_START.labels(resource)
+        metrics.WORKLOAD_CREATION.labels(resource)
         for field in (*FAILURE_FIELDS, "other"):
             metrics.CONFLICTS.labels(resource, field)
         for step in (Start.name, "create", "stop", "release", "finish", "fail"):

@@ -55,7 +55,8 @@ rules:
 
 {{- define "usher.hasQueueLabel" -}}
 - name: queued
-  expression: '"kueue.x-k8s.io/queue-name" in object.metadata.?labels.orValue({})'
+  expression: '"kueue.x-k8s.io/queue-name" in object.metadata.?labels.orValue({})
+    {{- if .Values.manageUnlabelled }} || "usher/unlabelled" in object.metadata.?labels.orValue({}){{ end }}'
 {{- end -}}
 
 {{- define "usher.notStatic" -}}

@@ -104,6 +104,9 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 - {apiGroups: [{{ quote .group }}], resources: [{{ .plural }}/status], verbs: [patch]}
 {{- end }}
 {{- end }}
+{{- if not (kindIs "invalid" .Values.deleteDeactivatedAfter) }}
+{{- include "usher.kindRules" (list . "hasWorkloads" "" "delete") }}
+{{- end }}
 # A finished job may leave pods running, and an elastic job's are gated whatever its kind.
 - {apiGroups: [""], resources: [pods], verbs: [delete, patch]}
 {{- end }}
@@ -111,6 +114,7 @@ what lives in a managed namespace, and are bound only in `namespaces` when that 
 
 {{- define "usher.rules.webhook.cluster" }}
 {{- include "usher.kueueConfigRules" . }}
+- {apiGroups: [kueue.x-k8s.io], resources: [workloadpriorityclasses], resourceNames: [default], verbs: [get]}
 # Whether MultiKueue serves a new job's queue.
 - {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks], verbs: [list, watch]}
 - {apiGroups: [kueue.x-k8s.io], resources: [clusterqueues], verbs: [get]}

@@ -39,6 +39,7 @@
     "plural" $name._0
     "group" ($name._1 | default "")
     "plain" $plain
+    "unknownToKueue" (eq $kind.queueLabel "usher/queue-name")
     "hasOwners" (not $plain)
     "hasWorkloads" (not $byPod)
     "gatedAtBirth" (or $plain (ne $kind.podGate ""))
@@ -91,6 +92,10 @@
 - {{ printf "--namespace-selector=%s" . | quote }}
 {{- end }}
 - --kueue-configmap={{ .Values.kueue.namespace }}/{{ include "usher.kueueConfigMap" . }}
+{{- if .Values.manageUnlabelled }}
+- --manage-unlabelled
+- --spared-namespaces={{ include "usher.excludedNamespaces" . | fromYamlArray | join "," }}
+{{- end }}
 {{- if .Values.dryRun }}
 - --dry-run
 {{- end }}
@@ -98,8 +103,9 @@
 
 {{/* Kueue's own pods must start whatever becomes of the webhook. */}}
 {{- define "usher.excludedNamespaces" -}}
-{{- $kueues := ternary (list .Values.kueue.namespace) list (ne "" (include "usher.anyKind" (list . "gatedAtBirth"))) -}}
-{{- concat .Values.webhook.excludedNamespaces $kueues (list .Release.Namespace) | uniq | toYaml -}}
+{{- $kueues := ternary (list .Values.kueue.namespace) list (or .Values.manageUnlabelled (ne "" (include "usher.anyKind" (list . "gatedAtBirth")))) -}}
+{{- $system := ternary (list "kube-system") list .Values.manageUnlabelled -}}
+{{- concat .Values.webhook.excludedNamespaces $system $kueues (list .Release.Namespace) | uniq | toYaml -}}
 {{- end -}}
 
 {{/* Takes the root and more expressions. The managed namespaces that are sent to the webhook. */}}

@@ -61,6 +61,7 @@ rules:
     - name: queued-before-or-after
       expression: >-
         [object, oldObject].exists(o, o != null && has(o.metadata.labels)
-        && ("kueue.x-k8s.io/queue-name" in o.metadata.labels || "usher/queue-name" in o.metadata.labels))
+        && ("kueue.x-k8s.io/queue-name" in o.metadata.labels || "usher/queue-name" in o.metadata.labels
+        {{- if (first .).Values.manageUnlabelled }} || "usher/unlabelled" in o.metadata.labels{{ end }}))
     {{- include "usher.exemptions" (first .) | nindent 4 }}
 {{- end -}}

@@ -40,6 +40,10 @@ spec:
             - {{ get (dict "watcher" "watch" "worker" "work" "webhook" "webhook") $role }}
             - --listen=:{{ $port }}
             {{- include "usher.scopeArguments" $ | nindent 12 }}
+            {{- if not (or $isWebhook (kindIs "invalid" $.Values.deleteDeactivatedAfter)) }}
+            {{- /* The watchers too: their restart has each job looked at again. */}}
+            - --delete-deactivated-after={{ int $.Values.deleteDeactivatedAfter }}
+            {{- end }}
             {{- if eq $role "worker" }}
             - --concurrency={{ int $values.concurrency }}
             - --claim-after={{ $values.claimAfter }}
@@ -51,6 +55,9 @@ spec:
             - --tls-key=/etc/usher/tls/tls.key
             {{- if and (include "usher.anyKind" (list $ "gatedAtBirth")) (not $.Values.cozystack.podWebhook) }}
             - --no-scheduling-classes
+            {{- end }}
+            {{- if kindIs "bool" $values.defaultPriorityClass }}
+            - --{{ ternary "" "no-" $values.defaultPriorityClass }}default-priority-class
             {{- end }}
             {{- range prepend $values.trustedUsers (include "usher.workerUser" $) }}
             - {{ printf "--trusted-user=%s" . | quote }}

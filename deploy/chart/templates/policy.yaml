@@ -101,17 +101,21 @@ spec:
         this pod's job is queued, and Usher's webhook, which would gate the pod, did not answer.
         Try again once the pods of {{ $webhook }} are ready.
       reason: Forbidden
+{{- $labels := dict $own.name .queueLabel }}
+{{- if $.Values.manageUnlabelled }}{{ $_ := set $labels (print $own.name ".unlabelled") "usher/unlabelled" }}{{ end }}
+{{- range $name, $label := $labels }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  {{- toYaml $own | nindent 2 }}
+  {{- toYaml (merge (dict "name" $name) $own) | nindent 2 }}
 spec:
   policyName: {{ $own.name }}
   paramRef:
-    selector: {matchExpressions: [{key: {{ .queueLabel }}, operator: Exists}]}
+    selector: {matchExpressions: [{key: {{ $label }}, operator: Exists}]}
     parameterNotFoundAction: Allow
   validationActions: [Deny]
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -12,6 +12,16 @@ metadata:
 webhooks:
   {{- if $owners }}
   {{- include "usher.queuedOwners" (list . "/mutate-owner") | nindent 2 }}
+  {{- if .Values.manageUnlabelled }}
+  - name: unlabelled.owners.usher
+    failurePolicy: Fail
+    {{- include "usher.call" (list . "/mutate-owner") | nindent 4 }}
+    {{- include "usher.owners" . | nindent 4 }}
+    matchConditions:
+      {{- include "usher.unlabelled" . | nindent 6 }}
+      - name: new
+        expression: oldObject == null
+  {{- end }}
   - name: unqueued.owners.usher
     failurePolicy: Ignore
     {{- include "usher.call" (list . "/mutate-owner") | nindent 4 }}
@@ -19,7 +29,7 @@ webhooks:
     matchConditions:
       {{- include "usher.unlabelled" . | nindent 6 }}
       - name: new-or-fractional
-        expression: oldObject == null || request.resource.group == "sparkoperator.k8s.io"
+        expression: oldObject {{ ternary "!= null &&" "== null ||" .Values.manageUnlabelled }} request.resource.group == "sparkoperator.k8s.io"
   {{- end }}
   {{- if $members.sure }}
   - name: members.pods.usher
@@ -41,6 +51,21 @@ webhooks:
       {{- include "usher.notAQueuedJobsPod" . | nindent 6 }}
       {{- include "usher.notStatic" . | nindent 6 }}
   {{- end }}
+  {{- if and $plain .Values.manageUnlabelled }}
+  - name: unlabelled.pods.usher
+    failurePolicy: Fail
+    {{- include "usher.call" (list . "/mutate-pod") | nindent 4 }}
+    {{- include "usher.pods" (list . "CREATE") | nindent 4 }}
+    matchConditions:
+      - name: not-reviewed
+        expression: '!({{ include "usher.reviewed" . }})'
+      - name: not-a-daemon
+        expression: >-
+          !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)
+          && owner.apiVersion == "apps/v1" && owner.kind == "DaemonSet")
+      {{- include "usher.notAQueuedJobsPod" . | nindent 6 }}
+      {{- include "usher.notStatic" . | nindent 6 }}
+  {{- end }}
   {{- if or $plain $members.possible }}
   - name: others.pods.usher
     failurePolicy: Ignore
@@ -53,6 +78,17 @@ webhooks:
       - name: an-operators-pod
         expression: {{ include "usher.labelledAsAny" $members.possible | quote }}
       {{- end }}
+  {{- end }}
+  {{- if include "usher.anyKind" (list . "unknownToKueue") }}
+  # Called again after Kueue's pod webhook, if that has changed the pod.
+  - name: reclaimed.pods.usher
+    failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
+    {{- include "usher.call" (list . "/reclaim-pod") | nindent 4 }}
+    {{- include "usher.pods" (list . "CREATE") | nindent 4 }}
+    matchConditions:
+      - name: gated
+        expression: object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == "usher/admission")
   {{- end }}
   {{- if .Values.cozystack.podWebhook }}
   - name: classes.pods.usher
@@ -110,7 +146,8 @@ webhooks:
       - name: ushers-before-or-after
         expression: >-
           [object, oldObject].exists(o, o.metadata.?labels.orValue({}).exists(key,
-          key in ["usher/kind"{{ if $plain }}, "kueue.x-k8s.io/queue-name"{{ end }}]))
+          key in ["usher/kind"{{ if $plain }}, "kueue.x-k8s.io/queue-name"{{ end }}
+          {{- if and $plain .Values.manageUnlabelled }}, "usher/unlabelled"{{ end }}]))
       - name: changes-what-queues-it
         expression: >-
           [[object.metadata.?labels.orValue({}), oldObject.metadata.?labels.orValue({})],

@@ -42,7 +42,11 @@ FAULTS = {
         RAY_JOBS,
         "Add RayJob.v1.ray.io to",
     ),
-    "jobs with no queue": ({"integrations": SOUND, "manageJobsWithoutQueueName": True}, JOBS, "Turn it off"),
+    "jobs with no queue": (
+        {"integrations": SOUND, "manageJobsWithoutQueueName": True},
+        JOBS,
+        "--manage-unlabelled",
+    ),
 }
 
 
@@ -51,6 +55,33 @@ def test_a_fault_has_its_remedy(config, resource, remedy):
     (finding,) = judged(config, resource, ["team"])
     assert finding.status == "failed"
     assert remedy in finding.remedy
+
+
+def test_retention_that_only_kueue_has_is_a_warning():
+    config = {
+        "integrations": SOUND,
+        "objectRetentionPolicies": {"workloads": {"afterDeactivatedByKueue": "1h"}},
+    }
+    (finding,) = judged(config)
+    assert (finding.status, "--delete-deactivated-after" in finding.remedy) == ("warning", True)
+    assert [each.status for each in judged(config, retention=3600)] == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("gate", "release", "on"),
+    [
+        (None, "", False),
+        (None, "v0.19.2", False),
+        (None, "v0.20.0", True),
+        (None, "1.0", True),
+        (True, "v0.18.0", True),
+        (False, "v0.20.0", False),
+        (None, "main", False),
+    ],
+)
+def test_the_default_priority_class_goes_by_the_gate_and_then_the_release(gate, release, on):
+    gates = {} if gate is None else {"WorkloadPriorityClassDefaulting": gate}
+    assert parse(yaml.safe_dump({"featureGates": gates}), "here").defaults_the_priority_class(release) is on
 
 
 def test_settings_that_do_not_touch_usher_pass():

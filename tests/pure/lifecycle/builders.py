@@ -190,7 +190,7 @@ class Scene:
                 index = _position(self.workloads, step.workload.name)
                 self.workloads[index]["metadata"]["deletionTimestamp"] = EARLIER
                 self.touched(index)
-            case steps.Ungate():
+            case steps.Ungate() | steps.TidyPods():
                 for pod, ops in step.patches:
                     index = _position(self.pods, pod.name)
                     self.pods[index] = patched(self.pods[index], ops)

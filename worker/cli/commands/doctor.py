@@ -25,7 +25,10 @@ def doctor(
     kind_files: options.KindFiles = None,
     namespaces: options.Namespaces = "",
     namespace_selector: options.NamespaceSelector = "",
+    manage_unlabelled: options.ManageUnlabelled = False,
+    spared_namespaces: options.SparedNamespaces = "",
     label_keys_to_copy: Annotated[str, typer.Option(help="As the workers have it.", show_default=False)] = "",
+    delete_deactivated_after: options.Retention = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="The servers run with --dry-run.")] = False,
     redis_url: options.RedisUrl = None,
     kueue_configmap: options.KueueConfig = options.KUEUE_CONFIGMAP,
@@ -40,12 +43,15 @@ def doctor(
     from worker.admin.findings import finding_lines
     from worker.admin.installation import InstallationOptions
     from worker.admin.permissions import identities
-    from worker.cli.kinds import managed_kinds
+    from worker.cli.kinds import managed_kinds, unlabelled_jobs
     from worker.explain.output import print_blocks, print_json
 
     names = options.comma_list(namespaces)
-    managed = managed_kinds(kinds, kind_files)
-    settings = InstallationOptions(managed, kueue_configmap, redis_url, names, namespace_selector, dry_run)
+    unlabelled = unlabelled_jobs(manage_unlabelled, spared_namespaces, kueue_configmap)
+    managed = managed_kinds(kinds, kind_files, unlabelled)
+    settings = InstallationOptions(
+        managed, kueue_configmap, redis_url, names, namespace_selector, dry_run, delete_deactivated_after
+    )
     accounts = identities(options.comma_list(",".join(roles or ())))
     copied = options.comma_list(label_keys_to_copy)
     findings = asyncio.run(examine(kubeconfig, context, settings, accounts, copied))

@@ -31,6 +31,8 @@ def server(
     ] = 64,
     namespaces: options.Namespaces = "",
     namespace_selector: options.NamespaceSelector = "",
+    manage_unlabelled: options.ManageUnlabelled = False,
+    spared_namespaces: options.SparedNamespaces = "",
     kueue_configmap: options.KueueConfig = options.KUEUE_CONFIGMAP,
     label_keys_to_copy: Annotated[
         str,
@@ -38,6 +40,7 @@ def server(
             help="Labels to copy from a job to its Workload besides Kueue's, with commas.", show_default=False
         ),
     ] = "",
+    delete_deactivated_after: options.Retention = None,
     dry_run: Annotated[
         bool,
         typer.Option(
@@ -47,12 +50,13 @@ def server(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    from worker.cli.kinds import managed_kinds
+    from worker.cli.kinds import managed_kinds, unlabelled_jobs
     from worker.cli.serving import ServerOptions, serve
     from worker.work.context import Settings
 
     role = command.info_name
-    managed = managed_kinds(kinds, kind_file)
+    unlabelled = unlabelled_jobs(manage_unlabelled, spared_namespaces, kueue_configmap)
+    managed = managed_kinds(kinds, kind_file, unlabelled)
     if role != "run" and not redis_url:
         raise UsherError(
             f"`usher {role}` shares a Redis with the other role. Give --redis-url, or use `usher run`."
@@ -70,7 +74,11 @@ def server(
             namespace_selector=namespace_selector,
             kueue_config=kueue_configmap,
             settings=Settings(
-                claim_after, concurrency, dry_run, tuple(options.comma_list(label_keys_to_copy))
+                claim_after,
+                concurrency,
+                dry_run,
+                tuple(options.comma_list(label_keys_to_copy)),
+                delete_deactivated_after,
             ),
         )
     )

@@ -30,8 +30,18 @@ def webhook(
     scheduling_classes: Annotated[
         bool, typer.Option(help="Apply a namespace's Cozystack SchedulingClass to its new pods.")
     ] = True,
+    default_priority_class: Annotated[
+        bool | None,
+        typer.Option(
+            help="Give a job that names no WorkloadPriorityClass the one called default. "
+            "Default: as Kueue's ConfigMap says.",
+            show_default=False,
+        ),
+    ] = None,
     namespaces: options.Namespaces = "",
     namespace_selector: options.NamespaceSelector = "",
+    manage_unlabelled: options.ManageUnlabelled = False,
+    spared_namespaces: options.SparedNamespaces = "",
     kueue_configmap: options.KueueConfig = options.KUEUE_CONFIGMAP,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
@@ -40,7 +50,7 @@ def webhook(
     import structlog
     import uvloop
 
-    from worker.cli.kinds import managed_kinds
+    from worker.cli.kinds import managed_kinds, unlabelled_jobs
     from worker.cli.logs import configure_logging
     from worker.kube.catalog import Catalog
     from worker.kube.client import connect
@@ -51,7 +61,8 @@ def webhook(
     from worker.webhook.server import Server
 
     configure_logging()
-    managed = managed_kinds(kinds, kind_files)
+    unlabelled = unlabelled_jobs(manage_unlabelled, spared_namespaces, kueue_configmap)
+    managed = managed_kinds(kinds, kind_files, unlabelled)
     certificates = Certificates(tls_cert, tls_key)
     trusted = options.comma_list(",".join(trusted_users or ()))
 
@@ -61,7 +72,9 @@ def webhook(
                 structlog.get_logger().warning("no --trusted-user: /validate-owner lets nobody start a job")
             catalog = Catalog(kube, managed, KueueConfigMap(kube, kueue_configmap))
             cluster = Cluster(kube, catalog, options.comma_list(namespaces), namespace_selector)
-            reviewer = Reviewer(cluster, trusted, applies_classes=scheduling_classes)
+            reviewer = Reviewer(
+                cluster, trusted, applies_classes=scheduling_classes, defaults_priority=default_priority_class
+            )
             await Server(cluster, reviewer).run(listen, certificates)
 
     uvloop.run(serve())

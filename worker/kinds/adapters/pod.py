@@ -16,8 +16,9 @@ from worker.unit.verdict import Verdict
 
 Object = dict[str, Any]
 
-_INDEX_LABEL = keys.KUEUE + "pod-group-pod-index-label"
-_KUEUES_GATE = {"name": keys.KUEUE + "admission"}
+_INDEX = keys.KUEUE + "pod-group-pod-index"
+_INDEX_LABEL = _INDEX + "-label"
+_KUEUES_GATE = {"name": keys.KUEUES_GATE}
 
 
 class PodAdapter(Adapter):
@@ -25,7 +26,8 @@ class PodAdapter(Adapter):
         """Of its metadata only a topology request counts: the rest changes, and needs no quota."""
         annotations = _metadata(obj, "annotations")
         asked = {key: text for key, text in annotations.items() if key.startswith(keys.KUEUE + "podset-")}
-        ranks = {"podIndexLabel": annotations[_INDEX_LABEL]} if asked and _INDEX_LABEL in annotations else {}
+        index = annotations.get(_INDEX_LABEL) or (_INDEX if _INDEX in _metadata(obj, "labels") else "")
+        ranks = {"podIndexLabel": index} if asked and index else {}
         spec = {
             key: value for key, value in obj["spec"].items() if key not in ("nodeName", "ephemeralContainers")
         }
@@ -48,9 +50,7 @@ class PodAdapter(Adapter):
         """Kueue's own integration has gated it on the manager, and does not run here to let it go."""
         if not isinstance(gates := dig(obj, "spec", "schedulingGates"), list):
             return obj
-        labels = {
-            key: text for key, text in _metadata(obj, "labels").items() if key != keys.KUEUE + "managed"
-        }
+        labels = {key: text for key, text in _metadata(obj, "labels").items() if key != keys.KUEUES_POD}
         spec = obj["spec"] | {"schedulingGates": [gate for gate in gates if gate != _KUEUES_GATE]}
         return obj | {"metadata": obj["metadata"] | {"labels": labels}, "spec": spec}
 

@@ -10,6 +10,8 @@ podSets:
       podIndexLabel: apps.kubernetes.io/pod-index
 hold:
   podGate: {workload: whole}
+# Only once its controller has ended the pods, in their order.
+onHold: self.spec.?replicas.orValue(1) == 0 && self.?status.?replicas.orValue(0) == 0
 pods:
   stamp: true
   # Its controller replaces no pod while an earlier one is not ready, as a gated one never is.
