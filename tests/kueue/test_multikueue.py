@@ -10,19 +10,14 @@ import pytest
 from tests.deploy.helm import of_kind
 from tests.support.chart_rights import rendered_chart, user_like
 from tests.support.cluster import eventually, refreshed
-from tests.support.driver import K, QueuedJob, annotations, resource_of, uid
+from tests.support.driver import K, QueuedJob, annotations, kubectl, resource_of, uid
+from tests.support.explained import summary
 from tests.support.judge import BEYOND_QUOTA, KILLED
 from tests.support.kueue import kueue_manager, make_queue, plane_with_pods
 from tests.support.operators import JOBSET_BIN, JOBSETS, a_jobset, jobset_operator
 from tests.webhook.harness import registered_webhook
 from worker.api.keys import MULTIKUEUE
-from worker.explain.gather import gather
-from worker.explain.model import explanation_of
-from worker.explain.sources import ClusterSource
-from worker.explain.target import Target
-from worker.kinds.loader import builtin_kinds
 from worker.kube.client import connect
-from worker.kube.errors import ApiError
 from worker.kube.resources import (
     ADMISSION_CHECKS,
     FLAVORS,
@@ -31,6 +26,7 @@ from worker.kube.resources import (
     KUEUE_VERSION,
     NAMESPACES,
     PODS,
+    WORKLOAD_PRIORITY_CLASSES,
     WORKLOADS,
     Resource,
 )
@@ -81,7 +77,7 @@ async def manager(plane, namespace_selector):
         options["kubeconfig"] = (await user_like(hub, kube, chart, "webhook"))[1]
         await enter(registered_webhook(hub, kube, namespace_selector, *kinds, **options))
         usher = await enter(usher_process("run", "--kinds", ",".join(kinds), kubeconfig=own))
-        yield SimpleNamespace(kube=kube, usher=usher)
+        yield SimpleNamespace(kube=kube, kubeconfig=hub.kubeconfig)
         print(usher.output)
 
 
@@ -148,11 +144,6 @@ def copy_of(kube, history):
     return find
 
 
-async def summary(kube, job):
-    target = Target(job.resource.name, job.name)
-    return explanation_of(await gather(ClusterSource(kube), builtin_kinds(), job.namespace, target)).summary
-
-
 async def until_gone(kube, resource, namespace):
     async def gone():
         return not await kube.items(resource, namespace)
@@ -171,7 +162,7 @@ async def test_a_job_runs_on_the_worker_and_its_status_and_finish_come_back(
     await job.owner(lambda owner: owner["status"]["ready"] == 2)
     original = await job.workload_with("PodsReady")
     assert (await copy.workload())["spec"] == original["spec"]
-    assert "is running in worker cluster west" in await summary(manager.kube, job)
+    assert "is running in worker cluster west" in await summary(job)
 
     await copy.finish_pods()
     assert (await job.finished())["reason"] == "Succeeded"
@@ -181,29 +172,56 @@ async def test_a_job_runs_on_the_worker_and_its_status_and_finish_come_back(
     assert not worker.logs("step", step="create")
 
 
-async def test_an_eviction_on_the_manager_stops_the_copy_and_the_next_starts_clean(dispatch, copy_of):
-    job = await dispatch(a_job(grace=600))
+async def run_to_its_end(job, kube, history):
+    """On whichever copy there is by then."""
+
+    async def complete():
+        if copy := await refreshed(kube, job.resource, job.created):
+            await QueuedJob(kube, None, job.resource, copy, history=history).finish_pods()
+        return is_true(await job.owner(), "Complete")
+
+    await eventually(complete, 240, every=0.5)
+    assert (await job.finished())["reason"] == "Succeeded"
+
+
+async def test_a_preemption_on_the_manager_waits_for_the_workers_pods(manager, dispatch, copy_of):
+    urgent = an_object(WORKLOAD_PRIORITY_CLASSES, "urgent", value=9)
+    await manager.kube.create(WORKLOAD_PRIORITY_CLASSES, "", urgent)
+    job = await dispatch(a_job(grace=600, requests={"cpu": "2"}))
     first = await copy_of(job)
     await first.running(1)
     await job.workload_with("PodsReady")
-    await job.edit_workload({"spec": {"active": False}})
+    preemptor = await dispatch(a_job("urgent", labels={K + "priority-class": "urgent"}))
     await first.terminating(1)
     await job.owner(lambda owner: owner["status"].get("terminating") == 1)
     assert is_true(await job.workload(), "QuotaReserved")
     await first.finish_pods(outcome="Failed")
     await job.released()
-    assert not (await job.suspended())["status"].get("active")
-    await first.running(0)
 
-    await job.edit_workload({"spec": {"active": True}})
+    ahead = await copy_of(preemptor)
+    await ahead.finish_pods(await ahead.running(1))
     second = await copy_of(job, after=first)
     assert "usher/fence" in annotations(await job.owner())
-    assert "usher/fence" not in annotations(second.created)
     await second.finish_pods(await second.running(1))
     assert (await job.finished())["reason"] == "Succeeded"
 
 
-async def test_a_preemption_on_the_worker_has_it_dispatched_again(submit, dispatch, copy_of, kube, namespace):
+async def test_a_pause_on_the_manager(kube, namespace, dispatch, copy_of, history):
+    history.excuse(KILLED)  # Kueue deletes both copies, as the Workloads' specs differ.
+    history.excuse(BEYOND_QUOTA)
+    job = await dispatch(a_job())
+    await (await copy_of(job)).running(1)
+    await job.workload_with("PodsReady")
+    await job.edit_workload({"spec": {"active": False}})
+    await job.released()
+    await until_gone(kube, JOBS, namespace)
+    await job.edit_workload({"spec": {"active": True}})
+    await run_to_its_end(job, kube, history)
+
+
+async def test_a_preemption_on_the_worker_has_it_dispatched_again(
+    dispatch, copy_of, kube, namespace, history
+):
     job = await dispatch(a_job(parallelism=2))
     first = await copy_of(job)
     await first.running(2)
@@ -211,29 +229,24 @@ async def test_a_preemption_on_the_worker_has_it_dispatched_again(submit, dispat
     pod_sets = [{"template": a_job()["spec"]["template"]}]
     urgent = an_object(WORKLOADS, "urgent", spec={"queueName": QUEUE, "priority": 9, "podSets": pod_sets})
     await kube.create(WORKLOADS, namespace, urgent)
-    await job.events("Stopped")
-    await until_gone(kube, JOBS, namespace)
+    assert "evicted on worker cluster" in (await job.events("Stopped"))[0]["message"]
+    await job.workload_with("Admitted", "False")
+    assert not (await job.suspended())["status"].get("active")
+    await first.running(0)
 
     await kube.delete(WORKLOADS, namespace, "urgent")
-    second = await copy_of(job, after=first)
-    await second.finish_pods(await second.running(2))
-    assert (await job.finished())["reason"] == "Succeeded"
+    await run_to_its_end(job, kube, history)
 
 
-async def test_a_copy_that_someone_deletes_is_made_again(dispatch, copy_of, history):
-    history.excuse(KILLED)
+async def test_a_copy_that_someone_deletes_is_made_again(kube, dispatch, copy_of, history):
+    history.excuse(KILLED)  # Kueue makes and deletes copies until the two sides agree again.
+    history.excuse(BEYOND_QUOTA)
     job = await dispatch(a_job())
     first = await copy_of(job)
     await first.running(1)
     await job.workload_with("PodsReady")
     await first.delete()
-
-    async def finished():
-        copy = await copy_of(job, after=first) if not is_true(await job.owner(), "Complete") else None
-        return copy is None or await copy.finish_pods()
-
-    await eventually(finished, 120, every=0.5)
-    assert (await job.finished())["reason"] == "Succeeded"
+    await run_to_its_end(job, kube, history)
 
 
 @pytest.mark.skipif(not JOBSET_BIN, reason="JOBSET_BIN does not name JobSet's operator")
@@ -265,18 +278,19 @@ async def test_a_group_of_pods_from_kueues_own_integration(manager, namespace, d
     assert await eventually(reason) == "Succeeded"
 
 
-async def test_a_kind_that_cannot_be_carried_is_refused(dispatch):
+async def test_a_kind_that_cannot_be_carried_is_refused(manager, namespace):
     template = a_job(pod={"restartPolicy": "Always"}, pod_metadata={"labels": {"app": "db"}})["spec"][
         "template"
     ]
     stateful_sets = Resource("apps", "v1", "statefulsets", "StatefulSet")
     spec = {"selector": {"matchLabels": {"app": "db"}}, "template": template}
-    with pytest.raises(ApiError, match="MultiKueue serves its queue, and it cannot carry statefulsets"):
-        await dispatch(an_object(stateful_sets, "db", {K + "queue-name": QUEUE}, spec=spec))
+    manifest = an_object(stateful_sets, "db", {K + "queue-name": QUEUE}, spec=spec)
+    _, said = await kubectl(manager.kubeconfig, namespace, "create", manifest)
+    assert "MultiKueue serves its queue, and it cannot carry statefulsets" in said
 
 
 async def test_a_lost_workers_job_gives_its_quota_back_and_runs_when_it_returns(
-    plane, dispatch, copy_of, history
+    plane, kube, dispatch, copy_of, history
 ):
     history.excuse(KILLED)
     history.excuse(BEYOND_QUOTA)
@@ -291,8 +305,4 @@ async def test_a_lost_workers_job_gives_its_quota_back_and_runs_when_it_returns(
     finally:
         await plane.api_server.start()
 
-    async def finished():
-        return is_true(await job.owner(), "Complete") or await (await copy_of(job)).finish_pods()
-
-    await eventually(finished, 240, every=1)
-    assert (await job.finished())["reason"] == "Succeeded"
+    await run_to_its_end(job, kube, history)

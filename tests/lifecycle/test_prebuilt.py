@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.cluster import eventually, refreshed
 from tests.support.driver import K, uid
+from tests.support.explained import summary
 from worker.kube.resources import PODS, WORKLOADS
 from worker.sandbox.kubelets import OUTCOME
 from worker.sandbox.objects import a_job, an_object
@@ -33,6 +34,7 @@ def prebuild(kube, namespace):
 async def test_a_job_waits_for_it_runs_on_it_and_outgrows_it(usher, submit, prebuild, make_flavor):
     job = await submit(a_job(grace=600, completions=2, labels={PREBUILT: "mine"}))
     await job.events("PrebuiltWorkloadUnavailable")
+    assert "Workload mine does not exist" in await summary(job)
     made = await prebuild("mine", 1)
     assert uid(await job.workload()) == uid(made)
     await job.run(await make_flavor({"zone": "a"}))

@@ -63,5 +63,5 @@ class Controllers:
         alive = {owner["metadata"]["uid"] for owner in owners}
         for resource in (WORKLOADS, PODS):
             for obj in self._server.all(resource):
-                if not owners_of(obj) & alive:
+                if owners_of(obj) and not owners_of(obj) & alive:
                     self._server.delete(COLLECTOR, resource, obj["metadata"]["name"])

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from tests.simulation.kueue import BOOKING, DISKS, assignments, booked, holds_quota
+from tests.simulation.prebuilt import NOT_OWED
 from tests.simulation.processes import PREFIX
 from tests.simulation.safety import has_failed, is_finalized, is_wanted_back, misplaced, quota
 from tests.simulation.shapes import ROLE_LABEL, is_gated, is_kept, is_over, owner_uid, selected
@@ -31,6 +32,8 @@ def _of_owners(world):
     rechecked = False  # Whether Usher rightly waits for pods to end, of which it may get no word.
     for workload in world.server.all(WORKLOADS):
         owner = owners.get(owner_uid(workload))
+        if owner_uid(workload) is None:  # Prebuilt, for an owner that has ended or gone meanwhile.
+            continue
         if _runs_on(world, owner, workload):
             rechecked = True
         elif not is_over(owner):
@@ -39,7 +42,8 @@ def _of_owners(world):
             yield f"{workload['metadata']['name']} is not let go, though its owner has finished or gone"
     for owner in owners.values():
         if not is_over(owner):
-            yield from (f"{owner['metadata']['name']}: {each}" for each in of_owner(world, owner))
+            owed = (each for each in of_owner(world, owner) if not (world.prebuilt and each in NOT_OWED))
+            yield from (f"{owner['metadata']['name']}: {each}" for each in owed)
     return rechecked
 
 

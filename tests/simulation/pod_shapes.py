@@ -31,7 +31,7 @@ def has_succeeded(pod):
 
 
 def owners_of(obj):
-    return {each["uid"] for each in obj["metadata"]["ownerReferences"]}
+    return {each["uid"] for each in obj["metadata"].get("ownerReferences", ())}
 
 
 def workload_for(server, pod):

@@ -7,6 +7,7 @@ import asyncio
 import sys
 
 from tests.simulation.faults import Storm
+from tests.simulation.prebuilt import PREBUILT_SHAPES, PrebuildingUser
 from tests.simulation.slices import SLICED_SHAPES, ElasticUser
 from tests.simulation.users import user_of
 from tests.simulation.world import Violation, simulate
@@ -23,9 +24,12 @@ _TURNS = (
 
 
 FIRST_ELASTIC_SEED = 1_000_000
+FIRST_PREBUILT_SEED = 2_000_000
 
 
 def shape_of(seed):
+    if seed >= FIRST_PREBUILT_SEED:
+        return list(PREBUILT_SHAPES)[seed % len(PREBUILT_SHAPES)]
     if seed >= FIRST_ELASTIC_SEED:
         return list(SLICED_SHAPES)[seed % len(SLICED_SHAPES)]
     return _TURNS[seed % len(_TURNS)]
@@ -42,7 +46,7 @@ async def _storm(world):
     for role in ["watcher"] * chance.choice([1, 1, 2]) + ["worker"] * chance.choice([2, 2, 3]):
         world.spawn(role)
     users = [
-        (ElasticUser if world.sliced else user_of)(world, name)
+        (ElasticUser if world.sliced else PrebuildingUser if world.prebuilt else user_of)(world, name)
         for name in ("a", "b")[: 2 if chance.random() < 0.1 else 1]
     ]
     for user in users:

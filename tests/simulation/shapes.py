@@ -49,7 +49,8 @@ def is_suspended(owner):
 
 
 def owner_uid(obj):
-    return obj["metadata"]["ownerReferences"][0]["uid"]
+    """None for a prebuilt Workload that has no owner yet."""
+    return next((each["uid"] for each in obj["metadata"].get("ownerReferences", ())), None)
 
 
 def is_gated(pod):

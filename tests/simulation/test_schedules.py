@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.simulation.faults import Storm
-from tests.simulation.schedules import FIRST_ELASTIC_SEED, run_schedule
+from tests.simulation.schedules import FIRST_ELASTIC_SEED, FIRST_PREBUILT_SEED, run_schedule
 from tests.simulation.world import Violation
 
 CHUNK = 500
@@ -46,6 +46,14 @@ def test_5000_schedules_keep_the_promises(first):
 def test_elastic_jobs_keep_the_promises(count):
     counts = run_all(range(FIRST_ELASTIC_SEED, FIRST_ELASTIC_SEED + count))
     assert counts["replaced slices"] >= count / 4
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("count", [30, pytest.param(600, marks=pytest.mark.long)])
+def test_jobs_on_prebuilt_workloads_keep_the_promises(count):
+    counts = run_all(range(FIRST_PREBUILT_SEED, FIRST_PREBUILT_SEED + count))
+    assert min(counts["adoptions"], counts["starts"]) >= count / 2
+    assert counts["out of sync"] >= count / 15
 
 
 def test_a_seed_gives_one_history_whatever_ran_before_it_and_in_any_process():

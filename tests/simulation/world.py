@@ -20,6 +20,7 @@ from tests.simulation.kueue import Kueue
 from tests.simulation.memory_redis import MemoryRedis
 from tests.simulation.pod_checks import PodSafety
 from tests.simulation.pod_shapes import POD_SHAPES
+from tests.simulation.prebuilt import PREBUILT_SHAPES
 from tests.simulation.processes import Process
 from tests.simulation.safety import Safety
 from tests.simulation.shapes import CONTROLLER, RUNTIMES, SHAPES, a_runtime
@@ -52,9 +53,10 @@ class World:
         self.loop, self.chance, self.shape = (
             loop,
             random.Random(seed),
-            (SHAPES | POD_SHAPES | SLICED_SHAPES)[shape],
+            (SHAPES | POD_SHAPES | SLICED_SHAPES | PREBUILT_SHAPES)[shape],
         )
         self.sliced = shape in SLICED_SHAPES
+        self.prebuilt = shape in PREBUILT_SHAPES
         self.seed = seed
         self.counts, self.processes, self.broken = Counter(), [], loop.create_future()
         self.times = {}  # By revision.
@@ -68,6 +70,8 @@ class World:
             self.safety = PodSafety(self)
         elif self.sliced:
             self.safety = SliceSafety(self)
+        elif self.prebuilt:
+            self.safety = Safety(self)
         else:
             self.safety, self.work = Safety(self), Work(self)
         self.server.create(CONTROLLER, RUNTIMES, a_runtime())

@@ -72,7 +72,10 @@ def put_on_hold(unit: Unit, workload: Workload) -> Step:
 
 
 def fail(unit: Unit, workload: Workload, field: str, message: str) -> Step:
-    message = cut(message, FAILURE_BYTES)
+    again = " As its Workload is prebuilt, you must also delete that and create it again."
+    message = cut(message, FAILURE_BYTES) + (
+        again if workload.adopted and not workload.from_multikueue else ""
+    )
     return _vacate_for(unit, workload, message) or _fence(unit, workload, "fail", field, message)
 
 

@@ -102,7 +102,10 @@ def _with_live_workload(unit: Unit, workload: Workload, binding: Binding) -> Ste
     if unit.owner.fault:
         return starting.unreadable(unit)
 
-    step = starting.run(unit, workload) if workload.may_run else unlabelled.waiting(unit, _queued(workload))
+    if workload.may_run:
+        step = starting.run(unit, workload)
+    else:
+        step = dispatched.refused(unit.seen, workload) or unlabelled.waiting(unit, _queued(workload))
     if not isinstance(step, Wait):
         return step
     return (

@@ -23,6 +23,12 @@ def dispatch(new: Version) -> Verdict:
     return Verdict(refusals=[f"MultiKueue serves its queue, and {why}"])
 
 
+def undispatched(new: Version) -> Verdict:
+    """In a queue that MultiKueue does not serve, which may yet come to be."""
+    warning = "its spec.managedBy is MultiKueue's, which does not serve its queue, so it would get no pods"
+    return Verdict(warnings=[warning] if new.owner.dispatched else [])
+
+
 def received(kind: Kind, obj: Object) -> tuple[Object, Verdict]:
     """On a worker: a copy without what meant something only on the manager, and the patch to that."""
     if (

@@ -14,7 +14,7 @@ from worker.webhook.change import Change, Version
 from worker.webhook.cluster import Cluster, Untraceable
 from worker.webhook.hold import DEFAULT_QUEUE, default_priority, hold, takes_default_queue
 from worker.webhook.members import gate_member
-from worker.webhook.multikueue import dispatch, received
+from worker.webhook.multikueue import dispatch, received, undispatched
 from worker.webhook.pods import (
     apply_class,
     guard_gate,
@@ -112,7 +112,7 @@ class Reviewer:
             return Verdict()
         queue = DEFAULT_QUEUE if default_queue else change.new.queue or ""
         dispatching = await self._cluster.dispatching_queues.has(request.namespace, queue)
-        return dispatch(change.new) if dispatching else Verdict()
+        return dispatch(change.new) if dispatching else undispatched(change.new)
 
     async def _gate_member(self, request: Request) -> Verdict:
         if request.written != PODS.name or request.operation != "CREATE" or await self._is_exempt(request):

@@ -32,6 +32,12 @@ def test_nor_for_a_worker_that_has_lost_it(words):
     scene.later(JUST_EVICTED).stopped().take("release")
 
 
+def test_nor_after_a_pause_at_which_kueue_deletes_the_copy():
+    dispatched().workload_spec(active=False).evicted("Deactivated").later(JUST_EVICTED).stopped().take(
+        "release"
+    )
+
+
 def test_a_workload_that_must_go_does_not_wait_as_only_its_going_stops_the_copy():
     dispatched().spec(parallelism=2).stopped().take("fence", "delete")
     dispatched().workload_deleted().stopped().take("fence", "remove_finalizer")
@@ -42,3 +48,14 @@ def test_it_keeps_all_its_quota():
     scene = dispatched(parallelism=3, completions=3).owner_status(succeeded=2, active=1, ready=1)
     assert scene.take("pods_ready").next() == "Wait running"
     assert scene.spec(parallelism=1).next() == "Wait running"
+
+
+def test_a_job_that_multikueue_rejects_is_told_so():
+    def rejected(message):
+        scene = Scene().workload_spec(active=False)
+        return scene.condition("Evicted", "DeactivatedDueToAdmissionCheck", message=message)
+
+    scene = rejected("No multikueue adapter found for owner kind")
+    (notice,) = scene.decide().notices
+    assert (notice.reason, notice.warning, scene.next(live=False)) == ("Refused", True, "ReadLive")
+    assert not rejected("Out of budget").decide().notices

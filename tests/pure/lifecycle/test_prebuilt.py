@@ -159,6 +159,12 @@ def test_a_copy_whose_job_is_gone_is_deleted_since_a_finish_would_end_the_origin
     assert adopted().running().without_owner().next() == "finish"
 
 
+def test_a_failed_start_says_that_no_edit_alone_mends_it():
+    scene = adopted().admitted(checks={"check": [{"name": "main", "nodeSelector": {"zone": "b"}}]})
+    assert "delete that and create it again" in scene.take("fence", "fail").ending[2]
+    assert scene.take("report").pod_spec(nodeSelector={"disk": "ssd"}).next() == "Wait failed"
+
+
 def test_a_lone_pod():
     assert Prebuilt.lone(GATE).prebuilt().take("adopt").admitted().next() == "start"
 

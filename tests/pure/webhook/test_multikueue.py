@@ -4,7 +4,7 @@ from tests.pure.webhook.writes import a_fleet, a_ray_job, a_training, annotated,
 from worker.api import keys
 from worker.kinds.loader import builtin_kinds
 from worker.sandbox.objects import a_job
-from worker.webhook.multikueue import dispatch, received
+from worker.webhook.multikueue import dispatch, received, undispatched
 
 ORIGIN = {keys.MULTIKUEUE_ORIGIN: "hub"}
 
@@ -35,6 +35,11 @@ def test_what_multikueue_cannot_carry_is_refused_by_name(job, why):
     (refusal,) = dispatch(change(job).new).refusals
     assert "MultiKueue" in refusal
     assert why in refusal
+
+
+def test_a_job_that_nothing_would_run_is_warned_of():
+    assert "no pods" in undispatched(change(a_job(managedBy=keys.MULTIKUEUE)).new).warnings[0]
+    assert not undispatched(change(a_job()).new)
 
 
 def arrived(resource, obj):
