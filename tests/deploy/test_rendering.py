@@ -254,6 +254,32 @@ async def test_the_webhooks_are_those_of_the_manual(helm):
     assert list(map(gist, hooks_of(objects))) == list(map(gist, documented))
 
 
+async def test_unlabelled_jobs_are_held_through_an_outage_but_never_in_the_systems_namespaces(helm):
+    objects = await helm.render(
+        kinds=["jobs.batch", "pods"], manageUnlabelled=True, webhook={"excludedNamespaces": []}
+    )
+    spared = ["kube-system", "kueue-system", HOME]
+    hooks = [hook for hook in hooks_of(objects) if hook["name"].startswith("unlabelled.")]
+    assert [hook["failurePolicy"] for hook in hooks] == ["Fail", "Fail"]
+    assert all(hook["namespaceSelector"]["matchExpressions"][0]["values"] == spared for hook in hooks)
+    for role in ("watcher", "worker", "webhook"):
+        wanted = {"--manage-unlabelled", f"--spared-namespaces={','.join(spared)}"}
+        assert wanted < set(container_of(objects, role)["args"])
+
+
+async def test_workers_may_delete_jobs_only_with_a_retention(helm, default):
+    def deletable(objects):
+        rules = objects["ClusterRole", "usher-worker-jobs"]["rules"]
+        return {name for rule in rules if "delete" in rule["verbs"] for name in rule["resources"]}
+
+    retaining = await helm.render(deleteDeactivatedAfter=0)
+    assert (deletable(default), deletable(retaining)) == (
+        {"workloads", "pods"},
+        {"workloads", "pods", "jobs"},
+    )
+    assert "--delete-deactivated-after=0" in container_of(retaining, "worker")["args"]
+
+
 def test_an_outage_stays_within_the_managed_namespaces(everything):
     name = "kubernetes.io/metadata.name"
     terms = [

@@ -2,6 +2,7 @@ import pytest
 
 from tests.stream.rig import ADMITTED, JOBS, a_workload, an_owner, key
 from worker.kinds.loader import builtin_kinds
+from worker.kinds.unlabelled import Unlabelled
 from worker.stream.keyspace import WORKLOAD_COLLECTION, prefix_for
 from worker.stream.passes import Backoff, PassResult
 from worker.stream.store import LostWrites, SnapshotChange, owner_id, pod_id
@@ -176,6 +177,7 @@ def test_processes_that_would_act_differently_share_nothing():
         prefix_for("cluster", [first, second], namespaces=["a"]),
         prefix_for("cluster", [first, second], namespace_selector="a"),
         prefix_for("cluster", [first, second], dry_run=True),
+        prefix_for("cluster", [first.under(Unlabelled(managed=True)), second]),
     ]
     assert len(set(prefixes)) == len(prefixes)
     assert prefix_for("cluster", [second, first]) == prefixes[0]

@@ -87,7 +87,7 @@ def prefix_for(
 def readings_of(kinds: Iterable[Kind]) -> dict[str, str]:
     """By kind, what is equal where workers read its jobs alike. Those of one prefix always do."""
     release = _digest(stored_format())
-    return {kind.resource: _digest([release, kind.declaration]) for kind in kinds}
+    return {kind.resource: _digest([release, kind.declaration, kind.unlabelled]) for kind in kinds}
 
 
 def _digest(value: object) -> str:

@@ -36,7 +36,7 @@ class Serving(msgspec.Struct, frozen=True):
     namespaces: Sequence[str]
     selector: str
     prefix: str = ""
-    readings: Mapping[str, str] = {}  # By kind, a digest of its declaration and the release.
+    readings: Mapping[str, str] = {}  # By kind, a digest of its declaration, the release and `Unlabelled`.
     since: float | None = None  # From when, on Redis's clock, its prefix has had a worker and a watcher.
 
     @property
