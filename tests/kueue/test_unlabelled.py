@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from tests.admin.helpers import findings
+from tests.admin.helpers import controlled_by, findings
 from tests.pods.test_serving import STATEFUL_SETS, serving
 from tests.support.cluster import eventually
 from tests.support.driver import K, is_gated, uid, uids
@@ -30,6 +30,10 @@ pytestmark = [pytest.mark.kueue, pytest.mark.pods]
 MARK = "usher/unlabelled"
 KINDS = [JOBS.name, DEPLOYMENTS.name, STATEFUL_SETS.name, PODS.name]
 LABELLED = {"metadata": {"labels": {K + "queue-name": QUEUE}}}
+GROUPED_DEPLOYMENTS = GATED_DEPLOYMENTS | {
+    "hold": {"podGate": {"workload": "group", "groupFrom": '"all"'}},
+    "pods": {"stamp": True, "through": ["replicasets.apps"]},
+}
 DAEMON_SETS = Resource("apps", "v1", "daemonsets", "DaemonSet")
 
 
@@ -50,9 +54,11 @@ async def kueue(plane, kube, namespace, make_flavor):
 @pytest.fixture
 def usher(charted_usher, namespace):
     @asynccontextmanager
-    async def start(*args, on, kinds=KINDS, webhook=True):
+    async def start(*args, on, kinds=KINDS, webhook=True, **more):
         args = (*args, "--namespaces", namespace, *(["--manage-unlabelled"] if on else []))
-        async with charted_usher(*args, kinds=kinds, webhook=webhook, values={"manageUnlabelled": on}) as one:
+        async with charted_usher(
+            *args, kinds=kinds, webhook=webhook, values={"manageUnlabelled": on}, **more
+        ) as one:
             yield one
 
     return start
@@ -108,18 +114,33 @@ async def test_each_kind_is_held_until_it_is_labelled(plane, kube, namespace, su
             target = Target.parse([name])
             said = await answers.in_cluster(str(plane.kubeconfig), None, builtin_kinds(), namespace, target)
             assert "is held because it has no queue" in said.summary, name
-        with pytest.raises(ApiError, match="only Usher may unsuspend"):
-            await jobs[0].edit({"spec": {"suspend": False}, "metadata": {"labels": {MARK: None}}})
-        with pytest.raises(ApiError, match="cannot leave its queue"):
-            await jobs[3].edit({"metadata": {"labels": {MARK: None}}})
+        unmarked = {"metadata": {"labels": {MARK: None}}}
+        for job, escape in ((jobs[0], unmarked | {"spec": {"suspend": False}}), (jobs[3], unmarked)):
+            with pytest.raises(ApiError, match='usher" denied the request'):
+                await job.edit(escape)
 
         for job in jobs:
             await job.edit(LABELLED)
         for job in jobs:
             await job.running(1)
-        alone = [each for each in held if each["metadata"]["name"] != "pair"]
-        assert uids(alone) < uids(await kube.items(WORKLOADS, namespace))
-        assert len(await kube.items(WORKLOADS, namespace)) == 5  # None for a Job's pod.
+        assert uids(await kube.items(WORKLOADS, namespace)) == uids(held)  # And none for a Job's pod.
+
+
+@pytest.mark.parametrize("declaration", [GATED_DEPLOYMENTS, GROUPED_DEPLOYMENTS], ids=["gate", "group"])
+async def test_so_are_kinds_with_other_holds(kube, namespace, submit, history, kueue, usher, declaration):
+    history.excuse(BEYOND_QUOTA, lambda pod: pod["metadata"]["labels"]["app"] == "freed")
+    kinds = {"kinds": [], "declarations": [declaration]}
+    async with usher(on=True, **kinds):
+        queued, freed = [await submit(serving(DEPLOYMENTS, 2, name, False)) for name in ("queued", "freed")]
+        held = await inadmissible(kube, namespace, 2)
+        await queued.edit({"metadata": {"labels": {"usher/queue-name": QUEUE}}})
+        await queued.running(2)
+        assert uids(await kube.items(WORKLOADS, namespace)) == uids(held)
+        assert all(map(is_gated, await freed.pods()))
+    async with usher(on=False, **kinds):
+        await freed.running(2)
+        await freed.edit({"spec": {"replicas": 3}})
+        await freed.running(3)
 
 
 async def test_turning_it_off_lets_each_kind_run(kube, namespace, submit, history, kueue, usher):
@@ -161,8 +182,9 @@ async def test_running_jobs_are_listed_before_they_are_stopped(
     async with usher(on=True):
         await job.workload()
         await job.pods(lambda pods: not pods)
-        daemons = serving(DAEMON_SETS, None, "agent", queued=False)
-        await (await submit(daemons)).pods(lambda pods: pods and not any(map(is_gated, pods)))
+        daemons = await kube.create(DAEMON_SETS, namespace, serving(DAEMON_SETS, None, "agent", False))
+        agent = await submit(a_pod("agent", ownerReferences=[controlled_by(daemons)]))
+        assert not is_gated(agent.created)
         assert uids(await web.running(1)) == serving_before
 
     report = await uninstall(Installation(kube, options(on=False)), for_real=True)
