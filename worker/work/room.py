@@ -11,8 +11,11 @@ from itertools import islice, takewhile
 from worker.stream.passes import StreamEntry
 
 CEILING = 4  # Times the size. The API server counts a request that hangs against Usher's share too.
+HEADROOM = 4  # Times as many slots open as were in use when a pass succeeded.
 OVERDUE = 4  # Times as long as a usual pass.
-LOOK_SECONDS = 0.025  # No pass is overdue sooner, and an eighth of the slots at most are freed so often.
+LOOK_SECONDS = (
+    0.025  # No pass is overdue sooner, and an eighth of the slots at most are freed or opened so often.
+)
 LONGEST_USUAL_SECONDS = 1  # The least timeout that a webhook can have.
 _SHORTEST_REQUEST_SECONDS = 0.001
 
@@ -21,7 +24,7 @@ class Room:
     def __init__(self, size: int) -> None:
         self.held: dict[StreamEntry, float] = {}  # Each with the time up to which it is in `_usage`.
         self._size, self._eighth = size, max(size // 8, 1)
-        self._slots = size
+        self._slots, self._failing = self._eighth, False
         self._running: dict[StreamEntry, float] = {}  # Those that may become overdue, and when each began.
         self._aside: set[StreamEntry] = set()
         self._usual = 0.0
@@ -45,9 +48,10 @@ class Room:
         self.held[entry] = self._running[entry] = now
 
     def passed(self, entry: StreamEntry, seconds: float, *, failed: bool) -> None:
-        """While most passes fail, few run at once, so that they do not fill the API server's cores either."""
+        """Slots open only as passes succeed, so those that fail do not fill the API server's cores either."""
         self._running.pop(entry, None)
-        self._slots = max(self._slots - 1, self._eighth) if failed else min(self._slots + 1, self._size)
+        self._failing = failed
+        self._open(self._slots // 2 if failed else HEADROOM * self.in_slots)
         if _SHORTEST_REQUEST_SECONDS < seconds < LONGEST_USUAL_SECONDS:
             self._usual += (seconds - self._usual) / 4
             self._quickest = min(seconds, self._quickest or seconds)
@@ -58,6 +62,16 @@ class Room:
         self._aside.discard(entry)
         if self._quickest and not self.in_slots:  # A burst's passes slowed each other, and that is over.
             self._usual, self._quickest = self._quickest, None
+
+    def make_room(self, now: float) -> bool:
+        """For when none is free. Slots open with time too, or a burst would wait for a slow server's answer."""
+        if self._failing or self._slots == self._size:
+            return self.set_overdue_aside(now)
+        if now < max(self._look_at, next(iter(self._running.values()), now) + LOOK_SECONDS):
+            return False
+        self._open(self._slots + self._eighth)
+        self._look_at = now + LOOK_SECONDS
+        return True
 
     def set_overdue_aside(self, now: float) -> bool:
         """Whether there were any."""
@@ -82,6 +96,9 @@ class Room:
             self.held[entry] = now
         usage, self._usage = self._usage, defaultdict(float)
         return usage
+
+    def _open(self, slots: int) -> None:
+        self._slots = min(max(slots, self._eighth), self._size)
 
     def _overdue(self, now: float) -> Iterator[StreamEntry]:
         patience = min(max(OVERDUE * self._usual, LOOK_SECONDS), LONGEST_USUAL_SECONDS)

@@ -154,7 +154,7 @@ class Worker:
                     await self._give_way(stream)
 
     async def _wait_for_room(self, stream: Stream) -> None:
-        if self._rooms[stream].set_overdue_aside(self._clock()):
+        if self._rooms[stream].make_room(self._clock()):
             with suppress(StreamError):  # The next read reports it.
                 await self._hold_back_crowds(stream)
         else:

@@ -31,8 +31,13 @@ class Play:
 
     def look(self, after=LOOK_SECONDS * 1.01):
         self.now += after
-        self.room.set_overdue_aside(self.now)
+        self.room.make_room(self.now)
         return self.room.free
+
+    def fill(self):
+        """With passes that do not end."""
+        while len(self.room.held) < SIZE:
+            self.begin(self.room.free or self.look())
 
     def hang_until_held_back(self, namespace):
         while (free := self.look()) and namespace not in self.room.crowding(self.now):
@@ -44,15 +49,18 @@ def play():
     return Play()
 
 
-def test_passes_that_hang_free_their_slots_an_eighth_at_a_time(play):
-    play.begin(SIZE)
-    assert [play.look(0), play.look(), play.look(0), play.look()] == [0, 8, 8, 16]
+def test_with_no_answer_an_eighth_of_the_slots_open_at_a_time_and_then_are_freed(play):
+    taken = [len(play.begin(play.room.free))]
+    for _ in range(9):
+        assert play.look(0) == 0
+        taken.append(len(play.begin(play.look())))
+    assert (taken, play.room.in_slots) == ([8] * 10, SIZE)
 
 
 def test_a_slow_api_server_gets_no_more_than_the_size(play):
     play.end(play.begin(1), 0.2)
-    play.begin(SIZE)
-    assert [play.look(0.7), play.look(0.2)] == [0, 8]
+    play.fill()
+    assert [play.look(0.5), play.look(0.3)] == [0, 8]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +73,7 @@ def test_a_slow_api_server_gets_no_more_than_the_size(play):
 def test_earlier_slowness_does_not_make_hanging_usual(play, earlier):
     for entry, seconds in zip(play.begin(SIZE), earlier, strict=True):
         play.end([entry], seconds)
-    play.begin(SIZE)
+    play.fill()
     assert play.look() == 8
 
 
@@ -99,13 +107,21 @@ def test_nothing_is_taken_past_the_ceiling(play):
     assert len(play.room.held) == CEILING * SIZE
 
 
-def test_failures_narrow_the_room_and_successes_widen_it(play):
-    play.end(play.begin(300), 0.01, failed=True)
+@pytest.mark.parametrize(("failed", "slots"), [(False, [32, 64, 64]), (True, [8, 8, 8])])
+def test_slots_open_as_passes_succeed_and_not_as_they_fail(play, failed, slots):
+    seen = []
+    for _ in slots:
+        first, *_ = play.begin(play.room.free)
+        play.end([first], 0.01, failed)
+        seen.append(play.room.in_slots + play.room.free)
+    assert seen == slots
+
+
+def test_failures_close_the_slots_that_a_burst_opened(play):
+    burst = play.begin(SIZE)
+    play.end(burst[:1], 0.01)
+    play.end(burst[1:], 0.01, failed=True)
     assert play.room.free == 8
-    play.end(play.begin(8), 0.01)
-    assert play.room.free == 16
-    play.end(play.begin(300), 0.01)
-    assert play.room.free == SIZE
 
 
 def test_usage_is_counted_once_and_while_a_pass_still_runs(play):
