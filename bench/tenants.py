@@ -38,7 +38,7 @@ CASES = {
     "denied_same_namespace": Case(neighbours.denied, 300, NAMESPACE),
     "ungating_elsewhere": Case(neighbours.ungating, 1500, ELSEWHERE),
     "ungating_same_namespace": Case(neighbours.ungating, 1500, NAMESPACE),
-    "burst_elsewhere": Case(neighbours.burst, 2000, ELSEWHERE),
+    "burst_elsewhere": Case(neighbours.burst, 1000, ELSEWHERE),
 }
 
 

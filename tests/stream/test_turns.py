@@ -12,7 +12,7 @@ from worker.stream.keyspace import WORKLOAD_COLLECTION
 from worker.stream.passes import Backoff, PassResult, Stream
 from worker.stream.store import LostWrites
 
-AHEAD = 8  # As in common.lua.
+AHEAD = 4  # As in common.lua.
 URGENT, BULK = Stream.urgent, Stream.bulk
 
 
@@ -62,15 +62,17 @@ async def test_namespaces_get_equal_turns_and_new_jobs_keep_their_order(rig, slo
     assert not any((await rig.depth()).values())
 
 
-async def test_a_start_does_not_wait_out_its_own_namespaces_burst_and_the_oldest_go_on(rig):
+@pytest.mark.parametrize("slots", [1, 4])
+async def test_a_start_does_not_wait_out_its_own_namespaces_burst_and_the_oldest_go_on(rig, slots):
     burst = names("big", 60)
     await arrive(rig, URGENT, [*burst, "big/late"])
-    assert {"big/late", *burst[: AHEAD + 2]} <= set(await serve(rig, URGENT, AHEAD + 4))
+    assert {"big/late", *burst[: AHEAD + 2]} <= set(await serve(rig, URGENT, AHEAD + 4, slots))
 
 
 async def test_one_namespace_alone_fills_every_slot(rig):
     await arrive(rig, URGENT, names("big", 70))
     held = await rig.queue.read(URGENT, 32)
+    assert rig.queue.more_waits[URGENT]
     held |= await rig.queue.read(URGENT, 32 - len(held))
     assert len(held) == 32
     await rig.finish(held.items())
@@ -123,6 +125,17 @@ async def test_a_failed_start_comes_back_as_a_retry_until_it_passes(rig, why):
     await rig.drain()
     await rig.store.publish(WORKLOAD_COLLECTION, [a_workload(2, *ADMITTED)])
     assert await rig.depth() == {"urgent": 1, "bulk": 0, "retry": 0}
+
+
+async def test_a_failed_jobs_eviction_is_urgent_until_that_fails_too(rig):
+    failed = PassResult(Backoff("request", 1, 0.0, 60.0, stuck=True))
+    await rig.publish(an_owner(1), a_workload(1, *ADMITTED))
+    await rig.drain(failed)
+    await rig.publish(a_workload(2, *ADMITTED, "Evicted"))
+    assert await rig.depth() == {"urgent": 1, "bulk": 0, "retry": 0}
+    await rig.drain(failed)
+    await rig.queue.tend([], wake_stuck=True)
+    assert await rig.depth() == {"urgent": 0, "bulk": 0, "retry": 1}
 
 
 async def test_a_job_that_changes_throughout_its_pass_gets_one_more_entry(rig):

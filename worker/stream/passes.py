@@ -18,7 +18,7 @@ _decode_snapshot = msgspec.msgpack.Decoder(Snapshot | Outline).decode
 class Stream(Enum):
     urgent = "u"
     bulk = "b"
-    retry = "r"  # Whatever is due for a key whose last pass failed.
+    retry = "r"  # For a key whose last pass failed.
 
 
 class StreamEntry(NamedTuple):

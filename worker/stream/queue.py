@@ -27,6 +27,7 @@ class Queue:
     """Every method raises `StreamError`, and may then be called again."""
 
     def __init__(self, keyspace: Keyspace, consumer: str, claim_after: float) -> None:
+        self.more_waits = dict.fromkeys(Stream, False)  # As of the last read.
         self._keyspace = keyspace
         self._redis: Any = keyspace.redis
         self._consumer = consumer
@@ -47,9 +48,8 @@ class Queue:
                 [stream.value, self._consumer, self._newest_taken[stream], count],
             )
         ) or (None, None)
-        if not reply:
-            return {}
-        raw, (now, *begun) = reply[0][1], delivered or [0]
+        raw, (now, in_lines, *begun) = reply[0][1] if reply else [], delivered or [0, 0]
+        self.more_waits[stream] = len(raw) == count or bool(in_lines)
         views = {entry_id: _view(int(now) / 1000, *view) for entry_id, view in begun}
         return {entry: views.get(entry.id) for entry in await self._entries(stream, raw)}
 

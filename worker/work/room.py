@@ -64,7 +64,7 @@ class Room:
             self._usual, self._quickest = self._quickest, None
 
     def make_room(self, now: float) -> bool:
-        """For when none is free. Slots open with time too, or a burst would wait for a slow server's answer."""
+        """For when none is free. Slots open with time too, so that no burst awaits a slow answer."""
         if self._failing or self._slots == self._size:
             return self.set_overdue_aside(now)
         if now < max(self._look_at, next(iter(self._running.values()), now) + LOOK_SECONDS):

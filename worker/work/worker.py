@@ -80,7 +80,6 @@ class Worker:
         self._rooms = {
             each: Room(settings.concurrency if each is Stream.urgent else quarter) for each in Stream
         }
-        self._more_waits = dict.fromkeys(Stream, False)  # The last read filled all the room.
         self._freed = {stream: asyncio.Event() for stream in Stream}
         self._turns: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
         self._clock = asyncio.get_running_loop().time
@@ -149,7 +148,6 @@ class Worker:
                     if entry not in room.held:
                         room.enter(entry, self._clock())
                         passes.create_task(self._handle(entry, view))
-                self._more_waits[stream] = len(entries) == free
                 if entries:  # Or a pause could last from one empty claim to the next, and nothing be read.
                     await self._give_way(stream)
 
@@ -174,11 +172,11 @@ class Worker:
     async def _give_way(self, stream: Stream) -> None:
         """Between two reads."""
         if stream is not Stream.urgent and not self._urgent_idle.is_set():
-            if self._more_waits[Stream.urgent]:
+            if self._queue.more_waits[Stream.urgent]:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(BULK_PAUSE_SECONDS):
                         await self._urgent_idle.wait()
-            elif not self._more_waits[stream]:
+            elif not self._queue.more_waits[stream]:
                 await asyncio.sleep(LINGER_SECONDS)  # Each start comes back as a bulk key: let them gather.
         elif stream is Stream.urgent and self._rooms[stream].in_slots:
             self._urgent_idle.clear()

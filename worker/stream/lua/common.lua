@@ -74,12 +74,12 @@ local function stream_for(ids)
   local start = has.h and has.a
   local stop = has.r and not has.a
   local release = has.e or ((has.a or has.q) and not (has.h or has.r or has[OUTDATED]))
-  return (start or stop or release) and 'u' or 'b'
+  return (start or stop or release) and 'u' or 'b', stop or release
 end
 
 -- A stream has only this many unread entries, enough to wake idle workers. Other keys wait in lines, one for
 -- each namespace, and join the stream in turn. So a burst is ahead of another namespace's key by this many.
-local AHEAD = 8
+local AHEAD = 4
 
 local function unread(letter)
   local length = redis.call('XLEN', streams[letter])
@@ -129,7 +129,10 @@ end
 -- Half of an urgent line's turn goes to its newest keys, so a job that comes after its own namespace's burst need not
 -- wait that out. Bulk keys keep their order, as Kueue queues Workloads by when they were made.
 local function take_turn(letter, line, count)
-  local newest = letter == 'u' and math.floor(count / 2) or 0
+  local newest = 0
+  if letter == 'u' then -- The line's length says whose an odd place is, so turns of one key alternate too.
+    newest = math.floor((count + redis.call('ZLEXCOUNT', lines, '[' .. line .. ' ', '(' .. line .. '!') % 2) / 2)
+  end
   local moved = move_to_stream(letter, front_of(line, count - newest))
   if newest > 0 then
     local back = redis.call('ZRANGE', lines, '(' .. line .. '!', '[' .. line .. ' ', 'BYLEX', 'REV', 'LIMIT', 0, newest)
@@ -138,14 +141,15 @@ local function take_turn(letter, line, count)
   return moved
 end
 
--- Fill a stream from its lines, for a read of this many entries.
+-- Fill a stream from its lines, for a read of this many entries. Returns whether any key moved.
 local function deal(letter, count)
   if not line_after(letter, letter) then
-    return
+    return false
   end
   local wanted = math.max(count, AHEAD) - unread(letter)
   local last = redis.call('HGET', state, 'turn ' .. letter) or letter
   local turns = lines_in_turn(letter, last, wanted)
+  local moves = #turns > 0
   while #turns > 0 do
     local share = math.floor(wanted / #turns)
     for _, line in ipairs(turns) do
@@ -155,6 +159,7 @@ local function deal(letter, count)
     keep({ state, marks })
     turns = lines_in_turn(letter, last, wanted)
   end
+  return moves
 end
 
 local vacant, arrival = {}, nil -- Both for this run of the script.
@@ -173,8 +178,12 @@ local function still_waits(letter, line, key)
   return mark and #redis.call('XRANGE', streams[letter], mark, mark) > 0
 end
 
-local function enqueue(key, ids)
-  local letter = redis.call('ZSCORE', stuck, key) and 'r' or stream_for(ids)
+-- A key that failed goes behind the others, unless it has just changed and owes quota, which another job may await.
+local function enqueue(key, ids, due)
+  local letter, owes = stream_for(ids)
+  if (due or not owes) and redis.call('ZSCORE', stuck, key) then
+    letter = 'r'
+  end
   local line = letter .. string.match(key, '/(.*)/')
   if still_waits(letter, line, key) then
     return

@@ -16,7 +16,7 @@ if unaccounted > 0 then
 end
 local due = redis.call('ZRANGEBYSCORE', delayed, '-inf', whole(now_ms()), 'LIMIT', 0, 500)
 for _, key in ipairs(due) do
-  enqueue(key, ids_of(key, 'z'))
+  enqueue(key, ids_of(key, 'z'), true)
   redis.call('ZREM', delayed, key)
 end
 if #due > 0 then
