@@ -372,3 +372,16 @@ async def test_the_page_for_submitters(plane, kube, namespace, queue, flavor, ex
             )
     shell.stdin.close()
     assert await shell.wait() == 0
+
+
+async def test_an_elastic_job_is_charged_what_it_grows_by(kube, namespace, create, queue, flavor, explain):
+    await queue({flavor: {"cpu": 4}})
+    await create(a_job(parallelism=2, annotations={keys.ELASTIC_JOB: "true"}), a_job("other"))
+    other, _ = await explain("other", runs), await explain("job", runs)
+    await kube.patch(JOBS, namespace, "job", {"spec": {"parallelism": 4}})
+    short = f"It is short of 1 cpu in flavor {flavor}."
+    answer = await explain("job", lambda it: "1 more needed" in it["summary"] and short in it["notes"])
+    assert (answer["state"], answer["quota"][0]["asked"]) == ("running", "2")
+    assert [each["workload"] for each in answer["holders"]] == [other["workload"]]
+    await kube.patch(JOBS, namespace, "job", {"spec": {"parallelism": 5}})
+    assert runs(await explain("job", lambda it: any("will never grow" in note for note in it["notes"])))

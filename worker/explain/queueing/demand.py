@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from worker.api import keys
 from worker.api.placement import Toleration
 from worker.api.pointer import dig
 from worker.api.requests import by_value
@@ -16,7 +15,6 @@ from worker.explain.queueing.amounts import Amounts, Pool, summed, times
 from worker.explain.queueing.charging import Charging
 from worker.explain.queueing.selectors import Selector
 
-_REPLACES = keys.KUEUE + "workload-slice-replacement-for"
 _REQUIRED_NODES = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
 _LEVELS = ("required", "preferred", "podSetSliceRequiredTopology")
 # Kueue's scheduler gives the others, and counts the requests as it does so.
@@ -92,7 +90,7 @@ def demand_of(obj: dict[str, Any], workload: Workload, charging: Charging | None
         in_line=waits and not (workload.holds_quota or _kept_out(workload)),
         turn=_turn(workload) or created,
         verdict=verdict,
-        replaces=str(dig(obj, "metadata", "annotations", _REPLACES) or "").rpartition("/")[2],
+        replaces=workload.replaces,
         holds_in=workload.admission.cluster_queue if workload.admission and workload.holds_quota else "",
         held=held,
         ends_at=_end(workload),
