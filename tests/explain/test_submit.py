@@ -17,8 +17,17 @@ from worker.explain.layout import Layout
 from worker.explain.target import Target
 from worker.explain.terminal import explanation_lines
 from worker.kinds.loader import known_kinds
-from worker.kube.resources import CLUSTER_QUEUES, JOBS, LIMIT_RANGES, LOCAL_QUEUES, PODS, WORKLOADS, Resource
-from worker.sandbox.objects import DEPLOYMENTS, QUEUE, a_job, an_object
+from worker.kube.resources import (
+    CLUSTER_QUEUES,
+    JOBS,
+    LIMIT_RANGES,
+    LOCAL_QUEUES,
+    NAMESPACES,
+    PODS,
+    WORKLOADS,
+    Resource,
+)
+from worker.sandbox.objects import DEPLOYMENTS, QUEUE, a_job, a_namespace, an_object
 
 CRON_JOBS = Resource("batch", "v1", "cronjobs", "CronJob")
 READ = ["get", "list"]
@@ -53,6 +62,16 @@ def foretell(plane, namespace, save):
         return before_submitting(str(kubeconfig), None, known_kinds(), namespace, Files([save(*objects)]))
 
     return ask
+
+
+@pytest.fixture
+def make(kube, namespace):
+    def workload(name, count, priority=0):
+        pod_set = {"name": "main", "count": count, "template": a_job()["spec"]["template"]}
+        spec = {"queueName": QUEUE, "priority": priority, "podSets": [pod_set]}
+        return kube.create(WORKLOADS, namespace, an_object(WORKLOADS, name, spec=spec))
+
+    return workload
 
 
 def a_deployment(cpu):
@@ -106,10 +125,18 @@ CASES = {
     "misspelt field": ([a_job(paralelism=2)], "stuck", "paralelism"),
     "refused by Usher": ([a_job(labels={keys.MAX_EXEC_SECONDS: "soon"})], "stuck", "must be a whole number"),
     "unqueued": ([a_job(queue=None, suspend=False)], "not-queued", "lacks the label"),
-    "suspended for ever": ([a_job(queue=None)], "stuck", "nothing would ever start it"),
+    "suspended for ever": ([a_job(queue=None)], "stuck", "with nothing to start it"),
     "cron job": ([a_cron_job(a_job(parallelism=3))], "stuck", "job/nightly could never run"),
     "pod by pod": ([a_deployment("2")], WAITS, "deployment/web would join"),
     "too large a pod": ([a_deployment("3")], "stuck", "3 cpu of flavor"),
+    "2.0 pods": ([a_job(parallelism=2.0)], WAITS, "has room"),
+    "misspelt metadata": ([a_job() | {"metadata": {"name": "job", "lables": {"a": "b"}}}], "stuck", "lables"),
+    "elastic": ([a_job(annotations={keys.ELASTIC_JOB: "true"}, parallelism=3)], "stuck", "3 cpu of flavor"),
+    "prebuilt, later": (
+        [a_job(labels={keys.PREBUILT_WORKLOAD: "w"})],
+        "no-workload",
+        "Workload w does not exist",
+    ),
     "a group": (a_group(3), "stuck", "pod group gang could never run"),
 }
 
@@ -136,7 +163,12 @@ async def test_the_exit_status_and_that_nothing_is_created(plane, kube, namespac
 
 async def test_files_that_cannot_be_judged(foretell):
     elsewhere = a_job() | {"metadata": {"name": "job", "namespace": "other"}}
-    faults = {"hold no job": GENEROUS, "no such kind": a_job() | {"kind": "Jbo"}, "which -n names": elsewhere}
+    faults = {
+        "hold no job": GENEROUS,
+        "no such kind": a_job() | {"kind": "Jbo"},
+        "which -n names": elsewhere,
+        "Out of range": a_job(parallelism=float("nan")),
+    }
     for words, obj in faults.items():
         with pytest.raises(UsherError, match=words):
             await foretell(obj)
@@ -151,12 +183,24 @@ async def test_with_rights_in_one_namespace(plane, kube, namespace, cluster_queu
         assert any(unread in note for note in answer.notes), answer.notes
 
 
-async def test_a_waiting_workload(plane, kube, namespace, cluster_queue):
-    async def make(name, count, priority=0):
-        pod_set = {"name": "main", "count": count, "template": a_job()["spec"]["template"]}
-        spec = {"queueName": QUEUE, "priority": priority, "podSets": [pod_set]}
-        return await kube.create(WORKLOADS, namespace, an_object(WORKLOADS, name, spec=spec))
+async def test_a_namespace_in_the_files_keeps_its_labels(kube, namespace, foretell):
+    await kube.patch(NAMESPACES, "", namespace, {"metadata": {"labels": {"team": "a"}}})
+    picky = a_cluster_queue("picky", {"any": {"cpu": 1}}, namespaceSelector={"matchLabels": {"team": "a"}})
+    (answer,) = await foretell(a_namespace(namespace), picky, a_local_queue(QUEUE, "picky"), a_job())
+    assert "has room" in answer.summary
 
+
+async def test_a_prebuilt_workload(make, foretell, scheduler, make_flavor):
+    workload, named = await make("ready", 2), {keys.PREBUILT_WORKLOAD: "ready"}
+    (fitting,) = await foretell(a_job(labels=named, parallelism=2))
+    assert (fitting.state, fitting.workload, fitting.as_json()["requests"]) == (WAITS, "ready", {"cpu": "2"})
+    (other,) = await foretell(a_job(labels=named))
+    assert (other.state, "out of sync" in other.summary) == ("stuck", True), other.summary
+    await scheduler.admit(workload, await make_flavor({}))
+    assert "would start at once" in (await foretell(a_job(labels=named, parallelism=2)))[0].summary
+
+
+async def test_a_waiting_workload(plane, kube, namespace, cluster_queue, make):
     made, _ = await make("ours", 2), await make("urgent", 1, priority=1)
     (flavor,) = (await kube.get(CLUSTER_QUEUES, "", cluster_queue))["spec"]["resourceGroups"][0]["flavors"]
     reserved = [{"name": flavor["name"], "resources": [{"name": "cpu", "total": "0.5"}]}]

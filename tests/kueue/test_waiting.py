@@ -365,7 +365,7 @@ async def test_the_page_for_submitters(plane, kube, namespace, queue, flavor, ex
     ]
     for block, outcome in zip(re.findall(r"```sh\n(.*?)```", page, re.DOTALL), outcomes, strict=True):
         shell.stdin.write(f"{block}echo DONE\n".encode())
-        print((await shell.stdout.readuntil(b"DONE\n")).decode())
+        await shell.stdout.readuntil(b"DONE\n")
         if outcome:
             await explain(
                 "train", lambda it, so=outcome: (it["state"], (it["requests"] or {}).get("cpu")) == so

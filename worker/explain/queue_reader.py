@@ -17,6 +17,7 @@ from worker.explain.queueing.charging import Charging, Range, Rules, ranges_of
 from worker.explain.queueing.demand import demand_of
 from worker.explain.queueing.never import uncovered
 from worker.explain.queueing.queues import Queues
+from worker.explain.queueing.selectors import Selector
 from worker.explain.queueing.standing import Cluster
 from worker.explain.sources import ObjectSource
 from worker.kube.errors import ApiError
@@ -113,9 +114,7 @@ class QueueReader:
         names = [flavor for group in queue.groups for flavor in group.flavors] if queue else []
         flavors = await self._named(notes, FLAVORS, names, read.node_flavor_of)
         topologies = [each.topology_name for each in flavors.values() if each.topology_name]
-        selective = bool(queue and queue.namespaces and queue.namespaces.unmet_by({})) or bool(
-            queue and queue.namespaces and queue.namespaces.match_expressions
-        )
+        selective = queue and queue.namespaces not in (None, Selector())
         queues = Queues(
             local={(namespace, key): each for key, each in local.items()},
             cluster=cluster,
@@ -144,13 +143,13 @@ class QueueReader:
     async def _siblings(
         self, notes: Facts, resource: Resource, namespace: str, name: str, reader: Callable[[Object], T]
     ) -> tuple[dict[str, T], bool]:
-        """All, or failing that the one. The second value says that they are all."""
+        """All, or failing that the one. The second value says that what they lack does not exist."""
         if not name:
             return {}, False
         if (found := await self._read(Facts(""), resource, namespace)) is not None:
             return _parsed(resource, found, reader), self._source.complete
         found = await self._read(notes, resource, namespace, name)
-        return _parsed(resource, found or [], reader), False
+        return _parsed(resource, found or [], reader), found == []
 
     async def _named(
         self, notes: Facts, resource: Resource, names: list[str], reader: Callable[[Object], T]

@@ -159,7 +159,7 @@ LIMITED = pods(containers=[{"resources": {"limits": {"cpu": 9}}}])
 BLIND = cluster(local={}, all_local=False, all_cluster=False)
 NEVER = [
     (cluster(Q), demand(queueName="mian"), "The nearest is main."),
-    (cluster(local={}), refused("LocalQueue main doesn't exist"), "It has none at all"),
+    (cluster(local={}), refused("LocalQueue main doesn't exist"), "No other is in sight"),
     (cluster(), demand(), "ClusterQueue q, which does not exist"),
     (cluster(queue("q", 4, stopPolicy="HoldAndDrain")), demand(), "ClusterQueue q is stopped"),
     (cluster(Q | {"status": {"conditions": [held("Active", "False", message="No b.")]}}), demand(), "(No b)"),

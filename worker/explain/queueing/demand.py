@@ -47,7 +47,7 @@ class Demand(Struct, frozen=True):
     asks: tuple[Ask, ...]
     requests: Amounts  # In all: what it holds, or else what it asks for.
     counted: bool = False  # By Kueue itself.
-    waiting_since: str | None = None  # None once it is admitted, and while it is deactivated or finished.
+    waiting_since: str | None = None  # None once it is admitted, and while it is paused or finished.
     wants_quota: bool = False
     in_line: bool = False  # It wants quota, and nothing of its own keeps Kueue from considering it.
     turn: str = ""  # The time by which Kueue orders it among those of its priority.
@@ -74,7 +74,8 @@ def demand_of(obj: dict[str, Any], workload: Workload, charging: Charging | None
     )
     held = _held(obj, workload) if workload.holds_quota else {}
     granted = summed({resource: amount} for (_, resource), amount in held.items() if resource != "pods")
-    waits = workload.active and not (workload.admitted or workload.finished or workload.deleting)
+    on_hold = quota is not None and quota.reason == "OnHold"
+    waits = workload.active and not (workload.admitted or workload.finished or workload.deleting or on_hold)
     created = str(dig(obj, "metadata", "creationTimestamp") or "")
     return Demand(
         namespace=workload.namespace,
@@ -144,10 +145,9 @@ def _times(workload: Workload, *conditions: str) -> list[str]:
 
 
 def _kept_out(workload: Workload) -> bool:
-    quota, requeued = workload.condition("QuotaReserved"), workload.condition("Requeued")
+    requeued = workload.condition("Requeued")
     return bool(
         workload.gated_by
-        or (quota and quota.reason == "OnHold")
         or (requeued and requeued.status == "False")
         or workload.holding("WaitingForReplacementPods")
     )

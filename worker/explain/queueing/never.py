@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from worker.api import keys
 from worker.explain.queueing.amounts import in_words, quantity, summed
 from worker.explain.queueing.capacity import Capacity
 from worker.explain.queueing.charging import Rules
@@ -15,6 +14,7 @@ from worker.explain.queueing.queues import ClusterQueue, LocalQueue, Queues
 
 _ADMIN = "an administrator"
 _OTHER_QUEUE = "Use another queue, or ask an administrator to"
+_NAME_A_QUEUE = "Put the name of a LocalQueue in the job's queue-name label."
 _MOST_NAMED = 5
 
 
@@ -57,11 +57,15 @@ def _missing(demand: Demand, queues: Queues) -> Never | None:
     names = sorted(name for namespace, name in queues.local if namespace == demand.namespace)
     # In a namespace with no queue at all, something other than Kueue may admit. Kueue says so at once.
     by_kueue = names or not demand.uid or _says(demand, "LocalQueue .* doesn't exist")
-    if not (queues.all_local and by_kueue and demand.queue):
+    if by_kueue and not demand.queue:
+        return Never("it names no queue", _NAME_A_QUEUE)
+    if not (queues.all_local and by_kueue):
         return None
     cause = f"namespace {demand.namespace} has no LocalQueue {demand.queue}"
     if not names:
-        return Never(cause, f"It has none at all: submit in another namespace, or ask {_ADMIN} for one.")
+        return Never(
+            cause, f"No other is in sight there. Submit in another namespace, or ask {_ADMIN} for one."
+        )
     nearest = difflib.get_close_matches(demand.queue, names, _MOST_NAMED, cutoff=0)
     others = f" (there is also {', '.join(nearest[1:])})" if nearest[1:] else ""
     return Never(cause, f"The nearest is {nearest[0]}{others}. Put that in the job's queue-name label.")
@@ -186,7 +190,7 @@ _LASTING = (
 _NO_FLAVOR = rf"couldn't assign flavors to pod set \S+: ({_LASTING})(, ({_LASTING}))*"
 _CLOSED = r"\w+Queue \S+ (doesn't exist|is (inactive|stopped|terminating or missing))"
 _REMEDIES = {
-    "LocalQueue .* doesn't exist": f"Put the name of a LocalQueue in the job's label {keys.QUEUE_NAME}.",
+    "LocalQueue .* doesn't exist": _NAME_A_QUEUE,
     _CLOSED: f"{_OTHER_QUEUE} open this one.",
     "workload namespace doesn't match ClusterQueue selector": f"{_OTHER_QUEUE} let the namespace in.",
     _NO_FLAVOR: "Change the job's requests, node selector or tolerations, or use another queue.",

@@ -203,4 +203,6 @@ def levels_of(topology: Any) -> tuple[str, ...]:
 
 
 def labels_of(namespace: Any) -> dict[str, str]:
-    return msgspec.convert(dig(namespace, "metadata", "labels") or {}, dict[str, str])
+    """A manifest lacks the one that the API server adds."""
+    labels = msgspec.convert(dig(namespace, "metadata", "labels") or {}, dict[str, str])
+    return labels | {"kubernetes.io/metadata.name": namespace["metadata"]["name"]}

@@ -12,6 +12,7 @@ from worker.explain.gather import gather
 from worker.explain.headline import Headline, because
 from worker.explain.model import Explanation, explanation_of
 from worker.explain.queue_reader import QueueReader
+from worker.explain.queueing.standing import Standing
 from worker.explain.sources import ClusterSource
 from worker.explain.submitting.manifests import Manifest, manifest_of
 from worker.explain.submitting.overlay import Overlay
@@ -23,6 +24,7 @@ from worker.kinds.kind import Kind
 from worker.kube.client import Kube
 from worker.kube.resources import WORKLOADS
 
+_NEVER = "could never run"
 _LAST_TURN = "9999"
 
 
@@ -42,7 +44,7 @@ async def if_submitted(
         )
     companions = [each for each in manifests if each not in jobs]
     for each in companions:
-        source.add(each.completed(each.obj))
+        source.apply(each.completed(each.obj))
 
     rehearsals = []
     for job in jobs:
@@ -58,7 +60,7 @@ async def if_submitted(
     for job, rehearsal in zip(jobs, rehearsals, strict=True):
         source.add(rehearsal.obj)  # Two may have one name, or one `generateName`.
         facts = await _gathered(source, kinds, queues, job, rehearsal)
-        if facts.demand:  # It would come last among those of its priority.
+        if facts.demand and not _exists(facts):  # It would come last among those of its priority.
             facts.demand = replace(facts.demand, uid="", turn=_LAST_TURN, waiting_since=None)
         await read_standing(kube, facts)
         answers[(facts.namespace, facts.group) if facts.group else id(job)] = _explained(
@@ -102,13 +104,12 @@ def _explained(facts: Facts, job: Manifest, rehearsal: Rehearsal) -> Explanation
     found = explanation_of(facts)
     subject = facts.subject if facts.group else f"{job.obj['kind'].lower()}/{job.name}"
     state, predicate, _ = _verdict(facts, found, rehearsal)
-    exists = facts.workload and facts.workload.version
     return replace(
         found,
         summary=f"{subject} {predicate}",
         state=state,
         owner=found.owner and f"{job.obj['kind'].lower()}/{job.name}",
-        workload=found.workload if exists else None,
+        workload=found.workload if _exists(facts) else None,
         next_step=None,
         notes=rehearsal.notes + found.notes,
         pod_sets=[],
@@ -116,23 +117,38 @@ def _explained(facts: Facts, job: Manifest, rehearsal: Rehearsal) -> Explanation
     )
 
 
+def _exists(facts: Facts) -> bool:
+    """Whether its Workload does, as a prebuilt one may."""
+    return bool(facts.workload and facts.workload.version)
+
+
 def _verdict(facts: Facts, found: Explanation, rehearsal: Rehearsal) -> Headline:
-    as_it_is = Headline(found.state, found.summary.removeprefix(f"{facts.subject} "))
+    owner, said = facts.owner, found.summary.removeprefix(f"{facts.subject} ")
     if cause := rehearsal.refusal or next(iter(found.problems), ""):
-        return Headline("stuck", because("could never run", cause))
+        return Headline("stuck", because(_NEVER, cause))
     if facts.never:
-        return Headline("stuck", because("could never run", facts.never.cause)).then(facts.never.remedy)
-    if found.state == "not-queued" and facts.owner and facts.owner.suspended and facts.owner.queue is None:
-        return as_it_is._replace(state="stuck").then("It is suspended, so nothing would ever start it.")
-    if found.state != "waiting-for-quota" or not (standing := facts.standing):
-        return as_it_is
+        return Headline("stuck", because(_NEVER, facts.never.cause)).then(facts.never.remedy)
+    if found.state in ("stuck", "failed"):
+        return Headline("stuck", because(_NEVER, f"it {said}".removeprefix("it is stuck: ")))
+    if found.state == "not-queued" and owner and owner.suspended and owner.queue is None:
+        return Headline("stuck", f"{_NEVER}: it is suspended, with nothing to start it, and {said}")
+    if found.state == "no-workload" and not (owner and owner.prebuilt):
+        return Headline(found.state, "asks to be queued, but its size cannot be told from what is in sight.")
+    if found.state == "starting":
+        return Headline(found.state, "would start at once, as its prebuilt Workload is admitted.")
+    if found.state == "waiting-for-quota" and facts.standing:
+        return Headline(found.state, _in_line(facts.standing))
+    return Headline(found.state, f"(once submitted) {said}")
+
+
+def _in_line(standing: Standing) -> str:
     joins = f"would join queue {standing.demand.queue}"
     if standing.shortage:
-        return Headline(found.state, f"{joins}, which has no room for it now.")
+        return f"{joins}, which has no room for it now."
     if standing.behind:
-        return Headline(found.state, f"{joins}, behind others.")
+        return f"{joins}, behind others."
     if not standing.demand.in_line:
-        return Headline(found.state, f"{joins} once its annotation {keys.ADMISSION_GATED_BY} is gone.")
+        return f"{joins} once its annotation {keys.ADMISSION_GATED_BY} is gone."
     if standing.quota and all(row.supply.free is not None for row in standing.quota):
-        return Headline(found.state, f"{joins}, which has room for it now.")
-    return Headline(found.state, f"{joins}. Nothing in sight keeps it from running.")
+        return f"{joins}, which has room for it now."
+    return f"{joins}. Nothing in sight keeps it from running."

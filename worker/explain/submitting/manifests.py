@@ -1,5 +1,6 @@
 """The objects in a user's files, as `kubectl create` would send them."""
 
+import json
 import uuid
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from worker.explain.sources import ObjectSource, resource_in
 from worker.kube.resources import JOBS, Resource
 from worker.manifests import Object
 
-_WRITTEN_BY_USERS = ("name", "generateName", "labels", "annotations", "ownerReferences", "finalizers")
+_OF_THE_SERVER = ("namespace", "uid", "resourceVersion", "creationTimestamp", "managedFields")
 
 
 class Manifest(NamedTuple):
@@ -32,9 +33,14 @@ class Manifest(NamedTuple):
 
 async def manifest_of(source: ObjectSource, saved: Saved, asked: str, usual: str) -> Manifest:
     """`asked` is the namespace on the command line, and `usual` the context's."""
-    obj = saved.read(_of_cron_job) if saved.group_kind == (JOBS.group, "CronJob") else saved.obj
-    given = Saved(obj, saved.source, saved.number).read(_metadata)
-    metadata = {key: value for key in _WRITTEN_BY_USERS if (value := dig(obj, "metadata", key))}
+    is_cron_job = saved.group_kind == (JOBS.group, "CronJob")
+    obj = saved.read(lambda given: _as_json(_of_cron_job(given) if is_cron_job else given))
+    given = saved._replace(obj=obj).read(_metadata)
+    metadata = {
+        key: value
+        for key, value in (obj.get("metadata") or {}).items()
+        if value and key not in _OF_THE_SERVER
+    }
     if not (given.name or isinstance(metadata.get("generateName"), str)):
         raise saved.fault("it needs a metadata.name")
     if asked and given.namespace and given.namespace != asked:
@@ -47,6 +53,15 @@ async def manifest_of(source: ObjectSource, saved: Saved, asked: str, usual: str
         )
     fields = {key: value for key, value in obj.items() if key != "status"}
     return Manifest(saved, fields | {"apiVersion": str(obj["apiVersion"]), "metadata": metadata}, resource)
+
+
+def _as_json(obj: Object) -> Object:
+    """As with kubectl, 2.0 is a whole number, and NaN is refused."""
+
+    def number(text: str) -> float:
+        return int(value) if (value := float(text)).is_integer() else value
+
+    return dict(json.loads(json.dumps(obj, allow_nan=False, default=str), parse_float=number))
 
 
 def _metadata(obj: Object) -> Metadata:

@@ -1,4 +1,4 @@
-"""The Workload that a worker would make for a new job."""
+"""The Workload that a worker would make or adopt for a new job."""
 
 from contextlib import suppress
 
@@ -10,9 +10,11 @@ from worker.kinds.kind import Kind
 from worker.kube.errors import ApiError
 from worker.kube.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, WORKLOADS
 from worker.lifecycle.bindings import binding_of
+from worker.lifecycle.prebuilt import Prebuilt
 from worker.manifests import Object
 from worker.unit.owner import Owner
 from worker.unit.steps import Create
+from worker.unit.unit import Unit
 
 
 async def workload_for(source: ObjectSource, facts: Facts) -> Object | None:
@@ -20,6 +22,8 @@ async def workload_for(source: ObjectSource, facts: Facts) -> Object | None:
     unit, owner, kind = facts.unit, facts.owner, facts.kind
     if not (owner and owner.queue) or owner.ignored or owner.refusal or owner.fault:
         return None
+    if unit and owner.prebuilt:
+        return await _adopted(source, unit)
     if unit and facts.binding:
         step = binding_of(unit.seen, facts.binding).create(unit)
         body = step.body if isinstance(step, Create) else None
@@ -31,6 +35,17 @@ async def workload_for(source: ObjectSource, facts: Facts) -> Object | None:
             defaults = (each["value"] for each in classes if each.get("globalDefault"))
             body["spec"]["priority"] = body["spec"].get("priority") or min(defaults, default=0)
     return body
+
+
+async def _adopted(source: ObjectSource, unit: Unit) -> Object | None:
+    """That an earlier job of this name has it does not count."""
+    offer, owner = unit.seen.offer, unit.owner
+    if offer is None or (offer.workload.owner and offer.workload.owner.name != owner.name):
+        return None
+    if (obj := await source.get(WORKLOADS, owner.namespace, owner.prebuilt)) is None:
+        return None
+    spec = obj["spec"] | ({} if offer.workload.holds_quota else {"queueName": owner.queue})
+    return obj | {"metadata": obj["metadata"] | Prebuilt().identity(unit), "spec": spec}
 
 
 async def _of_one_part(source: ObjectSource, facts: Facts, kind: Kind, owner: Owner) -> Object:
