@@ -7,6 +7,7 @@ from bench import (
     life,
     listing,
     oversize,
+    pages,
     plot,
     pods,
     race,
@@ -36,6 +37,7 @@ BENCHMARKS = {
         oversize,
         rollout,
         listing,
+        pages,
     )
 }
 

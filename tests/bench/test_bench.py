@@ -148,6 +148,12 @@ async def test_listing(measured):
     assert (result["small"]["list_requests"], result["large"]["list_requests"]) == (2, 5)
 
 
+async def test_pages(measured):
+    result = await measured("pages")
+    assert (result["few"]["jobs"], result["many"]["jobs"]) == (2, 40)
+    assert result["many_over_few"].keys() == result["many"]["median_ms"].keys() >= {"list", "queues"}
+
+
 def test_each_repeat_runs_every_case_and_begins_with_another():
     assert "".join(Effort(repeats=4).interleaved("abc")) == "abc" + "bca" + "cab" + "abc"
 

@@ -7,19 +7,25 @@ import pytest
 import yaml
 from playwright.async_api import expect
 
-from tests.explain.conftest import HURRY
 from tests.faults.proxy import proxy_to, refusal
+from tests.pods.units import a_pod
 from tests.pure.podset.saved import ADMITTED, RESERVED, a_check, a_condition, a_template
 from tests.support import unique
+from tests.support.browser import HURRY
 from tests.support.cluster import events_of, eventually
+from tests.support.queues import a_cluster_queue, a_local_queue
 from worker.api import keys
 from worker.errors import UsherError
+from worker.explain.answers import in_cluster
+from worker.explain.target import Target
 from worker.explain.web.server import serve
+from worker.kinds.loader import known_kinds
 from worker.kube.resources import (
     CLUSTER_QUEUES,
     FLAVORS,
     LOCAL_QUEUES,
     NAMESPACES,
+    PODS,
     WORKLOAD_PRIORITY_CLASSES,
     WORKLOADS,
 )
@@ -214,7 +220,7 @@ async def test_the_form_and_the_rows_agree(page, kube, namespace, make_namespace
     await name.fill("tra")
 
     later = await make_namespace()
-    await kube.create(LOCAL_QUEUES, later, an_object(LOCAL_QUEUES, later, spec={"clusterQueue": later}))
+    await kube.create(LOCAL_QUEUES, later, a_local_queue(later, later))
     await expect(page.locator("option", has_text=later)).to_have_count(2)
     await expect(menu).to_have_value(namespace)
     await expect(name).to_have_value("tra")
@@ -266,6 +272,46 @@ async def test_a_job_has_one_state_and_its_present_cause(
     assert [each for each in await page.locator("#timeline b").all_inner_texts() if each in story] == story
 
 
+async def test_the_list_says_what_the_terminal_does_of_unusual_jobs(
+    ui, plane, kube, namespace, scheduler, start_usher, make_workload
+):
+    async def agreed(expected):
+        listing = (await ui.get(f"/?namespace={namespace}"))[1]
+        rows = re.findall(
+            r'<tr data-key="(\S+)">\s+<td><span class="badge \w+">([^<]+).*?">([^<]+)</a>', listing, re.S
+        )
+        assert sorted((title, state) for _, state, title in rows) == expected
+        for path, state, _ in rows:
+            *_, kind, name = path.replace(f"/{namespace}", "").split("/")
+            said = await in_cluster(str(plane.kubeconfig), None, known_kinds(), namespace, Target(kind, name))
+            assert said.state == state.lower().replace(" ", "-")
+        return True
+
+    await make_workload("unclaimed", conditions=[])
+    await kube.create(JOBS, namespace, a_job("early", labels={keys.PREBUILT_WORKLOAD: "to-come"}))
+    await kube.create(JOBS, namespace, a_job("held", queue=None, labels={keys.UNLABELLED: "true"}))
+    await kube.create(JOBS, namespace, a_job("outside", queue=None))
+    elastic = await kube.create(JOBS, namespace, a_job("elastic", annotations={keys.ELASTIC_JOB: "true"}))
+    group = {keys.POD_GROUP: "ring"}, {keys.POD_GROUP_TOTAL: "3"}
+    for name in ("one", "two"):
+        await kube.create(
+            PODS, namespace, a_pod(name, *group, schedulingGates=[{"name": keys.ADMISSION_GATE}])
+        )
+    async with start_usher("run"):
+        await scheduler.admit(elastic)
+        await eventually(lambda: events_of(kube, elastic, "Started"))
+        await kube.patch(JOBS, namespace, "elastic", {"spec": {"parallelism": 3}})
+        expected = [
+            ("job/early", "No workload"),
+            ("job/elastic", "Running"),
+            ("job/elastic", "Waiting for quota"),
+            ("job/held", "Stuck"),
+            ("pod group ring", "No workload"),
+            ("workload/unclaimed", "Waiting for quota"),
+        ]
+        await eventually(lambda: agreed(expected), every=0.3)
+
+
 async def test_ordinary_text_is_not_escaped(page, namespace, make_workload):
     text = "承認\u3000待ち \u0645\u06cc\u200c\u0631\u0648\u0645 10\u00a0GiB \U0001f469\u200d\U0001f4bb"
     await make_workload(conditions=[RESERVED], checks=[a_check("c", "Pending", text)])
@@ -279,7 +325,7 @@ async def test_long_names_wrap(page, kube):
     long = unique("n").replace("-", "").ljust(63, "w")
     await kube.create(NAMESPACES, "", a_namespace(long))
     await kube.create(JOBS, long, a_job(long, queue=long))
-    await kube.create(LOCAL_QUEUES, long, an_object(LOCAL_QUEUES, long, spec={"clusterQueue": long}))
+    await kube.create(LOCAL_QUEUES, long, a_local_queue(long, long))
     for path in (f"/queues/{long}", f"/jobs/{long}/jobs.batch/{long}", f"/?namespace={long}"):
         await page.goto(path)
         await expect(page.get_by_role("link", name=long).first).to_be_visible()
@@ -302,12 +348,8 @@ async def test_a_trailing_slash_and_a_wrong_address(page, namespace, make_worklo
 
 async def test_the_queues_and_a_waiting_job(page, kube, namespace, make_flavor, make_workload):
     flavor = await make_flavor()
-    quota = {"name": flavor, "resources": [{"name": "cpu", "nominalQuota": 4}]}
-    spec = {"namespaceSelector": {}, "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [quota]}]}
-    await kube.create(CLUSTER_QUEUES, "", an_object(CLUSTER_QUEUES, namespace, spec=spec))
-    await kube.create(
-        LOCAL_QUEUES, namespace, an_object(LOCAL_QUEUES, "team", spec={"clusterQueue": namespace})
-    )
+    await kube.create(CLUSTER_QUEUES, "", a_cluster_queue(namespace, {flavor: {"cpu": 4}}))
+    await kube.create(LOCAL_QUEUES, namespace, a_local_queue("team", namespace))
     template = a_job(requests={"cpu": "1500m"})["spec"]["template"]
     for name, priority, queue in (("first", 9, "team"), ("second", 1, "team"), ("lost", 0, "taem")):
         await make_workload(name, conditions=[], template=template, priority=priority, queueName=queue)
@@ -329,7 +371,7 @@ async def test_the_queues_and_a_waiting_job(page, kube, namespace, make_flavor, 
     await page.get_by_role("link", name="workload/second").click()
     await expect(page.locator("#quota td")).to_have_text(["cpu", "3", "4", "0", "1", "3", "2"])
     await expect(page.locator("#particulars")).to_contain_text(re.compile(r"3 cpu.*since.*2 in its", re.S))
-    holder = ["holder", namespace, namespace, "0", "3 cpu", "in 2 h"]
+    holder = ["holder", namespace, namespace, "0", "3 cpu", re.compile("in 2h [23]")]
     await expect(page.locator("#holders td")).to_have_text(holder)
 
     await page.goto(f"/?namespace={namespace}&name=second")
@@ -410,7 +452,7 @@ async def test_a_viewer_of_one_namespace(start_usher, namespace, make_workload, 
         assert (status, "ResourceFlavor hidden could not be read" in detail) == (200, True)
         assert (await own.get(f"/workloads/{namespace}/absent"))[0] == 404
         assert (await own.get("/workloads/default/train"))[0] == 403
-        assert "You may not list" in listing
+        assert re.search(r"could not be listed.*jobs\.batch", listing)
         _, queues = await own.get("/queues")
         assert "ClusterQueues could not be read: you lack the permission" in queues
         assert re.search(r">~1<.*workload/waits", queues, re.DOTALL)

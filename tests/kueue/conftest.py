@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.browser import browser, page, ui  # noqa: F401
 from tests.support.kueue import KUEUE_BIN
 
 

@@ -180,6 +180,13 @@ class Copies:
         self._kube, self._listener = kube, listener
         self._copies: dict[tuple[Resource, Part], Copy] = {}
 
+    @property
+    def failure(self) -> KubeError | None:
+        """Why a copy that is in use is growing old."""
+        return next(
+            (each.failure for each in self._copies.values() if each.failure and not each.refusal), None
+        )
+
     def begun(self, resource: Resource, part: Part) -> Copy:
         if (resource, part) not in self._copies:
             copy = self._copies[resource, part] = Copy(self._kube, resource, part, self._listener)

@@ -21,7 +21,7 @@ from worker.kube.client import Kube, Object
 from worker.kube.errors import ApiError, KubeError
 from worker.kube.resources import PODS, WORKLOADS, Resource
 
-DISCOVERY_SECONDS = 10
+LOOK_SECONDS = 10
 MOST_REMEMBERED = 10_000
 
 Reader = Subject | str  # A namespace stands for what its waiting jobs share: their queues.
@@ -52,7 +52,7 @@ class Index:
 
     @property
     def failure(self) -> KubeError | None:
-        return (self._workloads.refusal or self._workloads.failure) if self._workloads else None
+        return (self._workloads and self._workloads.refusal) or self._copies.failure
 
     @property
     def unread_kinds(self) -> list[str]:
@@ -74,7 +74,7 @@ class Index:
     async def keep_current(self) -> NoReturn:
         async with self._copies.tasks as tasks:
             await self._load()
-            tasks.create_task(self._keep_discovering())
+            tasks.create_task(self._keep_looking())
             while True:
                 await self._has_stale.wait()
                 await self._renew_stale()
@@ -161,10 +161,12 @@ class Index:
         if not row and len(self._read[subject]) == 1:  # It read only itself, so it is gone or not queued.
             self._forget(subject)
 
-    async def _keep_discovering(self) -> NoReturn:
+    async def _keep_looking(self) -> NoReturn:
+        """For what no watch tells: new kinds, and time that has passed."""
         while True:
-            await asyncio.sleep(DISCOVERY_SECONDS)
+            await asyncio.sleep(LOOK_SECONDS)
             await self._discover()
+            self._mark(*(subject for subject, row in self.rows.items() if row.may_change_with_time))
 
     async def _discover(self) -> bool:
         try:

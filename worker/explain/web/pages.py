@@ -22,15 +22,21 @@ def page(template: str, status: int = 200, **values: object) -> web.Response:
 
 
 def _ago(time: str) -> str:
-    """Or how far ahead it is."""
     try:
         seconds = (datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds()
     except (ValueError, TypeError):
         return time
-    for unit, size in _UNITS.items():
-        if count := int(abs(seconds) // size):
-            return f"{count} {unit} ago" if seconds > 0 else f"in {count} {unit}"
-    return "just now" if seconds > -5 else "within a minute"
+    return next(
+        (f"{seconds // size:.0f} {unit} ago" for unit, size in _UNITS.items() if seconds >= size), "just now"
+    )
+
+
+def _waited(since: str) -> str:
+    return waited(since, datetime.now(UTC))
+
+
+def _ahead(time: str) -> str:
+    return f"in {waited(datetime.now(UTC).isoformat(), datetime.fromisoformat(time))}"
 
 
 def _visible(value: object) -> object:
@@ -48,10 +54,5 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(
-    ago=_ago,
-    waited=lambda since: waited(since, datetime.now(UTC)),
-    quantities=quantities,
-    number="{:,}".format,
-)
+_TEMPLATES.filters.update(ago=_ago, waited=_waited, ahead=_ahead, quantities=quantities, number="{:,}".format)
 _TEMPLATES.globals.update(tones=TONES, update_values=update_values, quantity=quantity)

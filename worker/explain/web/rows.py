@@ -50,6 +50,14 @@ class Row(NamedTuple):
     predicate: str
     demand: Demand | None = None
 
+    @property
+    def may_change_with_time(self) -> bool:
+        """As when a grace period ends, or the pause before another start."""
+        return bool(self.demand and self.demand.holds_in) and self.state not in (
+            "running",
+            "waiting-for-checks",
+        )
+
 
 async def row_of(
     subject: Subject, source: ObjectSource, kinds: Mapping[str, Kind], queues: QueueReader
