@@ -177,7 +177,8 @@ class Suspend:
         applied = _unrestored(old)
         kept = Verdict(if_maps(new.obj, templates.merging(new, applied)) if applied else [])
         if templates.outgrows(old, new):
-            warning = "it asks for more than it was admitted with, so it is stopped and queued again"
+            then = "its prebuilt Workload is finished" if new.prebuilt else "queued again"
+            warning = f"it asks for more than it was admitted with, so it is stopped and {then}"
             return kept + Verdict(self._setting(new, True), warnings=[warning])
         if new.suspended:
             warning = (

@@ -45,7 +45,7 @@ _OTHERS = {
     # The records of Kueue, which a copy of a job or of a pod brings along.
     *(keys.STOPPING, keys.JOB_UID, keys.MULTIKUEUE_ORIGIN, keys.MULTIKUEUE_WORKER_POD, keys.WORKLOAD),
     *(keys.WORKLOAD_SLICE, keys.POD_SET, keys.LOCAL_QUEUE, keys.CLUSTER_QUEUE),
-    *(keys.KUEUES_POD, _BY_KUEUE, K + "multikueue-origin-uid"),
+    *(keys.KUEUES_POD, _BY_KUEUE, keys.MULTIKUEUE_ORIGIN_UID),
     *(K + "raycluster-podset-replica-sizes", K + "raycluster-generation"),
 }
 

@@ -116,6 +116,8 @@ test_a_lone_pod = to.table(
 class Group(Scene):
     """Two pods make it whole."""
 
+    source, parent = GroupSource(POD), None
+
     def __init__(self, names="pq", **annotations):
         super().__init__()
         self.annotations = {K + "pod-group-total-count": "2", K + "role-hash": "main"} | annotations
@@ -136,10 +138,9 @@ class Group(Scene):
         return self
 
     def decide(self, live=True):
-        source = GroupSource(POD)
-        group = source.compose(self.pods, next(iter(self.workloads), None))
+        group = self.source.compose(self.pods, next(iter(self.workloads), None), self.parent)
         seen = Observed(
-            source,
+            self.source,
             "v1",
             "Pod",
             self.now,

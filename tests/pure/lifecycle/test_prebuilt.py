@@ -5,6 +5,8 @@ from msgspec.structs import replace
 
 from tests.pure.lifecycle.builders import GATE, GATED_CREW, NAME, K, Scene, a_template, controlled_by
 from tests.pure.lifecycle.test_pods import Group
+from worker.kinds.groups import GroupSource
+from worker.kinds.loader import builtin_kinds, member_kind
 from worker.unit import steps
 from worker.unit.unit import Offer
 
@@ -206,6 +208,19 @@ def test_a_group_that_does_not_fit_is_out_of_sync(how, why):
     fence = a_group(**how).admitted().take("adopt").decide()
     assert isinstance(fence, steps.WriteFence)
     assert why in str(fence.ops)
+
+
+def test_a_group_that_its_kind_sizes_adopts_the_one_that_multikueue_has_sent():
+    kind = builtin_kinds()["leaderworkersets.leaderworkerset.x-k8s.io"]
+    spec = {"leaderWorkerTemplate": {"size": 2, "workerTemplate": a_template()}}
+    parent = {"metadata": {"name": "chat", "labels": {K + "queue-name": "main"}}, "spec": spec}
+    group = a_group().workload_metadata(labels=ORIGIN, annotations={K + "is-group-workload": "true"})
+    for pod in group.pods:
+        pod["metadata"]["labels"] = {"usher/queue-name": "main", "usher/group": NAME, "usher/pod-set": "main"}
+        pod["metadata"]["annotations"] = {PREBUILT: NAME}
+    group.source, group.parent = GroupSource(member_kind(), kind), parent
+    assert group.take("adopt").next() == "Wait quota"
+    assert group.admitted().take("seat", "start").next() == "Wait running"
 
 
 def test_a_workload_that_waits_for_its_group_is_left_alone():
