@@ -35,12 +35,9 @@ def waiting_slice(world, user):
 
 
 async def grow_back_under_a_held_up_shrink(world, user):
+    world.faults = HeldUp(world, WORKLOADS, lambda: user.resize(2))
+    world.unrest_for(11)
     user.resize(1)
-    faults, world.faults = world.faults, HeldUp(world, WORKLOADS, lambda: None)
-    await asyncio.sleep(2)
-    world.faults = faults
-    user.resize(2)
-    world.unrest_for(9)
 
 
 async def grow_with_workloads_unwatched(world, user):

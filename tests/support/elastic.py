@@ -38,7 +38,9 @@ class ElasticJob(QueuedJob):
         """Its only unfinished slice, once that is admitted and has these counts."""
 
         async def alone():
-            (only,) = await self.workloads()
+            slices = await self.workloads()
+            assert len(slices) == 1
+            (only,) = slices
             assert is_true(only, "Admitted")
             assert counts_of(only) == list(counts)
             return only
@@ -49,7 +51,9 @@ class ElasticJob(QueuedJob):
         """The slice that waits to replace the one that it runs on."""
 
         async def waiting():
-            current, successor = await self.workloads()
+            slices = await self.workloads()
+            assert len(slices) == 2
+            current, successor = slices
             assert annotations(successor)[REPLACES] == f"{self.namespace}/{current['metadata']['name']}"
             assert counts_of(successor) == list(counts)
             assert test(successor)
