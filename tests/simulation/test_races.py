@@ -25,11 +25,11 @@ class LateWorkloads(NoFaults):
 
 
 class HeldUp(NoFaults):
-    """For two seconds, writes to these are given up on and land much later. The first sets `act` off."""
+    """For some seconds, writes to these are given up on and land much later. The first sets `act` off."""
 
-    def __init__(self, world, resource, act):
+    def __init__(self, world, resource, act, seconds=2):
         super().__init__(world)
-        self._held, self._acts, self._until = f"PATCH {resource.plural}", [act], world.loop.time() + 2
+        self._held, self._acts, self._until = f"PATCH {resource.plural}", [act], world.loop.time() + seconds
 
     def fate_of(self, process, what):
         if not what.startswith(self._held) or self._world.loop.time() > self._until:

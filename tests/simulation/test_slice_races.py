@@ -35,7 +35,7 @@ def waiting_slice(world, user):
 
 
 async def grow_back_under_a_held_up_shrink(world, user):
-    world.faults = HeldUp(world, WORKLOADS, lambda: user.resize(2))
+    world.faults = HeldUp(world, WORKLOADS, lambda: user.resize(2), seconds=7)
     world.unrest_for(11)
     user.resize(1)
 
@@ -66,7 +66,13 @@ def raising_the_count_under_one_slice(patch):
         given = {name: replace(each, count=counts[name]) for name, each in applied.pod_sets.items()}
         return replace(applied, pod_sets=given)
 
+    shrink = slices._shrinking
     patch.setattr(sizes, "lowered", follows_the_owner)
+    patch.setattr(
+        slices,
+        "_shrinking",
+        lambda unit, *rest: None if sizes.lacking(unit, rest[0]) else shrink(unit, *rest),
+    )
 
 
 def without_reading_successors(patch):
