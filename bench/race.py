@@ -23,6 +23,7 @@ from bench.sightings import METADATA_ONLY
 from bench.specimen import CHECK, NAMESPACE, job_name
 from bench.starting import Start, burst, trickle
 from worker.api.pointer import put
+from worker.kube.client import NO_WARNINGS
 from worker.kube.standby import Standby
 from worker.kube.transport import HttpRequest
 from worker.sandbox.objects import JOBS
@@ -107,6 +108,6 @@ def _bare_loop(lab: Lab) -> Start:
 
     async def patch(number: int) -> None:
         path, own_body = JOBS.path(NAMESPACE, job_name(number)), lab.specimen.copy(body, number)
-        await lab.kube.call("patch", JOBS.name, HttpRequest("PATCH", path, {}, headers, own_body))
+        await lab.kube.call("patch", JOBS.name, HttpRequest("PATCH", path, NO_WARNINGS, headers, own_body))
 
     return lambda numbers: for_each(numbers, patch, LIMIT_AT_ONCE)

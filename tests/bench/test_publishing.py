@@ -35,6 +35,27 @@ async def test_an_admission_goes_first_and_is_timed_from_itself():
         publishing.cancel()
 
 
+async def test_a_waiting_workload_goes_with_the_next_admission_or_after_a_while(monkeypatch):
+    calls, now = Calls(), 0
+    publisher = Publisher(calls)
+    publisher._clock = lambda: now
+    waiting, admitted = (SnapshotChange("w", "1", "1", letter) for letter in "-a")
+    monkeypatch.setattr("worker.watch.publisher.GATHER_SECONDS", 3600)
+    async with asyncio.TaskGroup() as tasks:
+        publishing = tasks.create_task(publisher.keep_publishing())
+        await publisher.put(WORKLOAD_COLLECTION, waiting)
+        for _ in range(10):  # More turns of the loop than a call takes.
+            await asyncio.sleep(0)
+        assert calls.empty()
+        now = 5
+        await publisher.put(WORKLOAD_COLLECTION, admitted)
+        assert await calls.get() == (WORKLOAD_COLLECTION, 0)
+        monkeypatch.setattr("worker.watch.publisher.GATHER_SECONDS", 0)
+        await publisher.put(WORKLOAD_COLLECTION, waiting)
+        assert await calls.get() == (WORKLOAD_COLLECTION, 0)
+        publishing.cancel()
+
+
 async def test_only_owners_are_paced(kube):
     catalog = Catalog(kube, [builtin_kinds()["jobs.batch"]])
     await catalog.refresh()

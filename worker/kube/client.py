@@ -19,6 +19,8 @@ ATTEMPTS = 4
 LONGEST_RETRY_AFTER = 10  # A longer wait belongs in the delay set, not in one of a worker's slots.
 PAGE = 250
 PAGE_BYTES = 4 * 2**20
+# Otherwise the API server searches each write for unknown fields, only to warn of them.
+NO_WARNINGS = {"fieldValidation": "Ignore"}
 
 _JSON = "application/json"
 _METADATA_ONLY = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
@@ -125,7 +127,7 @@ class Kube:
 
     async def create(self, resource: Resource, namespace: str, body: Object) -> Object:
         request = HttpRequest(
-            "POST", resource.path(namespace), {}, {"Content-Type": _JSON}, msgspec.json.encode(body)
+            "POST", resource.path(namespace), NO_WARNINGS, {"Content-Type": _JSON}, msgspec.json.encode(body)
         )
         return await self.call("create", resource.name, request)
 
@@ -146,7 +148,7 @@ class Kube:
             "Accept": _METADATA_ONLY if metadata_only else _JSON,
         }
         path = resource.path(namespace, name, subresource)
-        params = {"fieldValidation": "Strict"} if strict else {}
+        params = {"fieldValidation": "Strict"} if strict else NO_WARNINGS
         return await self.call(
             "patch", resource.name, HttpRequest("PATCH", path, params, headers, msgspec.json.encode(patch))
         )

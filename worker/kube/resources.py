@@ -21,6 +21,11 @@ class Resource(NamedTuple):
     def api_version(self) -> str:
         return f"{self.group}/{self.version}" if self.group else self.version
 
+    @property
+    def is_custom(self) -> bool:
+        """The group of a CRD has a dot."""
+        return "." in self.group
+
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
         """With no namespace: a cluster-scoped object, or the collection across namespaces."""
         root = f"/apis/{self.group}" if self.group else "/api"

@@ -3,11 +3,13 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import NoReturn, TypeVar
 
 import structlog
 
 from worker.kube.follow import pause
+from worker.lifecycle.snapshots import Standing
 from worker.stream.connection import StreamError
 from worker.stream.keyspace import WORKLOAD_COLLECTION
 from worker.stream.store import SnapshotChange, Store
@@ -16,6 +18,7 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 BUFFER = 256
+GATHER_SECONDS = 0.05
 IDLE_SECONDS = 1  # So that lost writes are noticed even when nothing changes.
 FULL = "Redis has reached its maxmemory, so new jobs wait. Delete jobs, or raise maxmemory"
 
@@ -27,24 +30,36 @@ class Publisher:
         self.room_again = asyncio.Event()  # What a full Redis left out can now be listed.
         self._store = store
         self._buffer: asyncio.Queue[tuple[str, SnapshotChange, float]] = asyncio.Queue(BUFFER)
+        self._pressed = asyncio.Event()  # Something in the buffer cannot wait.
         self._clock = asyncio.get_running_loop().time
 
     async def put(self, collection: str, change: SnapshotChange) -> None:
+        if not _can_wait(collection, change) or self._buffer.qsize() >= BUFFER // 2:
+            self._pressed.set()
         await self._buffer.put((collection, change, self._clock()))
 
     async def keep_publishing(self) -> NoReturn:
         while True:
             waiting = [await self._buffer.get()]
+            await self._gather()
             waiting += [self._buffer.get_nowait() for _ in range(self._buffer.qsize())]
             batches: dict[str, list[SnapshotChange]] = defaultdict(list)
-            seen_at: dict[str, float] = {}  # So that no admission is timed from an owner's change.
+            seen_at: dict[str, float] = {}  # So that no admission is timed from another change.
             for collection, change, at in waiting:
                 batches[collection].append(change)
-                seen_at.setdefault(collection, at)
+                if not _can_wait(collection, change):
+                    seen_at.setdefault(collection, at)
             for collection in sorted(
                 batches, key=lambda name: name != WORKLOAD_COLLECTION
             ):  # Admissions first.
-                await self.publish(collection, batches[collection], seen_at[collection])
+                await self.publish(collection, batches[collection], seen_at.get(collection, self._clock()))
+
+    async def _gather(self) -> None:
+        if not self._pressed.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(GATHER_SECONDS):
+                    await self._pressed.wait()
+        self._pressed.clear()
 
     async def keep_counting(self) -> NoReturn:
         while True:
@@ -72,3 +87,9 @@ class Publisher:
             else:
                 self.failure = None
                 return result
+
+
+def _can_wait(collection: str, change: SnapshotChange) -> bool:
+    """A Workload that is neither admitted nor evicted. Several cost Redis little more than one."""
+    idle = (Standing.OTHER, Standing.WORKLOAD_RESERVED)
+    return collection == WORKLOAD_COLLECTION and change.standing in idle

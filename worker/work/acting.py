@@ -130,7 +130,7 @@ class Actor:
             conditional(step.ops, owner.version),
             subresource=step.subresource,
             metadata_only=starting,
-            strict=isinstance(step, Start | Reapply),
+            strict=isinstance(step, Start | Reapply) and resource.is_custom,
         )
         version = reply["metadata"]["resourceVersion"]
         if version == owner.version:
