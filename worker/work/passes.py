@@ -46,6 +46,7 @@ MOST_STEPS = 40  # The longest path takes about 12; the rest is room for 409s.
 _STALE = (404, 409)
 # A JSON Patch is applied before its version is compared, so a stale one can also be a 422.
 _MAYBE_STALE = (*_STALE, 422)
+_OUTDATED = "outdated"
 _QUIET_ATTEMPTS = 3  # A fault that passes is not worth a Warning Event until it has lasted.
 
 
@@ -96,24 +97,24 @@ class _Pass:
             )
 
     async def _converge(self) -> PassResult:
-        if self._view.due:  # What was written may have been deleted, and then never comes back.
-            self._context.echoes.forget(self._key)
+        behind = self._context.echoes.outstanding(self._key, self._seen)
         if (
-            self._is_due()
+            self._is_due(behind=behind or self._view.outdated)
             or self._view.incomplete
             or not self._reader.has_snapshots
             or self._has_doubtful_pods()
         ):
+            self._context.echoes.forget(self._key)  # What was written and then deleted never comes back.
+            behind = False
             await self._read_live()
         elif self._view.outdated:
-            return PassResult(backoffs.recheck(self._view, "outdated"))
+            return PassResult(backoffs.recheck(self._view, _OUTDATED))
         elif await self._parent_has_snapshot():
             self._seen = replace(self._seen, is_child=True)
-        behind = not self._seen.live and self._context.echoes.outstanding(self._key, self._seen)
         for _ in range(MOST_STEPS):
             step = decide(self._seen, self._reader.binding)
             if behind and not isinstance(step, Wait):
-                return PassResult(backoffs.recheck(self._view, "outdated"))
+                return PassResult(backoffs.recheck(self._view, _OUTDATED))
             if result := await self._take(step):
                 return result
         return self._stuck("Contended", "Something else keeps changing the job or its Workload.")
@@ -241,10 +242,10 @@ class _Pass:
             seen, now=context.settings.now(), references=replace(seen.references, confirmed=False)
         )
 
-    def _is_due(self) -> bool:
-        """For a live read. Giving way waits for other workers, and so costs the API server nothing."""
-        backoff = self._view.backoff
-        return self._view.due and not (backoff and backoff.reason == GIVING_WAY)
+    def _is_due(self, *, behind: bool) -> bool:
+        """For a live read. A wait for other workers needs none, nor one for snapshots that have come."""
+        reason = self._view.backoff.reason if self._view.backoff else ""
+        return self._view.due and reason != GIVING_WAY and (behind or reason != _OUTDATED)
 
     def _has_doubtful_pods(self) -> bool:
         """Whether a pod runs of which only its controllers can tell whose it is."""
