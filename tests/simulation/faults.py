@@ -71,7 +71,16 @@ class Storm(NoFaults):
     """Each storm has only some of the faults: with all at once, little gets far enough to race."""
 
     ON_REQUESTS = ("crash", "pause", "slow", "lost_request", "lost_reply", "abandoned", "overtaken")
-    AT_ANY_TIME = ("flush", "roll_back", "lag_watch", "cut_watches", "compact", "kill_one", "pause_one")
+    AT_ANY_TIME = (
+        "flush",
+        "roll_back",
+        "fill",
+        "lag_watch",
+        "cut_watches",
+        "compact",
+        "kill_one",
+        "pause_one",
+    )
 
     def __init__(self, world, meddle):
         """`meddle` has Kueue or a user act. It is called when a write is held up, as that makes a race."""
@@ -127,6 +136,13 @@ class Storm(NoFaults):
             self._world.redis.restore(saved)
 
         self._world.later(self._world.a_while(2), restore, self._world.redis.save())
+
+    def fill(self):
+        """It then takes no new job."""
+        socket, seconds = self._world.redis.socket, self._world.a_while(2)
+        self._world.note(f"Redis is full for {seconds:.2f} s")
+        socket.full = True
+        self._world.later(seconds, setattr, socket, "full", False)
 
     def lag_watch(self):
         """For one watcher, which then repeats what the other has published, or for all."""

@@ -66,6 +66,8 @@ class _Socket(FakeSocket):
 
     def _lua_redis_pcall(self, lua, *args):
         """fakeredis gives the error as a Python object, where Redis gives a string."""
+        if self.full and args[1] == b"HSET":  # Scripts try this first, and then know how to go on.
+            return lua.table_from({b"err": b"OOM"})
         try:
             return self._lua_redis_call(lua, *args)
         except SimpleError as error:
@@ -83,7 +85,7 @@ _socket = cache(_Socket)
 class MemoryRedis:
     def __init__(self, chance):
         self.socket = _socket()
-        self.socket.on_entry = self._wake_a_reader
+        self.socket.on_entry, self.socket.full = self._wake_a_reader, False
         self._chance = chance
         self._readers = defaultdict(list)
         self.flush()

@@ -5,6 +5,7 @@ import itertools
 from msgspec.structs import replace
 
 from worker.api.placement import Placement
+from worker.holds import seats
 from worker.holds.gate import Gate
 from worker.holds.seating import Seating
 from worker.lifecycle import ending, fence, sizes, starting, status, table
@@ -48,6 +49,11 @@ def without_seats(patch):
 
     patch.setattr(Gate, "start", seatless(Gate.start))
     patch.setattr(Gate, "keep_running", seatless(Gate.keep_running))
+
+
+def without_the_count_of_seats(patch):
+    """A large owner's new pods are seated by the pods that the snapshots show."""
+    patch.setattr(seats, "fit_by_the_count", lambda *_: True)
 
 
 def without_a_groups_seats(patch):

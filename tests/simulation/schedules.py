@@ -10,7 +10,7 @@ from tests.simulation.faults import Storm
 from tests.simulation.prebuilt import PREBUILT_SHAPES, PrebuildingUser
 from tests.simulation.slices import SLICED_SHAPES, ElasticUser
 from tests.simulation.users import user_of
-from tests.simulation.world import Violation, simulate
+from tests.simulation.world import AS_IF_BULKY, AS_IF_LARGE, Violation, simulate
 from worker.kube.resources import WORKLOADS
 
 STORM_SECONDS = 3
@@ -36,9 +36,10 @@ def shape_of(seed):
 
 
 def run_schedule(seed):
-    return simulate(
-        _storm, seed, shape_of(seed), replay=f"Replay: python -m tests.simulation.schedules {seed}"
-    )
+    turn = seed // len(_TURNS)
+    limits = (AS_IF_LARGE if turn % 2 else {}) | (AS_IF_BULKY if turn % 7 == 6 else {})
+    replay = f"Replay: python -m tests.simulation.schedules {seed}"
+    return simulate(_storm, seed, shape_of(seed), replay=replay, limits=limits)
 
 
 async def _storm(world):

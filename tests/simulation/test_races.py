@@ -39,7 +39,7 @@ class HeldUp(NoFaults):
         return Fate(8, abandoned=True)
 
 
-def race(story, shape, seeds=3):
+def race(story, shape, seeds=3, limits=None):
     """With a few seeds, as controllers take their own time."""
 
     async def told(world):
@@ -51,7 +51,7 @@ def race(story, shape, seeds=3):
         await story(world, user)
         await world.settle()
 
-    return [simulate(told, seed, shape) for seed in range(seeds)]
+    return [simulate(told, seed, shape, limits=limits) for seed in range(seeds)]
 
 
 async def evict_unwatched(world, user):

@@ -40,6 +40,13 @@ _SLOWER_POLLS = {
     "worker.work.events.SENDERS": 1,
     "worker.stream.heartbeat.HEARTBEAT_SECONDS": 20,
 }
+# So that these small owners take the ways of large ones.
+AS_IF_LARGE = {
+    "worker.holds.seats.FEW_PODS": 0,
+    "worker.holds.seats.LEAST_STRIDE": 5,
+    "worker.holds.seats.LISTED_FOR_A_READ": 0,
+}
+AS_IF_BULKY = {"worker.lifecycle.snapshots.SNAPSHOT_BYTES": 450}  # Some snapshots fit, and some do not.
 
 
 class Violation(AssertionError):
@@ -151,7 +158,7 @@ class World:
         self.note(change)
 
 
-def simulate(story, seed, shape, *, replay=""):
+def simulate(story, seed, shape, *, replay="", limits=None):
     """Run `story(world)`, and return the world. Raises `Violation`."""
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
@@ -160,7 +167,9 @@ def simulate(story, seed, shape, *, replay=""):
         stack.callback(gc.enable)
         runner = asyncio.Runner(loop_factory=VirtualLoop)
         logs = stack.enter_context(capture_logs())
-        for name, value in (_SLOWER_POLLS | {"time.time": runner.get_loop().timestamp}).items():
+        for name, value in (
+            _SLOWER_POLLS | (limits or {}) | {"time.time": runner.get_loop().timestamp}
+        ).items():
             stack.enter_context(mock.patch(name, value))
         stack.enter_context(runner)
         world = World(runner.get_loop(), seed, shape)

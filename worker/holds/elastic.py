@@ -4,8 +4,6 @@ A start adds Usher's gate to the templates along with the admission, and a stop 
 that has Kueue's gate for elastic jobs needs no other, and Usher lifts that one.
 """
 
-from collections import Counter
-
 from msgspec.structs import replace
 
 from worker.api import keys
@@ -13,7 +11,7 @@ from worker.api.placement import Placement
 from worker.api.pointer import Op
 from worker.api.workload import Workload
 from worker.holds import gate, templates
-from worker.holds.seating import seated
+from worker.holds.seats import seat, seated
 from worker.holds.suspend import MISPLACED_SECONDS, Suspend
 from worker.holds.value import Value
 from worker.podset.resolve import Resolution
@@ -76,13 +74,14 @@ class Elastic(Suspend):
         if not isinstance(step, Wait) or workload.slice_name is None:
             return step
         seats = set(unit.owner.seats)
-        if unseated := [pod for pod in unit.pods if not (pod.gated or pod.deleting or pod.uid in seats)]:
+        running = (pod for pod in unit.pods if not (pod.gated or pod.deleting))
+        if unseated := [pod for pod in running if pod.uid not in seats and pod.seated_by != unit.owner.uid]:
             lately = unit.seen.now.timestamp() < applied.reapplied_at + MISPLACED_SECONDS
             if lately and (surplus := _surplus(unit, workload, applied, unseated)):
                 message = f"Deleted pod {surplus[0].name}, which was made while its template lacked the gate"
                 return DeletePods(surplus, notices=(Notice("Reapplied", message),))
             # Where a pod's controller has gone, only its seat says whose it is.
-            return _SEATS.seat(unit, unseated, applied)
+            return seat(unit, unseated, applied)
         step = _SEATS.keep_running(unit, workload, applied)
         if not isinstance(step, Wait):
             return step
@@ -136,7 +135,7 @@ def _as_found(given: AppliedPodSet, added: Placement) -> AppliedPodSet:
 
 
 def _surplus(unit: Unit, workload: Workload, applied: Applied, unseated: list[Pod]) -> list[Pod]:
-    running, surplus = Counter(map(unit.pod_set_of, seated(unit))), []
+    running, surplus = unit.tally(seated(unit)), []
     for pod in unseated:
         name = unit.pod_set_of(pod)
         if running[name] > unit.allowance(workload, applied, name):

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from worker.api import keys
 from worker.api.edits import if_maps
-from worker.api.pointer import Op, assign
+from worker.api.pointer import Op
 from worker.api.workload import Workload
-from worker.holds.seating import Seating, seated
+from worker.holds.seating import Seating
+from worker.holds.seats import has_spare_seats, seat, seated
 from worker.podset.info import Conflict
 from worker.podset.resolve import Resolution
-from worker.unit.annotations import ANNOTATIONS, Applied, AppliedPodSet, encode_seats
+from worker.unit.annotations import Applied, AppliedPodSet
 from worker.unit.owner import Owner
 from worker.unit.pod import Pod
 from worker.unit.steps import (
@@ -22,7 +23,6 @@ from worker.unit.steps import (
     ReadLive,
     Reason,
     Record,
-    Seat,
     Step,
     Stuck,
     Ungate,
@@ -69,10 +69,7 @@ class Gate:
             return _making_room(seating.superseded)
         if not seating.entering:
             return Wait(Reason.NO_PODS_YET, notices=seating.notices)
-        return replace(_seat(unit, seating.entering, applied), notices=(started,))
-
-    def seat(self, unit: Unit, pods: list[Pod], applied: Applied) -> Step:
-        return _seat(unit, pods, applied)
+        return replace(seat(unit, seating.entering, applied), notices=(started,))
 
     def found_running(
         self, unit: Unit, workload: Workload, resolution: Resolution
@@ -87,9 +84,13 @@ class Gate:
     def keep_running(self, unit: Unit, workload: Workload, applied: Applied) -> Step:
         seating, seats = Seating(unit, workload, applied), set(unit.owner.seats)
         if not seats.issuperset(pod.uid for pod in seating.entering):
-            return _seat(unit, seating.entering, applied)
+            return replace(seat(unit, seating.entering, applied), needs_listing=seating.seats_need_listing())
+        if seating.entering and unit.seen.rejection:
+            return _rejected(unit, applied)
         if seating.entering:
-            return _rejected(unit, applied) if unit.seen.rejection else Ungate(seating.ungatings())
+            return Ungate(seating.ungatings(), needs_listing=seating.ungatings_need_listing())
+        if has_spare_seats(unit):
+            return seat(unit, [], applied)
         if seating.may_be_rolling_out() and not unit.seen.live:
             return ReadLive()
         if outdated := seating.superseded or seating.outdated():
@@ -184,17 +185,6 @@ def too_many(owner: Owner) -> str:
 
 def _ungated_sets(owner: Owner) -> list[str]:
     return [pod_set.name for pod_set in owner.pod_sets if pod_set.name not in owner.gated_sets]
-
-
-def _seat(unit: Unit, entering: list[Pod], applied: Applied) -> Seat:
-    owner = unit.owner
-    kept = {pod.uid for pod in unit.pods}.intersection(owner.seats)
-    changes = {
-        keys.SEATS: encode_seats(kept | {pod.uid for pod in entering}),
-        keys.APPLIED: applied.encode(),
-        keys.SCHEDULING_FAILURE: None,
-    }
-    return Seat(owner, assign(owner.obj, ANNOTATIONS, changes))
 
 
 def _rejected(unit: Unit, applied: Applied) -> Step:

@@ -9,26 +9,21 @@ from worker.api import keys
 from worker.api.placement import Placement
 from worker.api.pointer import Op
 from worker.api.workload import Workload
+from worker.holds import seats
 from worker.podset.info import Conflict, Origin, PodSetInfo
 from worker.podset.problems import clash
 from worker.podset.resolve import merge_recorded
-from worker.unit.annotations import Applied
+from worker.unit.annotations import Applied, encode_seat
 from worker.unit.pod import Pod
 from worker.unit.site import Site
 from worker.unit.steps import Notice
 from worker.unit.unit import Unit
 
 
-def seated(unit: Unit) -> list[Pod]:
-    """A pod with no gate counts, however that came about."""
-    seats = set(unit.owner.seats)
-    return [pod for pod in unit.pods if pod.uid in seats or not pod.gated]
-
-
 class Seating:
     def __init__(self, unit: Unit, workload: Workload, applied: Applied) -> None:
         self._unit, self._workload, self._applied = unit, workload, applied
-        self.seated = seated(unit)
+        self.seated = seats.seated(unit)
         self.entering: list[Pod] = []  # Gated, and with a seat or room for one.
         self.left_out: list[Pod] = []  # For want of room alone.
         self.superseded: list[Pod] = []  # Cannot run under this admission, and its successor may.
@@ -56,13 +51,14 @@ class Seating:
                 self.entering.append(pod)
             else:
                 self.left_out.append(pod)
+        self._room_left = room
         self.notices = tuple(warnings.values())
         if unit.seen.unplaced:
             self.notices += (_unplaced(unit.seen.unplaced[0]),)
 
     def ungatings(self) -> list[tuple[Pod, list[Op]]]:
         domains = {name: self._free_domains(name) for name in self._applied.pod_sets}
-        patches = []
+        patches, is_large = [], seats.is_large(self._unit)
         for pod in self.entering:
             name, placement = self._unit.pod_set_of(pod), self._merged(pod)[0].placement
             # Gates can only be removed. Kueue takes off its own, once it has put the pod in a domain.
@@ -71,8 +67,24 @@ class Seating:
             gates = tuple(gate for gate in pod.placement.gates if gate not in lifted)
             domain = {} if keys.TOPOLOGY_GATE in gates else next(domains[name], {})
             wanted = replace(placement, gates=gates, node_selector=domain | placement.node_selector)
+            if is_large:
+                seat = encode_seat(self._unit.owner.uid, pod.uid)
+                wanted = replace(wanted, annotations=wanted.annotations | {keys.SEAT: seat})
             patches.append((pod, Site("").writes(pod.placement, wanted)))
         return patches
+
+    def seats_need_listing(self) -> bool:
+        if self.left_out or self.superseded or self.ungatings_need_listing():
+            return True
+        return not seats.fit_by_the_count(self._unit, self.entering, self._applied, self._room_left)
+
+    def ungatings_need_listing(self) -> bool:
+        """A pod that Kueue cannot place is given a domain by where the others are."""
+        has_topology = any(each.has_topology for each in self._workload.assignments)
+        # A snapshot has no gates, so only a pod that was read can tell.
+        gates = (pod.placement.gates for pod in self.entering if pod.placement.gates)
+        unplaced = has_topology and any(keys.TOPOLOGY_GATE not in each for each in gates)
+        return unplaced or not seats.few_are_gated(self._unit)
 
     def may_be_rolling_out(self) -> bool:
         """Only a live read has the revisions that tell."""
@@ -99,7 +111,7 @@ class Seating:
             left = self._unit.owner.remaining.get(pod_set.name, pod_set.count)
             allowed = self._unit.allowance(self._workload, self._applied, pod_set.name)
             room[pod_set.name] = min(pod_set.count, left, allowed)
-        room.subtract(map(self._unit.pod_set_of, self.seated))
+        room.subtract(self._unit.tally(self.seated))
         return room
 
     def _position(self, name: str) -> int | None:

@@ -26,6 +26,8 @@ def _lets_go_of_an_ended_owner(step: Step, seen: Observed) -> bool:
 
 
 def _only_needs(step: Step, seen: Observed) -> Part | None:
+    if isinstance(step, steps.Seat | steps.Ungate) and not step.needs_listing:
+        return Part.GATED_PODS  # `holds/seats.py` says why.
     owner = seen.owner
     if owner is None or owner.controller:  # Only its ancestors can tell whether it is queued.
         return None

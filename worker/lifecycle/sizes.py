@@ -1,7 +1,5 @@
 """Whether what an owner asks for is within the quota that its Workload has."""
 
-from collections import Counter
-
 from msgspec.structs import replace
 
 from worker.api.podset import PodSet
@@ -86,7 +84,7 @@ def wanted(unit: Unit, workload: Workload) -> list[int]:
 def needed(unit: Unit, workload: Workload) -> list[int]:
     """As `wanted`, but no fewer than still run."""
     owner, names = unit.owner, [pod_set.name for pod_set in workload.pod_sets]
-    pods = Counter(map(unit.pod_set_of, unit.hold.on_quota(unit)))
+    pods = unit.tally(unit.hold.on_quota(unit))
     anywhere = sum(count for name, count in pods.items() if name not in names)
     counts = []
     for pod_set, count in zip(workload.pod_sets, wanted(unit, workload), strict=True):

@@ -52,6 +52,16 @@ def standing(snapshot: Snapshot) -> Standing:
     return Standing.OTHER
 
 
+def likeness(pod: Pod, *, seats_matter: bool) -> str:
+    """Pods that share it are read as one, with their number. `lua/common.lua` knows the first letter.
+
+    A seat on the owner names a pod by its uid, so one that depends on that is like no other.
+    """
+    named = seats_matter and not (pod.gated or pod.exited or pod.seated_by)
+    alike = replace(pod, name="", uid=pod.uid if named else "", version="", placement=Placement())
+    return ("}" if pod.gated else "~") + digest(alike)
+
+
 def encoded(observed: Snapshot) -> bytes:
     """At most `SNAPSHOT_BYTES`, whatever the object holds."""
     whole = msgspec.msgpack.encode(trimmed(observed))

@@ -1,6 +1,5 @@
 """Writes to a Workload's status."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, TypeVar
@@ -152,7 +151,7 @@ def _ready(unit: Unit, workload: Workload) -> bool:
         needed = {name: min(count, asked[name]) for name, count in needed.items()}
     elif owner.ready is not None:
         return owner.ready
-    ready = Counter(unit.pod_set_of(pod) for pod in unit.pods if pod.ready)
+    ready = unit.tally(pod for pod in unit.pods if pod.ready)
     return all(ready[name] >= count for name, count in needed.items())
 
 

@@ -1,5 +1,6 @@
 """Units that are one object with its own Workload, and the pods that come of it."""
 
+import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
@@ -20,6 +21,7 @@ from worker.kube.errors import ApiError, KubeError
 from worker.kube.managed_by import ManagedBy
 from worker.kube.resources import JOBS, NOT_EXITED, PODS, WORKLOADS, Resource
 from worker.lifecycle.derived import DerivedName
+from worker.lifecycle.snapshots import likeness
 from worker.sources.protocols import Watched
 from worker.sources.referred import referred_by
 from worker.stream.keyspace import marked_collection, pod_collection
@@ -32,6 +34,7 @@ from worker.unit.unit import Observed, Offer
 
 # Each start comes back as a change to its owner, and several read together cost little more than one.
 OWNER_PACE_SECONDS = 0.02
+READS_AT_ONCE = 16
 
 IdOf = Callable[[Key], str]
 
@@ -93,7 +96,8 @@ class Owners:
             owner = (metadata.labels or {}).get(keys.STAMP_OWNER, "")
         if not (OBJECT_NAME.fullmatch(owner) and kind.follows(pod := kind.read_pod(obj))):
             return SnapshotChange(snapshot_id, as_of)
-        return SnapshotChange.storing(snapshot_id, as_of, Key(kind.resource, namespace, owner), pod)
+        change = SnapshotChange.storing(snapshot_id, as_of, Key(kind.resource, namespace, owner), pod)
+        return change._replace(likeness=likeness(pod, seats_matter=kind.hold.writes_pods or pod.elastic))
 
 
 class OwnerReader:
@@ -107,11 +111,17 @@ class OwnerReader:
 
     async def observe(self, before: Observed) -> Observed:
         """The Workloads of `before` are older than this read: if the owner is not theirs, theirs is gone."""
+        return await self._observe(before, every_pod=True)
+
+    async def _observe(self, before: Observed, *, every_pod: bool) -> Observed:
         obj = await self._kube.get_served(self.resource, self._key.namespace, self._key.name)
         self._referred = await referred_by(self._kube.get, self.source, obj) if obj else None
         owner = self.source.read(obj, self._referred) if obj else None
         seen = replace(before, live=True, owner=owner, is_child=False)
-        pods = await self._pods(seen)
+        if not every_pod and (pods := await self._with_gated_afresh(before.pods)) is not None:
+            seen = replace(seen, live=False, live_part=Part.GATED_PODS)
+        else:
+            pods = await self._pods(seen)
         seen = replace(seen, offer=await offer_to(self._kube, owner) if owner else None)
         workloads = await self._afresh(seen)
         if owner:
@@ -128,6 +138,8 @@ class OwnerReader:
         return await self._with_dependents(replace(seen, workloads=tuple(workloads)), pods)
 
     async def observe_only(self, part: Part, before: Observed) -> Observed:
+        if part is Part.GATED_PODS:
+            return await self._observe(before, every_pod=False)
         if part is Part.WORKLOADS:
             return replace(before, live_part=part, workloads=tuple(await self._afresh(before)))
         obj = await self._kube.get_served(self.resource, self._key.namespace, self._key.name)
@@ -201,6 +213,19 @@ class OwnerReader:
             if error.code == 403 and kind.finder is None:
                 return []  # Its declaration leaves the word to its status.
             raise
+
+    async def _with_gated_afresh(self, snapshots: Sequence[Pod]) -> list[Pod] | None:
+        """None if one was edited since: only a listing can tell whether it still has the owner's labels."""
+        gated = {pod.name: pod.version for pod in snapshots if pod.gated}
+        names, pods = list(gated), []
+        for first in range(0, len(names), READS_AT_ONCE):
+            reads = (
+                self._kube.get(PODS, self._key.namespace, name) for name in names[first:][:READS_AT_ONCE]
+            )
+            pods += [self.source.read_pod(obj) for obj in await asyncio.gather(*reads) if obj]
+        if any(pod.gated and pod.version != gated[pod.name] for pod in pods):
+            return None
+        return [*(pod for pod in snapshots if not pod.gated), *pods]
 
     async def _children(self, seen: Observed) -> tuple[Owner, ...]:
         owner, found_by = seen.owner, self.source.declaration.child_jobs

@@ -20,6 +20,7 @@ from worker.lifecycle.grouped import GroupName
 from worker.sources.owners import IdOf, OwnerReader, listed, watched_owners
 from worker.sources.protocols import UnitReader, Watched
 from worker.stream.store import SnapshotChange
+from worker.text import digest
 from worker.unit.owner import Owner
 from worker.unit.steps import Part, PatchOwner, WriteFence
 from worker.unit.unit import Observed
@@ -95,9 +96,9 @@ class Pods:
         own = Key(self._resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
         if gone:
             return SnapshotChange(id_of(own), as_of)
-        return SnapshotChange.storing(
-            id_of(own), as_of, own._replace(name=self.unit_of(obj)), self.lone.read(obj)
-        )
+        unit, alone = own._replace(name=self.unit_of(obj)), self.lone.read(obj)
+        change = SnapshotChange.storing(id_of(own), as_of, unit, alone)
+        return change if unit == own else change._replace(version=_as_a_member(obj, alone))
 
 
 class LoneReader(OwnerReader):
@@ -187,6 +188,17 @@ class GroupReader:
         group = self.source.compose(self._pods, self._workload, self._parent)
         self.binding = GroupName(self._name, group)
         return replace(seen, owner=group.owner, workloads=group.workloads, pods=group.pods, offer=group.offer)
+
+
+def _as_a_member(pod: Object, alone: Owner) -> str:
+    """In place of its version, a number that a mere status report leaves as it is."""
+    metadata = {
+        key: pod["metadata"][key] for key in pod["metadata"].keys() - {"resourceVersion", "managedFields"}
+    }
+    read = replace(
+        alone, version="", details=None, pods=tuple(replace(each, version="") for each in alone.pods)
+    )
+    return str(int(digest([metadata, pod.get("spec"), read]), 16))
 
 
 def _has_unseated(seen: Observed) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from worker.api.names import Key
 from worker.api.workload import Workload
@@ -61,7 +62,8 @@ class View(Struct):
             if since := header[1 : header.index(b" ")]:
                 self.admitted_at[snapshot.name] = int(since)
         else:
-            self.pods.append(snapshot)
+            copies = header[1 : header.index(b" ")]
+            self.pods.append(replace(snapshot, copies=int(copies)) if copies else snapshot)
 
 
 class PassResult(Struct, frozen=True):

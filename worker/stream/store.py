@@ -46,6 +46,7 @@ class SnapshotChange(NamedTuple):
     standing: str = ""
     key: str = ""
     snapshot: bytes = b""  # Empty removes it.
+    likeness: str = ""  # A pod's.
 
     @classmethod
     def storing(cls, id_: str, as_of: str, key: Key, observed: Snapshot) -> "SnapshotChange":

@@ -44,6 +44,16 @@ def decode_seats(text: str | None) -> tuple[str, ...]:
     return tuple(uid for uid in (text or "").split(",") if uid)
 
 
+def encode_seat(owner_uid: str, pod_uid: str) -> str:
+    return f"{owner_uid}/{pod_uid}"
+
+
+def decode_seat(text: str, pod_uid: str) -> str:
+    """The owner's uid, or nothing if it was copied from another pod."""
+    owner_uid, _, seated = text.partition("/")
+    return owner_uid if seated == pod_uid else ""
+
+
 Successes = dict[str, frozenset[str]]  # By pod set, digests of its pods' uids.
 
 
@@ -64,6 +74,7 @@ class AppliedPodSet(Struct, frozen=True, omit_defaults=True):
     own: Placement = Placement()  # The part of it that the template had already.
     asked: int | None = None  # The count, before a partial admission lowered it.
     later: Placement | None = None  # What an elastic job's new pods get, where that is not `info`.
+    taken: int | None = None  # Of a large owner's seats: no more pods than this have one.
 
     @property
     def for_pods(self) -> Placement:

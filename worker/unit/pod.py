@@ -12,6 +12,7 @@ from worker.api.placement import Placement, placement_of
 from worker.api.pointer import dig
 from worker.api.requests import Resources
 from worker.api.workload import Metadata, OwnerReference
+from worker.unit.annotations import decode_seat
 
 # A kubelet kills at the end of the grace period, which the API gives in whole seconds, and then reports it.
 KUBELET_SECONDS = 3
@@ -33,6 +34,9 @@ class Pod(Struct, frozen=True, omit_defaults=True, tag="p"):
     referred: tuple[str, ...] = ()  # The uids in its owner references.
     owner: str = ""  # Its owner's uid: from its kind's label for that, or once it has been worked out.
     made_from: str = ""  # The revision of its owner's template, where its kind has a label for that.
+    seated_by: str = ""  # The uid of the owner whose seat it has taken along.
+
+    copies: int = 1  # Snapshots only: how many pods it stands for, which differ from it only in name.
 
     # Live reads only.
     placement: Placement = Placement()
@@ -68,6 +72,7 @@ def pod_of(obj: dict[str, Any], pod_set: str | None, uid_label: str | None = Non
         controller=metadata.controller,
         referred=tuple(reference.uid for reference in metadata.owner_references or ()),
         owner=placement.labels.get(uid_label or "", ""),
+        seated_by=decode_seat(placement.annotations.get(keys.SEAT, ""), metadata.uid),
         placement=placement,
     )
 
@@ -85,7 +90,7 @@ class Claimants(Struct, frozen=True):
 
     def of(self, pod: Pod) -> str | None:
         """Its owner's uid, empty if it is none of theirs, or None if only its controller can tell."""
-        if pod.uid in self.seats:
+        if pod.uid in self.seats or (pod.seated_by and pod.seated_by == self.present):
             return self.present
         if named := self.uids.intersection(pod.referred):
             return min(named)

@@ -54,6 +54,7 @@ class Stuck(Struct, frozen=True):
 class Part(StrEnum):
     OWNER = "owner"
     WORKLOADS = "workloads"
+    GATED_PODS = "gated pods"  # With the owner and the Workloads: all but the other pods.
 
 
 class ReadLive(Struct, frozen=True):
@@ -87,6 +88,7 @@ class Start(PatchOwner, frozen=True):
 
 class Seat(PatchOwner, frozen=True):
     name = "seat"
+    needs_listing: bool = True  # Or else, of its pods, only the gated ones need be read.
 
 
 class Record(PatchOwner, frozen=True):
@@ -137,6 +139,7 @@ class StopChildren(Write, frozen=True):
 class Ungate(Write, frozen=True):
     name = "start"
     patches: list[tuple[Pod, list[Op]]]
+    needs_listing: bool = True
 
 
 class TidyPods(Write, frozen=True):

@@ -1,6 +1,7 @@
 """Everything that a decision may depend on, and the seams through which it asks what differs by kind."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -242,6 +243,13 @@ class Unit:
         if pod.pod_set is None:
             return self.owner.pod_sets[0].name if self.owner.pod_sets else ""
         return pod.pod_set
+
+    def tally(self, pods: Iterable[Pod]) -> Counter[str]:
+        """By pod set. One snapshot can stand for many pods."""
+        counts = Counter[str]()
+        for pod in pods:
+            counts[self.pod_set_of(pod)] += pod.copies
+        return counts
 
     def admission_of(self, workload: Workload) -> str:
         """Usher frees no quota without a new fence. The flavors catch what Kueue's integration did."""

@@ -58,6 +58,8 @@ def guard_stamp(new: Object, old: Object) -> Verdict:
     edits = _ushers(before.labels).items() ^ _ushers(after.labels).items()
     if keys.GATED_QUEUE_NAME in (before.labels or {}):  # With a Workload of its own, it bears the records.
         edits |= _ushers(before.annotations).items() ^ _ushers(after.annotations).items()
+    elif (before.annotations or {}).get(keys.SEAT) != (after.annotations or {}).get(keys.SEAT):
+        edits.add((keys.SEAT, ""))
     names = ", ".join(sorted({key for key, _ in edits}))
     refusal = f"only Usher writes {names} on a job's pod. Change the job, and delete the pod"
     return Verdict(refusals=[refusal] if edits else [])

@@ -25,6 +25,7 @@ from worker.unit.steps import (
     ReadReferences,
     ReadSchedulingClass,
     Reason,
+    Seat,
     Start,
     Step,
     Stop,
@@ -151,7 +152,9 @@ class _Pass:
             code = error.code if isinstance(error, ApiError) else None
             self._record(step, "stale" if code in _STALE else "error", began)
             if code in _MAYBE_STALE:
-                await self._read_live()
+                # The controller of a growing owner keeps writing its status.
+                overtaken = code == 409 and isinstance(step, Seat) and not before.live
+                await self._read_live(before.live_part if overtaken else None)
                 if not before.live or _versions(before) != _versions(self._seen):
                     return None
             return self._rejected(step, error)

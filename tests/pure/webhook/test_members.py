@@ -214,3 +214,9 @@ def test_a_group_that_multikueue_has_sent_has_the_name_of_the_managers_workload(
         name,
         name,
     )
+
+
+def test_a_pod_keeps_the_seat_that_it_took_along():
+    pod = merged(a_pod(labels={keys.STAMP_KIND: "statefulsets.apps"}), annotated(keys.SEAT, "owner/pod"))
+    assert guard_stamp(merged(pod, annotated(keys.SEAT, None)), pod).refusals
+    assert not guard_stamp(merged(pod, annotated("mine", "a")), pod)

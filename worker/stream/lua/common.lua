@@ -1,9 +1,10 @@
 -- Goes in front of every script. Each script is safe to run twice, as its reply may be lost.
 
--- bodies:     id -> "<standing><since> <version> <key>\n<snapshot>"
--- index:      "<key> <id>", in lexical order. An id begins with o (owner), w (Workload), z (pod)
+-- bodies:     id -> "<standing><since> <version> <key> <likeness>\n<snapshot>"
+-- index:      "<key> <likeness><id>", in lexical order. An id begins with o (owner), w (Workload), z (pod)
 --             or f (a Workload whose finalizer needs a pass of its own). The key "prebuilt/<namespace>/<name>" gets no pass:
 --             it has u (that Workload, while it has no job) and n<id> for each owner that names it.
+--             Only a pod has a likeness: GATED or UNGATED, and 16 digits that pods share if they are alike.
 -- marks:      "<stream letter><key>" -> the entry that waits for the key, or "@<arrival>" in its line,
 --             until a worker reads its snapshots. passing: key -> the entry whose pass has read them
 -- lines:      "<stream letter><namespace> <arrival in microseconds> <key>", in lexical order: keys not yet in a stream
@@ -21,6 +22,7 @@ local LETTERS, COLLECTIONS = { 'u', 'b', 'r' }, 17
 local delayed, backoffs, stuck = KEYS[6], KEYS[7], KEYS[8]
 local counters, heartbeats, state = KEYS[9], KEYS[10], KEYS[11]
 local GROUP, LIFETIME_SECONDS, OUTDATED = 'workers', 3600, 'x'
+local GATED, UNGATED, LIKENESS_BYTES = '}', '~', 17
 
 local function now_ms()
   local time = redis.call('TIME')
@@ -54,7 +56,7 @@ local function raise_version(which, versions, version)
 end
 
 local function header(body)
-  return string.match(body, '^(.)(%d*) (%d+) (%S+)\n')
+  return string.match(body, '^(.)(%d*) (%d+) (%S+) (%S*)\n')
 end
 
 local function ids_of(key, below)
@@ -229,6 +231,37 @@ local function enqueue_known(key)
   end
 end
 
+-- One body for each likeness from this letter on, with the number of its pods where a Workload's has `since`.
+local function add_alike(view, key, letter)
+  local from = key .. ' ' .. letter
+  while true do
+    local first = redis.call('ZRANGEBYLEX', index, '[' .. from, '(' .. key .. '!', 'LIMIT', 0, 1)[1]
+    if not first then
+      return
+    end
+    local alike = string.sub(first, 1, #key + 1 + LIKENESS_BYTES)
+    local body = redis.call('HGET', bodies, string.sub(first, #alike + 1))
+    from = alike .. '~'
+    view[#view + 1] = body and '-' .. whole(redis.call('ZLEXCOUNT', index, '[' .. alike, '(' .. from)) .. string.sub(body, 2) or nil
+  end
+end
+
+-- Gated pods come one by one only where some may have a seat, or get one.
+local function add_bodies(view, key)
+  local may_seat = false
+  for _, id in ipairs(ids_of(key, GATED)) do
+    local body = redis.call('HGET', bodies, id)
+    view[#view + 1] = body or nil
+    may_seat = may_seat or string.find(body or '', '^[ae]')
+  end
+  if may_seat then
+    for _, member in ipairs(redis.call('ZRANGEBYLEX', index, '[' .. key .. ' ' .. GATED, '(' .. key .. ' ' .. UNGATED)) do
+      view[#view + 1] = redis.call('HGET', bodies, string.sub(member, #key + 2 + LIKENESS_BYTES)) or nil
+    end
+  end
+  add_alike(view, key, may_seat and UNGATED or GATED)
+end
+
 -- Begin a pass: from here on, a change earns its key a new entry.
 -- Returns the key's backoff, whether that is due, and its bodies.
 local function view_of(letter, entry, key)
@@ -238,9 +271,7 @@ local function view_of(letter, entry, key)
   redis.pcall('HSET', passing, key, entry) -- A full Redis does without.
   local backoff = redis.call('HGET', backoffs, key)
   local view = { backoff or '', (backoff and not redis.call('ZSCORE', delayed, key)) and 1 or 0 }
-  for _, id in ipairs(ids_of(key, '~')) do
-    view[#view + 1] = redis.call('HGET', bodies, id) or nil
-  end
+  add_bodies(view, key)
   return view
 end
 
@@ -270,9 +301,9 @@ local function forget(id)
   if not body then
     return nil
   end
-  local _, _, _, key = header(body)
+  local _, _, _, key, likeness = header(body)
   redis.call('HDEL', bodies, id)
-  redis.call('ZREM', index, key .. ' ' .. id)
+  redis.call('ZREM', index, key .. ' ' .. likeness .. id)
   return key
 end
 

@@ -1,6 +1,6 @@
 -- Store or remove snapshots of one collection, unless newer ones are there, and queue the keys that changed.
 -- ARGV: watcher, count, milliseconds since the changes were seen;
--- then for each: id, as_of, version, standing, key, snapshot (empty to remove).
+-- then for each: id, as_of, version, standing, key, snapshot (empty to remove), likeness.
 -- Returns 'full' if Redis is, and changes may have been left out.
 local counted, full = count_call(ARGV[1], tonumber(ARGV[2]))
 if not counted then
@@ -33,15 +33,16 @@ local function fits(id, key, snapshot)
   return true
 end
 
-local function store(id, version, standing, key, snapshot)
+local function store(id, version, standing, key, snapshot, likeness)
   local old = redis.call('HGET', bodies, id)
-  local old_standing, since, old_version, old_key = header(old or '')
-  if old_key ~= key then
+  local old_standing, since, old_version, old_key, old_likeness = header(old or '')
+  local moved = old_key ~= key or old_likeness ~= likeness
+  if moved then
     changed[#changed + 1] = forget(id)
   end
   -- Even for a known snapshot, so that a listing mends an index that Redis has evicted.
-  redis.call('ZADD', index, 0, key .. ' ' .. id)
-  if old_version == version and old_key == key and old_standing ~= OUTDATED then
+  redis.call('ZADD', index, 0, key .. ' ' .. likeness .. id)
+  if old_version == version and not moved and old_standing ~= OUTDATED then
     return
   end
   if standing ~= 'a' then
@@ -49,11 +50,14 @@ local function store(id, version, standing, key, snapshot)
   elseif old_standing ~= 'a' then
     since = seen_at
   end
-  redis.call('HSET', bodies, id, standing .. since .. ' ' .. version .. ' ' .. key .. '\n' .. snapshot)
-  changed[#changed + 1] = key
+  redis.call('HSET', bodies, id, standing .. since .. ' ' .. version .. ' ' .. key .. ' ' .. likeness .. '\n' .. snapshot)
+  -- A gated pod can be edited out of a conflict, which no snapshot shows.
+  if moved or string.sub(likeness, 1, 1) ~= UNGATED then
+    changed[#changed + 1] = key
+  end
 end
 
-for i = 4, #ARGV, 6 do
+for i = 4, #ARGV, 7 do
   local id, as_of, removal = ARGV[i], ARGV[i + 1], ARGV[i + 5] == ''
   -- A removed snapshot's version stays until the next sweep, so a slower watcher cannot bring it back.
   -- A removal counts even from before a sweep, whose watcher may have died halfway.
@@ -68,7 +72,7 @@ for i = 4, #ARGV, 6 do
     if removal then
       changed[#changed + 1] = forget(id)
     else
-      store(id, ARGV[i + 2], ARGV[i + 3], ARGV[i + 4], ARGV[i + 5])
+      store(id, ARGV[i + 2], ARGV[i + 3], ARGV[i + 4], ARGV[i + 5], ARGV[i + 6])
     end
   end
 end
