@@ -202,7 +202,7 @@ async def test_a_user_can_neither_lift_the_gate_nor_end_its_elasticity(kube, que
     await job.running(1)
     await job.edit(parallelism(2))
     (pod,) = await job.gated(1)
-    with pytest.raises(ApiError, match="gates.pods.usher"):
+    with pytest.raises(ApiError, match=r"gates\.pods\.usher"):
         await kube.patch(PODS, job.namespace, pod["metadata"]["name"], {"spec": {"schedulingGates": None}})
     with pytest.raises(ApiError) as refusal:
         await job.edit({"metadata": {"annotations": dict.fromkeys(ELASTIC)}})
