@@ -218,7 +218,7 @@ def test_a_group_that_its_kind_sizes_adopts_the_one_that_multikueue_has_sent():
     for pod in group.pods:
         pod["metadata"]["labels"] = {"usher/queue-name": "main", "usher/group": NAME, "usher/pod-set": "main"}
         pod["metadata"]["annotations"] = {PREBUILT: NAME}
-    group.source, group.parent = GroupSource(member_kind(), kind), parent
+    group.source, group.parent = GroupSource(member_kind(kind.unlabelled), kind), parent
     assert group.take("adopt").next() == "Wait quota"
     assert group.admitted().take("seat", "start").next() == "Wait running"
 
