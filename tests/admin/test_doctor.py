@@ -50,6 +50,7 @@ async def test_a_sound_installation_passes_until_its_worker_goes(
             assert {each["check"] for each in found} == {
                 *("api-server", "kueue-api", "kinds", "namespaces", "permissions", "redis", "processes"),
                 *("webhook", "policy", "kueue-config", "multikueue", "handover", "declarations", "pods"),
+                "unlabelled",
             }
             assert await versions(kube, namespace, JOBS, WORKLOADS, EVENTS) == {}
             same = {"redis_url": redis_url, "namespaces": [], "namespace_selector": namespace_selector}

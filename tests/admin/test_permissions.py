@@ -57,9 +57,10 @@ async def test_a_grant_in_each_managed_namespace_will_do(kube, namespace, make_n
     wanted = needs("webhook", settings())
     await grant(kube, namespace, "webhook", [rule_for(need) for need in wanted], only_here=True)
     wanted = [need for need in wanted if need.namespace != namespace]  # Kueue's configuration is here too.
-    await lacks(settings(), "webhook", [])
+    await lacks(settings(), "webhook", ["get workloadpriorityclasses.kueue.x-k8s.io default"])
     other = await make_namespace()
-    await lacks(settings(namespaces=[namespace, other]), "webhook", [f"{need} in {other}" for need in wanted])
+    missing = [f"{need} in {other}" if need.per_namespace else str(need) for need in wanted]
+    await lacks(settings(namespaces=[namespace, other]), "webhook", missing)
     await lacks(settings(namespaces=[]), "webhook", [str(need) for need in wanted])
 
 

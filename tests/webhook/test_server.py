@@ -90,7 +90,7 @@ async def test_only_managed_kinds_and_namespaces_are_touched(webhook, namespace)
         a_review(an_apache_app(), namespace=namespace, resource=APACHE),
         a_review(a_pod(), namespace=namespace, resource=PODS),
     ):
-        assert [await ask(webhook, route, review) for route in ROUTES] == [[], [], []]
+        assert [await ask(webhook, route, review) for route in ROUTES] == [[]] * len(ROUTES)
 
 
 async def test_what_is_newer_than_its_caches_counts(kube, namespace_selector, make_namespace):
