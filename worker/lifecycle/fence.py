@@ -141,6 +141,8 @@ def tidy(unit: Unit) -> Tidy | None:
     changes: dict[str, str | None] = {} if owner.failure is None else {keys.SCHEDULING_FAILURE: None}
     if owner.fence and not owner.fence.active:
         changes[keys.FENCE] = replace(owner.fence, active=True).encode()
+    elif owner.fence and owner.fence.reason == status.ON_HOLD:  # Or its next hold would look unheeded.
+        changes[keys.FENCE] = replace(owner.fence, reason="Resumed").encode()
     return Tidy(owner, assign(owner.obj, ANNOTATIONS, changes)) if changes else None
 
 
