@@ -18,6 +18,7 @@ from tests.support.operators import JOBSET_BIN, JOBSETS, a_jobset, jobset_operat
 from tests.webhook.harness import registered_webhook
 from worker.api.keys import MULTIKUEUE
 from worker.kube.client import connect
+from worker.kube.errors import ApiError
 from worker.kube.resources import (
     ADMISSION_CHECKS,
     FLAVORS,
@@ -287,6 +288,12 @@ async def test_a_kind_that_cannot_be_carried_is_refused(manager, namespace):
     manifest = an_object(stateful_sets, "db", {K + "queue-name": QUEUE}, spec=spec)
     _, said = await kubectl(manager.kubeconfig, namespace, "create", manifest)
     assert "MultiKueue serves its queue, and it cannot carry statefulsets" in said
+
+
+async def test_a_job_that_was_created_for_another_queue_is_refused(dispatch):
+    job = await dispatch(a_job(queue="local"))
+    with pytest.raises(ApiError, match="Create it again in that queue"):
+        await job.edit({"metadata": {"labels": {K + "queue-name": QUEUE}}})
 
 
 async def test_a_lost_workers_job_gives_its_quota_back_and_runs_when_it_returns(

@@ -1,4 +1,4 @@
-"""The verdicts on a new job that MultiKueue is to send to another cluster, or has sent to this one."""
+"""The verdicts on a job that MultiKueue is to send to another cluster, or has sent to this one."""
 
 from worker.api import keys
 from worker.api.edits import assign_if_maps
@@ -9,7 +9,7 @@ from worker.webhook.change import Version
 from worker.webhook.review import Object, metadata_of
 
 
-def dispatch(new: Version) -> Verdict:
+def dispatch(new: Version, *, exists: bool = False) -> Verdict:
     """On a manager. Kueue would reject any job that this refuses, but only once its turn had come."""
     own, given = new.kind.declaration.managed_by, dig(new.obj, "spec", "managedBy")
     if own is None:
@@ -18,6 +18,8 @@ def dispatch(new: Version) -> Verdict:
         why = f"it would not pass on a change of size. Use another queue, or remove {keys.ELASTIC_JOB}"
     elif given not in (None, "", own, keys.MULTIKUEUE):
         why = "spec.managedBy names another controller. Remove that field, or use another queue"
+    elif exists and given != keys.MULTIKUEUE:
+        why = "spec.managedBy cannot change on a job that exists. Create it again in that queue"
     else:
         return Verdict(assign_if_maps(new.obj, ["spec"], {"managedBy": keys.MULTIKUEUE}))
     return Verdict(refusals=[f"MultiKueue serves its queue, and {why}"])

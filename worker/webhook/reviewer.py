@@ -107,12 +107,13 @@ class Reviewer:
         return Verdict() if verdict and await self._is_exempt(request) else verdict
 
     async def _dispatch(self, request: Request, change: Change, default_queue: bool) -> Verdict:
-        """Only at its creation, since `spec.managedBy` cannot change."""
-        if change.old or not (default_queue or change.new.queued):
+        """As it enters a queue."""
+        old, new = change.old, change.new
+        if not (default_queue or new.queued) or (old and (old.queue == new.queue or old.owner.outcome)):
             return Verdict()
-        queue = DEFAULT_QUEUE if default_queue else change.new.queue or ""
+        queue = DEFAULT_QUEUE if default_queue else new.queue
         dispatching = await self._cluster.dispatching_queues.has(request.namespace, queue)
-        return dispatch(change.new) if dispatching else undispatched(change.new)
+        return dispatch(new, exists=old is not None) if dispatching else undispatched(new)
 
     async def _gate_member(self, request: Request) -> Verdict:
         if request.written != PODS.name or request.operation != "CREATE" or await self._is_exempt(request):
@@ -177,7 +178,9 @@ class Reviewer:
     async def _gets_the_mark(self, request: Request, change: Change) -> bool:
         if not unlabelled.takes_the_mark(change):
             return False
-        return change.old is not None or not await self._descends(request, change)
+        # The workers hold whatever they can stop, but for a queued job's child. It must not start meanwhile.
+        stoppable = not change.kind.hold.writes_pods
+        return stoppable or change.old is not None or not await self._descends(request, change)
 
     async def _descends(self, request: Request, change: Change) -> bool:
         """From a job of a managed kind, queued or not."""

@@ -37,6 +37,11 @@ def test_what_multikueue_cannot_carry_is_refused_by_name(job, why):
     assert why in refusal
 
 
+def test_a_job_that_exists_can_only_move_between_multikueues_queues():
+    assert "Create it again" in dispatch(change(a_job()).new, exists=True).refusals[0]
+    assert not dispatch(change(a_job(managedBy=keys.MULTIKUEUE)).new, exists=True)
+
+
 def test_a_job_that_nothing_would_run_is_warned_of():
     assert "no pods" in undispatched(change(a_job(managedBy=keys.MULTIKUEUE)).new).warnings[0]
     assert not undispatched(change(a_job()).new)
