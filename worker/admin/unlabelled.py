@@ -23,9 +23,9 @@ _ENTRY = "unlabelled."  # How the names of the webhook entries for them begin.
 async def held_jobs(installation: Installation, served: Served) -> AsyncIterator[Object]:
     """Those that Usher has suspended, and their users have not."""
     kind, resource = served
-    async for obj in installation.objects(resource, f"{keys.UNLABELLED}={keys.HELD},!{kind.queue_label}"):
+    async for obj in installation.objects(resource, f"{keys.UNLABELLED}={keys.HELD}"):
         owner = kind.read(obj)
-        if owner.suspended and not (owner.outcome or owner.deleting):
+        if owner.suspended and not (owner.queue or owner.outcome or owner.deleting):
             yield obj
 
 

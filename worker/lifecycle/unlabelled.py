@@ -50,7 +50,8 @@ def let_run(unit: Unit) -> Step | None:
         return None
     if patches := [(pod, _ungating(pod)) for pod in unit.pods if pod.gated and not pod.deleting]:
         return TidyPods(patches, notices=(_LET_RUN,))
-    resuming = unit.hold.resuming(owner) if owner.mark == keys.HELD else []
+    # A child may have its parent's mark as a copy, and only that parent's operator may resume it.
+    resuming = unit.hold.resuming(owner) if owner.mark == keys.HELD and not unit.seen.is_child else []
     # Its operator may go on making gated pods, from its templates or a copy of them, so the mark must stay.
     if owner.gated_sets or (unit.hold.writes_pods and not owner.pods):
         ops = [put(pointer([*LABELS, keys.UNLABELLED]), keys.HELD_BY_USER)] if resuming else []

@@ -69,6 +69,12 @@ def test_one_that_its_user_suspended_stays_so():
     assert (scene.owner["spec"]["suspend"], mark(scene)) == (True, None)
 
 
+def test_a_queued_jobs_child_with_a_copy_of_the_mark_is_not_let_run():
+    scene = Scene(JOB.under(OFF), queue=None, suspend=True, labels={keys.UNLABELLED: "held"})
+    scene.seeing(is_child=True).take("tidy")
+    assert (scene.owner["spec"]["suspend"], mark(scene)) == (True, None)
+
+
 def test_the_later_pods_of_a_job_with_gated_templates_are_let_run_too():
     scene = Scene(GATED.under(OFF), queue=None, labels={keys.UNLABELLED: "held"}, pod=GATE)
     for name in ("first", "later"):
@@ -114,7 +120,15 @@ def test_a_job_on_hold_is_stopped_before_its_quota_goes_and_is_queued_again_afte
     scene.gone("last").take("fence", "release")
     assert (condition(scene.workload, "QuotaReserved")["reason"], scene.next()) == ("OnHold", "Wait on hold")
     assert "admission" not in scene.workload["status"]
-    assert scene.spec(idle=False).take("requeue").next() == "Wait quota"
+    assert scene.spec(idle=False).take("tidy", "requeue").next() == "Wait quota"
+
+
+def test_one_that_waits_leaves_the_queue_each_time_it_is_on_hold():
+    scene = idle_crew()
+    for _ in range(2):
+        assert scene.spec(idle=True).take("fence", "release").next() == "Wait on hold"
+        assert condition(scene.workload, "QuotaReserved")["reason"] == "OnHold"
+        assert scene.spec(idle=False).take("tidy", "requeue").next() == "Wait quota"
 
 
 def test_it_has_no_workload_where_kueue_does_not_know_the_reason():
