@@ -8,7 +8,7 @@ import yaml
 
 from tests.support import unique
 from worker.admin.installation import InstallationOptions
-from worker.kinds.loader import builtin_kinds
+from worker.cli.kinds import managed_kinds
 from worker.kube.errors import ApiError
 from worker.kube.kueue import KEY
 from worker.kube.resources import CONFIG_MAPS
@@ -36,7 +36,7 @@ def settings(namespace):
     """Confined to the test's namespace, which is also where `configure_kueue` puts Kueue's configuration."""
 
     def make(*kinds, **changes):
-        chosen = [builtin_kinds()[name] for name in kinds or ["jobs.batch"]]
+        chosen = managed_kinds(",".join(kinds), None)
         return InstallationOptions(chosen, f"{namespace}/kueue", **{"namespaces": [namespace]} | changes)
 
     return make
