@@ -310,8 +310,12 @@ end
 -- Until every resource is listed, a key would lack snapshots and cost live reads. All are queued then.
 local function enqueue_changed(keys)
   if #keys > 0 and redis.call('HEXISTS', state, 'synced') == 1 then
+    local done = {} -- Each look at a group reads all its pods, and Redis serves nobody else meanwhile.
     for _, key in ipairs(keys) do
-      enqueue_known(key)
+      if not done[key] then
+        done[key] = true
+        enqueue_known(key)
+      end
     end
     keep({ marks, lines })
   end
