@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
 from tests.simulation import sabotage
 from tests.simulation.api_server import NAMESPACE
@@ -13,6 +14,7 @@ from tests.simulation.test_races import race
 from tests.simulation.users import USER
 from tests.simulation.world import AS_IF_LARGE, Violation
 from worker.api import keys
+from worker.kinds.kind import Kind
 from worker.kube.resources import PODS
 from worker.stream.store import pod_id
 
@@ -42,8 +44,9 @@ def seats_of(user):
 
 @pytest.fixture
 def slow_controller(monkeypatch):
-    """It has made only `spec.made` of its workers so far."""
+    """It has made only `spec.made` of its workers so far, and is ready with those."""
     reconcile = Cluster.reconcile
+    monkeypatch.setattr(Cluster, "kind", Kind(replace(Cluster.kind.declaration, ready="true"), "the test"))
 
     def so_far(owner):
         return owner | {"spec": owner["spec"] | {"replicas": owner["spec"].get("made", 1)}}

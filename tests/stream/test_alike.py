@@ -74,9 +74,8 @@ async def test_a_group_gets_a_pass_for_all_but_such_a_report(rig):
     versions = map(str, itertools.count(1))
 
     async def earns_a_pass(annotations={}, **status):  # noqa: B006
-        pod = an_object(
-            PODS, "p", {keys.POD_GROUP: "g"}, spec=a_job()["spec"]["template"]["spec"], status=status
-        )
+        labels = {keys.QUEUE_NAME: "main", keys.POD_GROUP: "g"}
+        pod = an_object(PODS, "p", labels, spec=a_job()["spec"]["template"]["spec"], status=status)
         version = next(versions)
         pod["metadata"] |= {
             "namespace": "ns",
