@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from worker.api import keys
 from worker.api.pointer import assign
+from worker.text import digest
 from worker.unit.annotations import ANNOTATIONS, Applied, encode_seats
 from worker.unit.pod import Pod
 from worker.unit.steps import Seat
@@ -42,9 +43,11 @@ def seat(unit: Unit, entering: list[Pod], applied: Applied) -> Seat:
     for name, given in applied.pod_sets.items():
         before = taken[name] if unit.seen.live else max(taken[name], given.taken or 0)
         pod_sets[name] = replace(given, taken=before + added[name] if is_large(unit) else None)
+    written = encode_seats(seats or owner.seats[:1])  # With none, it would look as if it waited.
+    counted = digest(written) if is_large(unit) else ""
     changes = {
-        keys.SEATS: encode_seats(seats or owner.seats[:1]),  # With none, it would look as if it waited.
-        keys.APPLIED: replace(applied, pod_sets=pod_sets).encode(),
+        keys.SEATS: written,
+        keys.APPLIED: replace(applied, pod_sets=pod_sets, counted_seats=counted).encode(),
         keys.SCHEDULING_FAILURE: None,
     }
     return Seat(owner, assign(owner.obj, ANNOTATIONS, changes))
@@ -52,6 +55,8 @@ def seat(unit: Unit, entering: list[Pod], applied: Applied) -> Seat:
 
 def fit_by_the_count(unit: Unit, entering: list[Pod], applied: Applied, room: dict[str, int]) -> bool:
     """Whether they may be seated with no listing. `room` is what the pods in sight would then leave."""
+    if applied.counted_seats != digest(encode_seats(unit.owner.seats)):
+        return False  # In a rollout, an earlier release seats pods and leaves the count as it is.
     in_sight, added, total = unit.tally(seated(unit)), unit.tally(entering), 0
     for name, given in applied.pod_sets.items():
         if given.taken is None or (added[name] and given.taken - in_sight[name] > room[name]):

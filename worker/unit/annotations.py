@@ -93,6 +93,7 @@ class Applied(Struct, frozen=True, omit_defaults=True, rename="camel"):
     restored: bool = False
     honoured: str = ""  # For an owner that was found running at another size: a digest of what it asked for.
     rejection: str = ""  # Why the admission could not be stored.
+    counted_seats: str = ""  # A digest of the owner's seats when `taken` was written. Others void that count.
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()

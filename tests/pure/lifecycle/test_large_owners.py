@@ -49,6 +49,11 @@ def test_the_pods_are_listed_where_the_count_leaves_no_room():
     assert running(100).take("seat").gone("p0").pod("q").decide(live=False) == WHOLE
 
 
+def test_or_where_a_seat_was_given_that_the_count_does_not_know_of():
+    assert running(10).seats(*names(10), "unseen").pod("q").decide(live=False) == WHOLE
+    assert running(10).seats(*names(10)).pod("q").decide(live=False) == GATED_ONLY
+
+
 def test_or_where_many_are_gated():
     assert running(10).with_pods(names(4, "q")).decide(live=False) == WHOLE
 
