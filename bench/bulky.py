@@ -21,7 +21,7 @@ def _entries(count: int) -> dict[str, str]:
     return {f"example.com/{number:052}": "x" for number in range(count)}
 
 
-_STUFFINGS: dict[str, dict[str, Any]] = {
+STUFFINGS: dict[str, dict[str, Any]] = {
     "nothing": {},
     "one_annotation_of_200_kb": {"pod_metadata": {"annotations": {"note": "x" * 200_000}}},
     "3000_annotations": {"pod_metadata": {"annotations": _entries(3000)}},
@@ -38,7 +38,7 @@ async def run(lab: Lab, effort: Effort) -> Figures:
     count, sizes = effort.of(5), {}
     await lab.reset(0)
     async with usher(lab.plane.kubeconfig) as running:
-        for name, stuffing in _STUFFINGS.items():
+        for name, stuffing in STUFFINGS.items():
             await _queue(lab, running, count, stuffing)
             sizes[name] = await _snapshot_bytes(running) / count
             print(
@@ -56,18 +56,19 @@ async def run(lab: Lab, effort: Effort) -> Figures:
 
 async def _drain(lab: Lab, running: Installation, count: int) -> Figures:
     """A new Job comes first, so that the deletions are behind a change that Redis has no room for."""
-    await _queue(lab, running, count, _STUFFINGS["labels_just_within_the_bound"])
+    await _queue(lab, running, count, STUFFINGS["labels_just_within_the_bound"])
     before, used = await _snapshot_bytes(running), (await running.redis.info("memory"))["used_memory"]
     await running.redis.config_set("maxmemory", used - before // 2)
     new, started = await lab.kube.create(JOBS, NAMESPACE, a_job("new")), False
+    watcher = running.processes["watcher"]
+    await until(lambda: "Redis is full" in watcher.output, "Redis to be full")
     await settle(running.processes.values())
     for workload in await lab.kube.items(WORKLOADS, NAMESPACE):
         owner = workload["metadata"]["ownerReferences"][0]["name"]
         if owner != "new":
             await lab.kube.delete(JOBS, NAMESPACE, owner)
-            await lab.kube.delete(
-                WORKLOADS, NAMESPACE, workload["metadata"]["name"]
-            )  # As the collector would.
+            # As the collector would.
+            await lab.kube.delete(WORKLOADS, NAMESPACE, workload["metadata"]["name"])
 
     async def is_started() -> bool:
         job: Object = await lab.kube.get(JOBS, NAMESPACE, "new") or {}

@@ -20,7 +20,7 @@ from worker.sandbox.waiting import until
 
 STATEFUL_SETS = Resource("apps", "v1", "statefulsets", "StatefulSet")
 OWNER = "large"
-GATED, WAITING, SUSPENDED = "gate", "gate_without_quota", "suspend"
+CASES = GATED, WAITING, SUSPENDED = "gate", "gate_without_quota", "suspend"
 
 _REPORTS_FOR_EACH_POD = 3  # One alone is below what the kernel's ticks resolve.
 _READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
@@ -29,7 +29,7 @@ _READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "statu
 async def run(lab: Lab, effort: Effort) -> Figures:
     window, most = effort.of(100), effort.of(2000)
     cases = {}
-    for case in (GATED, WAITING, SUSPENDED):
+    for case in CASES:
         async with _an_owner(lab, case, most) as owner:
             cases[case] = figures = await _grow(owner, window, most)
         for what in figures:

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from bench import (
+    bulky,
     eviction,
+    growth,
     life,
     listing,
     oversize,
@@ -32,6 +34,8 @@ BENCHMARKS = {
         workers,
         urgent,
         tenants,
+        growth,
+        bulky,
         scale,
         stub,
         oversize,

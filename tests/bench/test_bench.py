@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from bench.bulky import STUFFINGS
 from bench.contenders import usher
 from bench.effort import Effort, latencies, spreads
 from bench.lab import open_lab
@@ -107,6 +108,22 @@ async def test_tenants(measured, monkeypatch):
     result = (await measured("tenants"))["cases"]
     assert [each["size"] for each in result.values()] == [2, 6]
     assert all(each["over_alone"].keys() == {"first", "median", "slowest"} for each in result.values())
+
+
+async def test_growth(measured, monkeypatch):
+    monkeypatch.setattr("bench.growth.CASES", ["gate"])
+    result = (await measured("growth"))["cases"]["gate"]
+    assert result["pod"]["large"]["requests"]["PATCH pods"] == 1
+    assert result["status_report"]["large"]["requests"] == {}
+
+
+async def test_bulky(measured, monkeypatch):
+    names = ("nothing", "one_annotation_of_200_kb", "labels_just_within_the_bound")
+    monkeypatch.setattr("bench.bulky.STUFFINGS", {name: STUFFINGS[name] for name in names})
+    result = await measured("bulky")
+    assert result["over_a_plain_job"]["one_annotation_of_200_kb"] < 2
+    assert result["full_redis"]["share_freed"] > 0.9
+    assert result["full_redis"]["starts_resume"]
 
 
 async def test_scale(measured):
