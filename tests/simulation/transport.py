@@ -43,7 +43,7 @@ class MemoryTransport:
             self._read_at[name] = revision
         return reply
 
-    async def stream(self, request, silence, pace):
+    async def stream(self, request, silence):
         resource, params = self._route(request.path)[0], request.params
         loop, seen = asyncio.get_running_loop(), int(params["resourceVersion"])
         await self._link.awake.wait()

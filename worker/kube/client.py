@@ -169,7 +169,6 @@ class Kube:
         fields: str = "",
         seconds: int = 300,
         silence: float = 90,
-        pace: float = 0,
     ) -> AsyncGenerator[tuple[str, Object]]:
         """One connection's events, bookmarks included. An ERROR event is raised."""
         params = {
@@ -182,7 +181,7 @@ class Kube:
         code = "200"
         try:
             request = HttpRequest("GET", resource.path(namespace), params, {})
-            async with aclosing(self._transport.stream(request, silence, pace)) as replies:
+            async with aclosing(self._transport.stream(request, silence)) as replies:
                 async for reply in replies:
                     event = _decode(reply)
                     if event["type"] == "ERROR":

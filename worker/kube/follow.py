@@ -68,11 +68,10 @@ class Follower:
         namespace: str = "",
         labels: str = "",
         fields: str = "",
-        pace: float = 0,
     ) -> None:
         self.failure: KubeError | None = None
         self._kube = kube
-        self._resource, self._pace = resource, pace
+        self._resource = resource
         self._namespace, self._labels, self._fields = namespace, labels, fields
         self._heard_at = asyncio.get_running_loop().time()
 
@@ -170,7 +169,6 @@ class Follower:
             fields=self._fields,
             seconds=seconds,
             silence=seconds + GRACE_SECONDS,
-            pace=self._pace,
         )
 
     async def _check_history(self, version: str) -> None:

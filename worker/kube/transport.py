@@ -54,11 +54,8 @@ class Transport(Protocol):
 
     async def send(self, request: HttpRequest) -> Reply: ...
 
-    def stream(self, request: HttpRequest, silence: float, pace: float = 0) -> AsyncGenerator[Reply]:
-        """Yield each line of a 200 as its own reply, or the one reply that refuses the request.
-
-        Once it has yielded all that has arrived, it lets more gather for `pace` seconds.
-        """
+    def stream(self, request: HttpRequest, silence: float) -> AsyncGenerator[Reply]:
+        """Yield each line of a 200 as its own reply, or the one reply that refuses the request."""
 
 
 def _session(*, keep_alive: bool) -> aiohttp.ClientSession:
@@ -152,19 +149,15 @@ class HttpTransport:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise await self._unreachable(error) from error
 
-    async def stream(self, request: HttpRequest, silence: float, pace: float = 0) -> AsyncGenerator[Reply]:
+    async def stream(self, request: HttpRequest, silence: float) -> AsyncGenerator[Reply]:
         deadlines = aiohttp.ClientTimeout(total=None, connect=REQUEST_SECONDS, sock_read=silence)
         try:
             async with await self._open(self._watches, request, deadlines) as response:
                 if response.status != 200:
                     yield await _whole(response)
                     return
-                content, taken = response.content, 0
-                while (line := await content.readline(max_line_length=LONGEST_LINE)).endswith(b"\n"):
+                while (line := await response.content.readline(max_line_length=LONGEST_LINE)).endswith(b"\n"):
                     yield Reply(200, line)
-                    taken += len(line)
-                    if pace and taken == content.total_bytes:
-                        await asyncio.sleep(pace)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise await self._unreachable(error) from error
 

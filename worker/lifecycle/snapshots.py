@@ -52,6 +52,19 @@ def standing(snapshot: Snapshot) -> Standing:
     return Standing.OTHER
 
 
+def can_wait(snapshot: Snapshot) -> bool:
+    """Whether a change to this is in no hurry: it is unlikely to call for a start, a release or a finish."""
+    match snapshot, standing(snapshot):
+        case Owner(edited=edited), Standing.OWNER_HELD:
+            return not edited  # Then it has never run, and has no pods to be rid of.
+        case Workload() as workload, Standing.WORKLOAD_MAY_RUN:
+            return workload.holding("PodsReady") is not None
+        case Workload(), Standing.OTHER | Standing.WORKLOAD_RESERVED:
+            return True
+        case _, letter:
+            return letter is Standing.OWNER_RUNNING
+
+
 def likeness(pod: Pod, *, seats_matter: bool) -> str:
     """Pods that share it are read as one, with their number. `lua/common.lua` knows the first letter.
 

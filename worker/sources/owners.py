@@ -32,8 +32,6 @@ from worker.unit.pod import Pod
 from worker.unit.steps import Part, PatchOwner
 from worker.unit.unit import Observed, Offer
 
-# Each start comes back as a change to its owner, and several read together cost little more than one.
-OWNER_PACE_SECONDS = 0.02
 READS_AT_ONCE = 16
 
 IdOf = Callable[[Key], str]
@@ -48,7 +46,7 @@ def watched_owners(
     """`selectors` are as `Kind.selectors`."""
     collections = ((name, owner_id), (marked_collection(name), marked_id))
     return [
-        Watched(collection, resource, labels, partial(translate, id_of), OWNER_PACE_SECONDS)
+        Watched(collection, resource, labels, partial(translate, id_of))
         for (collection, id_of), labels in zip(collections, selectors, strict=False)
     ]
 

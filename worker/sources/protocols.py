@@ -19,7 +19,6 @@ class Watched(NamedTuple):
     labels: str
     # From an object, the version at which it was so, and whether it is gone.
     translate: Callable[[Object, str, bool], SnapshotChange | None]
-    pace: float = 0
 
 
 class UnitReader(Protocol):

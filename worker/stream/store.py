@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from worker.api.names import Key
 from worker.api.workload import Metadata
-from worker.lifecycle.snapshots import Snapshot, Standing, encoded, standing
+from worker.lifecycle.snapshots import Snapshot, Standing, can_wait, encoded, standing
 from worker.stream.keyspace import Keyspace
 
 
@@ -47,10 +47,12 @@ class SnapshotChange(NamedTuple):
     key: str = ""
     snapshot: bytes = b""  # Empty removes it.
     likeness: str = ""  # A pod's.
+    can_wait: bool = False  # For company on its way to Redis, which is not told this.
 
     @classmethod
     def storing(cls, id_: str, as_of: str, key: Key, observed: Snapshot) -> "SnapshotChange":
-        return cls(id_, as_of, observed.version, standing(observed).value, str(key), encoded(observed))
+        letter, body = standing(observed).value, encoded(observed)
+        return cls(id_, as_of, observed.version, letter, str(key), body, can_wait=can_wait(observed))
 
 
 def naming(owner: SnapshotChange, namespace: str, workload: str) -> SnapshotChange:
@@ -91,7 +93,7 @@ class Store:
 
     async def publish(self, collection: str, changes: Iterable[SnapshotChange], waited: float = 0) -> bool:
         """False if Redis is full. It has then taken every removal, and may have left other changes out."""
-        args = [int(waited * 1000), *(field for change in changes for field in change)]
+        args = [int(waited * 1000), *(field for change in changes for field in change[:-1])]
         return bool(await self._counted("publish", collection, args) != b"full")
 
     async def newest(self, collection: str) -> int:

@@ -30,7 +30,6 @@ class Collection(NamedTuple):
     labels: str
     translate: Translate
     scope: NamespaceScope
-    pace: float = 0
     finalizer_due: Callable[[Object], object] = lambda _: False
 
     def changes(self, obj: Object, as_of: str, *, gone: bool = False) -> Iterator[SnapshotChange]:
@@ -71,7 +70,7 @@ def collections_of(catalog: Catalog, scope: NamespaceScope) -> list[Collection]:
     return [
         Collection(WORKLOAD_COLLECTION, WORKLOADS, "", workload, scope, finalizer_due=finalizer_due),
         *(
-            Collection(each.name, each.resource, each.labels, each.translate, scope, each.pace)
+            Collection(each.name, each.resource, each.labels, each.translate, scope)
             for units in kinds.values()
             for each in units.watched()
         ),

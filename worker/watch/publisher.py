@@ -9,7 +9,6 @@ from typing import NoReturn, TypeVar
 import structlog
 
 from worker.kube.follow import pause
-from worker.lifecycle.snapshots import Standing
 from worker.stream.connection import StreamError
 from worker.stream.keyspace import WORKLOAD_COLLECTION
 from worker.stream.store import SnapshotChange, Store
@@ -34,7 +33,7 @@ class Publisher:
         self._clock = asyncio.get_running_loop().time
 
     async def put(self, collection: str, change: SnapshotChange) -> None:
-        if not _can_wait(collection, change) or self._buffer.qsize() >= BUFFER // 2:
+        if not change.can_wait or self._buffer.qsize() >= BUFFER // 2:
             self._pressed.set()
         await self._buffer.put((collection, change, self._clock()))
 
@@ -47,7 +46,7 @@ class Publisher:
             seen_at: dict[str, float] = {}  # So that no admission is timed from another change.
             for collection, change, at in waiting:
                 batches[collection].append(change)
-                if not _can_wait(collection, change):
+                if not change.can_wait:
                     seen_at.setdefault(collection, at)
             for collection in sorted(
                 batches, key=lambda name: name != WORKLOAD_COLLECTION
@@ -87,9 +86,3 @@ class Publisher:
             else:
                 self.failure = None
                 return result
-
-
-def _can_wait(collection: str, change: SnapshotChange) -> bool:
-    """A Workload that is neither admitted nor evicted. Several cost Redis little more than one."""
-    idle = (Standing.OTHER, Standing.WORKLOAD_RESERVED)
-    return collection == WORKLOAD_COLLECTION and change.standing in idle

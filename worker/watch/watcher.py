@@ -95,7 +95,7 @@ class Session:
         self._catalog, self._scope, self._store = catalog, scope, store
         self._publisher = Publisher(store)
         self._collections = {
-            collection: Follower(kube, collection.resource, labels=collection.labels, pace=collection.pace)
+            collection: Follower(kube, collection.resource, labels=collection.labels)
             for collection in collections_of(catalog, scope)
         }
         self._listed = {collection: asyncio.Event() for collection in self._collections}

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from tests.pure.lifecycle.builders import COMPLETE, NAME, Scene, declared
-from worker.lifecycle.snapshots import SNAPSHOT_BYTES, Outline, Snapshot, encoded, standing
+from worker.lifecycle.snapshots import SNAPSHOT_BYTES, Outline, Snapshot, can_wait, encoded, standing
 
 SECRET = "hunter2"
 TOKEN = {"token": SECRET}
@@ -127,3 +127,19 @@ def test_a_workloads_outline_still_tells_whose_pods_use_its_quota():
     (whole,), outline = scene.observed().workloads, snapshots_of(scene)[1].of
     assert (outline.name, outline.owner.uid) == (whole.name, whole.owner.uid)
     assert [each.name for each in outline.pod_sets] == ["main"]
+
+
+HURRIES = {  # Of the owner, and of its Workload.
+    "new": (Scene, False, False),
+    "admitted": (lambda: Scene().admitted(), False, True),
+    "ready": (lambda: Scene().running().condition("PodsReady", "Started"), False, False),
+    "evicted": (lambda: Scene().running().condition("PodsReady", "Started").evicted(), False, True),
+    "stopped": (lambda: Scene().running().evicted().take("stop"), True, True),
+    "complete": (lambda: Scene().running().owner_status(conditions=COMPLETE), True, True),
+}
+
+
+@pytest.mark.parametrize(("situation", "owner", "workload"), HURRIES.values(), ids=list(HURRIES))
+def test_what_quota_hangs_on_does_not_wait_for_company(situation, owner, workload):
+    seen = situation().observed()
+    assert (not can_wait(seen.owner), not can_wait(seen.workloads[0])) == (owner, workload)
