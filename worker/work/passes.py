@@ -48,6 +48,7 @@ _STALE = (404, 409)
 # A JSON Patch is applied before its version is compared, so a stale one can also be a 422.
 _MAYBE_STALE = (*_STALE, 422)
 _OUTDATED = "outdated"
+_ECHO_ATTEMPTS = 3  # About 3 s.
 _QUIET_ATTEMPTS = 3  # A fault that passes is not worth a Warning Event until it has lasted.
 
 
@@ -100,7 +101,7 @@ class _Pass:
     async def _converge(self) -> PassResult:
         behind = self._context.echoes.outstanding(self._key, self._seen)
         if (
-            self._is_due(behind=behind or self._view.outdated)
+            self._is_due(behind=behind)
             or self._view.incomplete
             or not self._reader.has_snapshots
             or self._has_doubtful_pods()
@@ -247,8 +248,13 @@ class _Pass:
 
     def _is_due(self, *, behind: bool) -> bool:
         """For a live read. A wait for other workers needs none, nor one for snapshots that have come."""
-        reason = self._view.backoff.reason if self._view.backoff else ""
-        return self._view.due and reason != GIVING_WAY and (behind or reason != _OUTDATED)
+        view, backoff = self._view, self._view.backoff
+        if not (view.due and backoff) or backoff.reason == GIVING_WAY:
+            return False
+        if backoff.reason != _OUTDATED or view.outdated:
+            return True
+        # Watches lag when the API server is busy, which is the worst time to ask it more.
+        return behind and backoff.attempts >= _ECHO_ATTEMPTS
 
     def _has_doubtful_pods(self) -> bool:
         """Whether a pod runs of which only its controllers can tell whose it is."""
