@@ -134,7 +134,8 @@ def _running(world, owner, workload):
         by_hand = owner["metadata"]["uid"] in world.safety.run_by_hand
         placed = [] if by_hand else [(owner["spec"]["template"], "main")]
     yield from filter(None, (misplaced(template, pod_set, workload) for template, pod_set in placed))
-    if not (is_true(workload, "PodsReady") or conflicting):
+    incomplete = shape.gated and Counter(shape.counts(owner)) - running
+    if not (is_true(workload, "PodsReady") or incomplete):
         yield "PodsReady is not true"
 
 

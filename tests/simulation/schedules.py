@@ -58,8 +58,11 @@ async def _storm(world):
         for workload in world.server.all(WORKLOADS):
             world.kueue.admit(workload)
         await asyncio.sleep(0.5)
+        for user in users:
+            user.resize()
 
     acts, users_share = chance.sample(users[0].ACTS, chance.randint(1, 4)), chance.choice([0.1, 0.4, 0.6])
+    acts += ["resize"] * len(acts) if world.sliced else []
 
     def meddle():
         user = chance.choice(users)

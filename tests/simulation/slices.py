@@ -112,12 +112,21 @@ class SlicingKueue(Kueue):
         self._evicts = self._chance.choice([0, 0, 0.3, 1])
 
     def act(self, workload):
-        if not is_true(workload, "Admitted") or self._chance.random() < self._evicts:
+        last = self._server.find(WORKLOADS, replaces(workload))
+        if holds_quota(last) and self._chance.random() < 0.3:
+            super().act(last)
+        elif not is_true(workload, "Admitted") or self._chance.random() < self._evicts:
             super().act(workload)
 
     def admit(self, workload, flavor="fast", **how):
         last = self._server.find(WORKLOADS, replaces(workload))
         super().admit(workload, flavor_of(last) if holds_quota(last) else flavor, **how)
+
+    def evict(self, workload, *how, **late):
+        name = workload["metadata"]["name"]
+        if holds_quota(workload) and any(replaces(each) == name for each in self._server.all(WORKLOADS)):
+            self._world.count("evictions while a slice waits")
+        super().evict(workload, *how, **late)
 
     def _changed(self, change):
         super()._changed(change)
@@ -142,7 +151,7 @@ class ElasticUser(User):
     """With no webhook, an unsuspended Job's pods would have no gate, so this user leaves that alone."""
 
     ACTS = (
-        *["resize"] * 12,
+        *["resize"] * 4,
         *("annotate", "choose_disk", "change_queue", "suspend", "toggle_active", "delete_workload", "delete"),
         *("recreate", "end_a_pod", "end_a_pod", "finish", "delete_and_keep", "edit_flavors", "lose_a_node"),
     )

@@ -46,6 +46,7 @@ def test_5000_schedules_keep_the_promises(first):
 def test_elastic_jobs_keep_the_promises(count):
     counts = run_all(range(FIRST_ELASTIC_SEED, FIRST_ELASTIC_SEED + count))
     assert counts["replaced slices"] >= count / 4
+    assert counts["evictions while a slice waits"] >= count / 20
 
 
 @pytest.mark.timeout(600)
