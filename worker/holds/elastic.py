@@ -70,9 +70,9 @@ class Elastic(Suspend):
         return {name: _as_found(given, added.get(name, Placement())) for name, given in found.items()}
 
     def keep_running(self, unit: Unit, workload: Workload, applied: Applied) -> Step:
-        step = super().keep_running(unit, workload, applied)
-        if not isinstance(step, Wait) or workload.slice_name is None:
-            return step
+        usual = super().keep_running(unit, workload, applied)
+        if not isinstance(usual, Wait) or workload.slice_name is None:
+            return usual
         seats = set(unit.owner.seats)
         running = (pod for pod in unit.pods if not (pod.gated or pod.deleting))
         if unseated := [pod for pod in running if pod.uid not in seats and pod.seated_by != unit.owner.uid]:
@@ -88,7 +88,7 @@ class Elastic(Suspend):
         unwatched = self.mark and any(
             keys.STAMP_KIND not in each.placement.labels for each in unit.owner.pod_sets
         )
-        return replace(step, reason=Reason.RUNNING, recheck=step.recheck or bool(unwatched))
+        return Wait(Reason.RUNNING, step.recheck or bool(unwatched), (*step.notices, *usual.notices))
 
     def suspending(self, owner: Owner, suspended: bool) -> list[Op]:
         return self._setting(owner, suspended)

@@ -37,7 +37,9 @@ class Seating:
                 continue
             has_room = pod.uid in sitting or room[name] > 0
             conflicts = self._merged(pod)[1]
-            warning = _conflicting(pod, conflicts) or unit.excess(workload, pod)
+            # A kind that is suspended runs such a pod with a warning, and so do its elastic jobs.
+            excess = unit.excess(workload, pod) if unit.hold.writes_pods else None
+            warning = _conflicting(pod, conflicts) or excess
             if warning and pod.made_from and unit.owner.pod_revision not in ("", pod.made_from):
                 self.superseded.append(pod)
                 continue

@@ -115,7 +115,7 @@ class Suspend:
         if lately_reapplied and (misplaced := _misplaced(unit, applied)):
             message = f"Deleted pod {misplaced[0].name}, which was made while its template lacked the flavor"
             return DeletePods(misplaced, notices=(Notice("Reapplied", message),))
-        excess = next(filter(None, (unit.excess(workload, pod) for pod in unit.pods)), None)
+        excess = next(filter(None, (unit.excess(workload, pod) for pod in unit.pods if not pod.gated)), None)
         return Wait(Reason.RUNNING, notices=(excess,) if excess else ())
 
     def stop(self, unit: Unit, why: str) -> Step | None:

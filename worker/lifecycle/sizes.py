@@ -86,11 +86,13 @@ def needed(unit: Unit, workload: Workload) -> list[int]:
     owner, names = unit.owner, [pod_set.name for pod_set in workload.pod_sets]
     pods = unit.tally(unit.hold.on_quota(unit))
     anywhere = sum(count for name, count in pods.items() if name not in names)
+    # A status also counts the pods that wait at the gate, and there the seats tell.
+    reported = dict.fromkeys(owner.running, 0) if owner.capped else owner.running
     counts = []
     for pod_set, count in zip(workload.pod_sets, wanted(unit, workload), strict=True):
         # With no pod in sight and no number in the status, nothing shows that the surplus has gone.
         unknown = to_run(owner, pod_set)
-        running = owner.running.get(pod_set.name, unknown if owner.active and not pods else 0)
+        running = reported.get(pod_set.name, unknown if owner.active and not pods else 0)
         counts.append(min(max(count, running, pods[pod_set.name] + anywhere), pod_set.count))
     return counts
 

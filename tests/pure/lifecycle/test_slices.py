@@ -128,6 +128,19 @@ def test_growing_back_takes_a_new_slice_though_the_quota_has_yet_to_go():
     assert scene.gone("b").settled().ungated == "a"
 
 
+def test_pods_that_wait_at_the_gate_keep_no_spare_quota_from_going_back():
+    scene = Elastic.job(3).runs("abc").spec(parallelism=1).leaving("b", "c").settled().asks_for(4, "def")
+    assert scene.gone("b", "c").owner_status(active=4).settled().counts == [1, 4]
+
+
+def test_a_pod_with_a_sidecar_runs_with_a_warning_as_it_would_if_the_job_were_not_elastic():
+    scene = Elastic.job(1).running().born("a")
+    scene.pods[0]["spec"]["containers"] *= 2
+    assert scene.settled().ungated == "a"
+    (warning,) = scene.decide().notices
+    assert warning.message.startswith("Pod a runs beyond quota")
+
+
 def test_new_pods_get_the_values_of_the_slice_that_admits_them():
     def booked(value):
         return {
