@@ -1,6 +1,7 @@
 """The gates of elastic jobs that are held by a field, once Usher is no longer there to lift them."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
@@ -20,13 +21,14 @@ from worker.kube.catalog import Served
 from worker.kube.client import Kube, Object
 from worker.kube.errors import ApiError
 from worker.kube.kueue import KueueConfig
-from worker.kube.resources import JOBS, Resource
+from worker.kube.resources import CONFIG_MAPS, JOBS, Resource
 from worker.sources.owners import listed
 from worker.unit.owner import Owner
 
 PATIENCE_SECONDS = 120
 
 _FEATURE = "ElasticJobsViaWorkloadSlices"
+_ON_SINCE = (0, 18)
 
 
 class Regating(NamedTuple):
@@ -116,7 +118,7 @@ async def check_elastic(installation: Installation, config: KueueConfig) -> list
             ):
                 stranded.append(key)
     findings = []
-    if names and (config.feature_gates or {}).get(_FEATURE) is False:
+    if names and not has_slices(config, await _release(installation)):
         message = (
             f"Kueue's feature gate {_FEATURE} is off, so it charges growth twice and refuses to shrink these"
         )
@@ -126,6 +128,19 @@ async def check_elastic(installation: Installation, config: KueueConfig) -> list
         remedy = "Run `usher uninstall` for their kinds, which gives them Kueue's gate."
         findings.append(Finding(CHECK, "warning", message, remedy, stranded))
     return findings
+
+
+def has_slices(config: KueueConfig, release: str) -> bool:
+    """Of a release that is not known, only its configuration can say no."""
+    minor = re.match(r"v?(\d+)\.(\d+)", release)
+    by_default = minor is None or (int(minor[1]), int(minor[2])) >= _ON_SINCE
+    return (config.feature_gates or {}).get(_FEATURE, by_default)
+
+
+async def _release(installation: Installation) -> str:
+    """As Kueue's chart labels its ConfigMap."""
+    found = await installation.kube.get(CONFIG_MAPS, *installation.settings.kueue_config.split("/"))
+    return str(dig(found, "metadata", "labels", "app.kubernetes.io/version") or "")
 
 
 async def _patched(

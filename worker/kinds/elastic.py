@@ -21,6 +21,14 @@ from worker.unit.unit import Hold
 
 Object = dict[str, Any]
 
+# The fields of a `topologyRequest`, and the annotations that they come from.
+_CONSTRAINTS = {
+    "required": keys.REQUIRED_TOPOLOGY,
+    "preferred": keys.PREFERRED_TOPOLOGY,
+    "podSetSliceRequiredTopology": keys.SLICE_TOPOLOGY,
+    "podsetSliceRequiredTopologyConstraints": keys.SLICE_CONSTRAINTS,
+}
+
 
 def is_elastic(obj: Object) -> bool:
     return bool(dig(obj, "metadata", "annotations", keys.ELASTIC_JOB) == "true")
@@ -67,11 +75,8 @@ def refusal(declaration: Declaration, owner: Owner, drafts: Sequence[PodSetDraft
         return cannot("MultiKueue passes no edit on to the cluster that runs it", "the job from that queue")
     if any(draft.site.count_pointers for draft in drafts):
         return cannot("partial admission leaves its count to Kueue", "its request for partial admission")
-    if any("required" in each or "preferred" in each for each in requests):
-        return cannot(
-            "Kueue cannot add pods to a required or preferred topology",
-            f"{keys.REQUIRED_TOPOLOGY} and {keys.PREFERRED_TOPOLOGY}",
-        )
+    if asked := [key for field, key in _CONSTRAINTS.items() if any(field in each for each in requests)]:
+        return cannot("Kueue cannot add pods to a required or preferred topology", " and ".join(asked))
     if declaration.pods is None and len(owner.name) > LONGEST_LABEL_VALUE:
         return (
             f"an elastic job's pods are labelled with its name. Use at most {LONGEST_LABEL_VALUE} characters"

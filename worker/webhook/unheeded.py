@@ -73,6 +73,8 @@ def warnings(version: Version) -> Iterator[str]:
         yield f"the annotation {key} does nothing. Make it a label"
     for key in sorted((labels & _ANNOTATIONS) - annotations):
         yield f"the label {key} does nothing. Make it an annotation"
+    if version.annotations.get(keys.ELASTIC_JOB) not in (None, "true", "false"):
+        yield f'the annotation {keys.ELASTIC_JOB} does nothing unless it is "true"'
     if kind.declaration.pod_sets:  # With no template to read, its operator may copy them to its pods.
         for key in sorted(annotations & _OF_A_TEMPLATE):
             yield f"the annotation {key} counts only on a pod template. Move it there"

@@ -39,6 +39,12 @@ class JobAdapter(Adapter):
         status = obj.get("status") or {}
         draft.remaining = _remaining(obj["spec"], status)
         annotations = dig(obj, "metadata", "annotations") or {}
+        is_named = _NAME_LABEL in labels and labels[_NAME_LABEL] == dig(obj, "metadata", "name")
+        if annotations.get(keys.ELASTIC_JOB) == "true" and obj["spec"].get("manualSelector") and not is_named:
+            draft.refusal = (
+                "an elastic Job's pods must be found for their gate to be lifted. Give its template "
+                f"the label {_NAME_LABEL} with the Job's name, or remove spec.manualSelector"
+            )
         if MIN_PARALLELISM in annotations:
             _admit_in_part(draft, annotations[MIN_PARALLELISM], started=keys.APPLIED in annotations)
             follow = ("/spec/completions",) if annotations.get(COMPLETIONS_FOLLOW) == "true" else ()
