@@ -8,9 +8,10 @@ from tests.support.driver import K, annotations, uid, uids
 from tests.support.elastic import ELASTIC, ElasticJob, counts_of, elastic
 from tests.support.kueue import CLUSTER_QUEUES, make_queue
 from tests.support.samples import a_deployment
+from worker.holds.seats import FEW_PODS
 from worker.kube.errors import ApiError
-from worker.kube.resources import PODS, WORKLOAD_PRIORITY_CLASSES, WORKLOADS
-from worker.sandbox.objects import a_job, an_object
+from worker.kube.resources import FLAVORS, PODS, TOPOLOGIES, WORKLOAD_PRIORITY_CLASSES, WORKLOADS
+from worker.sandbox.objects import a_flavor, a_job, an_object
 from worker.sandbox.status import condition, is_true
 
 pytestmark = [pytest.mark.kueue, pytest.mark.pods]
@@ -175,6 +176,53 @@ async def test_pods_that_have_succeeded_count_through_a_change_of_size(
     await job.finish_pods(await job.running(3))
     await reserves(kube, namespace, 0)
     await job.owner(lambda owner: is_true(owner, "Complete"))
+
+
+async def test_one_whose_pods_take_their_seats_along_grows_and_shrinks(
+    kube, namespace, queue, submit_elastic
+):
+    large = FEW_PODS + 4
+    await queue(large)
+    job = await submit_elastic(FEW_PODS)
+    first = await job.running(FEW_PODS)
+    await job.edit(parallelism(large))
+    await job.runs_on(large)
+    assert uids(first) < uids(await job.running(large))
+    await job.edit(parallelism(large + 2))
+    await job.asks_for(large + 2)
+    await job.finish_pods(first[:1], "Failed")
+    await job.pods(lambda pods: len(pods) == large + 3)
+    await job.gated(2)
+    await set_quota(kube, namespace, large + 2)
+    await job.running(large + 2)
+    await job.shrinks(job.edit(parallelism(FEW_PODS)), to=FEW_PODS)
+    await reserves(kube, namespace, FEW_PODS)
+
+
+async def test_on_a_flavor_with_a_topology_each_pod_with_a_seat_gets_a_node(
+    kube, namespace, make_node, submit_elastic
+):
+    host, pool = "kubernetes.io/hostname", {"pool": namespace}
+    await kube.create(
+        TOPOLOGIES, "", an_object(TOPOLOGIES, namespace, spec={"levels": [{"nodeLabel": host}]})
+    )
+    flavor = a_flavor(namespace, pool)
+    flavor["spec"]["topologyName"] = namespace
+    await kube.create(FLAVORS, "", flavor)
+    node = await make_node(pool)
+    await make_queue(kube, namespace, {namespace: 3})
+
+    job = await submit_elastic(1)
+    await job.running(1)
+    await job.edit(parallelism(3))
+    await job.runs_on(3)
+    three = await job.running(3)
+    await job.edit(parallelism(15))
+    await job.asks_for(15)
+    await job.gated(12)
+    await job.finish_pods(three[:1], "Failed")
+    await job.pods(lambda pods: len(pods) == 16)
+    assert [pod["spec"]["nodeSelector"][host] for pod in await job.running(3)] == [node] * 3
 
 
 async def test_a_statefulset_is_scaled_through_its_subresource(queue, submit):

@@ -23,6 +23,8 @@ from worker.unit.unit import Unit
 from worker.unit.verdict import Verdict
 
 _SEATS = gate.Gate(None)
+# Kueue would give a free domain to any gated pod, and not to the one with the seat. So the seating steers them.
+_KUEUE_STEERS = Placement(gates=(keys.TOPOLOGY_GATE,))
 
 
 class Elastic(Suspend):
@@ -40,11 +42,14 @@ class Elastic(Suspend):
 
     def start(self, unit: Unit, workload: Workload, applied: Applied, started: Notice) -> Step:
         """A pod cannot lose a node selector, and the next slice's checks may give another than this one's."""
+        if any(pod.gated and not pod.deleting for pod in unit.pods):
+            # They have the last admission's values, and its operator has yet to see the stop.
+            return Wait(Reason.PODS_STOPPING, recheck=True)
         stamp = self.mark | {keys.STAMP_OWNER: unit.owner.name} if self.mark else {}
         pod_sets = {}
         for pod_set in unit.owner.pod_sets:
             given = applied.pod_sets[pod_set.name]
-            info = given.info - _checks_selectors(workload, pod_set.name)
+            info = given.info - _checks_selectors(workload, pod_set.name) - _KUEUE_STEERS
             later = None if info == given.info else given.info
             gate_name = (
                 keys.ELASTIC_GATE if keys.ELASTIC_GATE in pod_set.placement.gates else keys.ADMISSION_GATE

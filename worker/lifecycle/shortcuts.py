@@ -36,6 +36,8 @@ def _only_needs(step: Step, seen: Observed) -> Part | None:
             # It has never had a pod. Should it have a Workload, the name is taken and the create fails.
             marked = any(pod_set.placement.workload for pod_set in owner.pod_sets)
             return None if marked else Part.OWNER
+        case steps.Stop() if owner.elastic:
+            return None  # Whether it can run on under the next slice takes its whole record to tell.
         case steps.Stop() if owner.stops_in_stages and any(each.evicted for each in seen.workloads):
             # The write's condition makes the owner's snapshot as good as a read that came first.
             # It only suspends, so it needs no template, and the pods are listed after it.

@@ -125,6 +125,8 @@ def owes_spare_quota(unit: Unit, workload: Workload) -> bool:
     # With no pod to watch, only the owner's status can tell, and that sends a change.
     if not workload.may_run or (unit.seen.live and not unit.hold.on_quota(unit)):
         return False
+    if sizes.lacking(unit, workload) and not any(pod.deleting for pod in unit.hold.on_quota(unit)):
+        return False  # It has grown back, and keeps the pods that were surplus.
     return any(count < workload.covers(index) for index, count in enumerate(sizes.wanted(unit, workload)))
 
 

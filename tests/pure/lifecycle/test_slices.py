@@ -154,6 +154,15 @@ def test_new_pods_get_the_values_of_the_slice_that_admits_them():
     assert given == [("1", "1"), ("1", "1"), ("2", "2")]
 
 
+def test_a_pod_gets_its_domain_with_its_seat():
+    racks = {"domainCount": 2, "valuesPerLevel": [{"individual": {"roots": ["1", "2"]}}]}
+    topology = {"levels": ["rack"], "slices": [racks | {"podCounts": {"universal": 1}}]}
+    scene = Elastic.job().admitted().assignment(topologyAssignment=topology).settled().born("ab").settled()
+    scene.asks_for(4, "cd").gone("a").settled()
+    assert scene.ungated == "bc"
+    assert [pod["spec"]["nodeSelector"].get("rack") for pod in scene.pods] == ["2", "1", None]
+
+
 def test_an_eviction_withdraws_the_waiting_slice_and_frees_quota_only_once_the_pods_are_gone():
     scene = growing()
     scene.workloads[0]["status"] = status.evicted(scene.workloads[0], "Preempted")
@@ -163,6 +172,23 @@ def test_an_eviction_withdraws_the_waiting_slice_and_frees_quota_only_once_the_p
     scene.gone(*"abc").owner_status(active=0).settled()
     assert scene.counts == [3]
     assert not status.is_true(scene.workload, "QuotaReserved")
+
+
+def test_no_pod_that_was_gated_under_the_last_admission_outlasts_a_stop():
+    scene = growing().admitted().replaced().spec(suspend=True).unrecorded().settled()
+    assert scene.next() == "Wait pods stopping"
+    assert "start" in scene.gone("c").settled().taken
+
+
+def test_only_a_whole_read_stops_it():
+    scene = Elastic.job().runs().evicted()
+    assert scene.decide(live=False) == steps.ReadLive()
+
+
+def test_it_is_not_polled_while_it_keeps_pods_that_were_surplus():
+    scene = Elastic.job().runs().spec(parallelism=1).settled()
+    assert scene.decide().recheck
+    assert not scene.spec(parallelism=2).settled().decide().recheck
 
 
 def test_a_deactivation_passes_to_a_slice_that_was_admitted_meanwhile():
