@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.driver import uids
+from tests.support.elastic import ElasticJob, counts_of, elastic
 from tests.support.kueue import plane_with_pods
 from tests.support.operators import JOBSET_BIN, JOBSETS, a_jobset, jobset_operator
 from worker.sandbox.objects import JOBS
@@ -43,6 +44,30 @@ async def test_it_waits_runs_and_finishes(submit, make_flavor):
 
     await jobset.finish_pods()
     assert (await jobset.finished())["reason"] == "Succeeded"
+
+
+async def test_an_elastic_one_grows_shrinks_and_moves(submit, make_flavor, scheduler):
+    def scale(count):
+        spec = "/spec/replicatedJobs/1/template/spec"
+        fields = ("parallelism", "completions")
+        return jobset.edit([{"op": "replace", "path": f"{spec}/{each}", "value": count} for each in fields])
+
+    flavor = await make_flavor({"zone": "a"})
+    jobset = await submit(elastic(a_jobset({"leader": 1, "workers": 2})), driver=ElasticJob)
+    first = await jobset.run(flavor)
+    await scale(3)
+    await jobset.gated(4)
+    await scheduler.admit(await jobset.asks_for(1, 6), flavor)
+    assert uids(first) < uids(await jobset.running(7))
+    await jobset.shrinks(scale(2), to=5)
+    await jobset.runs_on(1, 4)
+
+    await scale(3)
+    await jobset.asks_for(1, 6)
+    await jobset.evict()
+    await jobset.released()
+    await jobset.workload(lambda workload: counts_of(workload) == [1, 6])
+    assert selectors(await jobset.run(await make_flavor({"zone": "b"}))) == [{"zone": "b"}] * 7
 
 
 async def test_a_failed_job_fails_it(submit, make_flavor):

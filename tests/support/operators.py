@@ -67,7 +67,7 @@ def _cluster_spec(workers, job):
 @asynccontextmanager
 async def jobset_operator(plane):
     """With its webhooks for JobSets, which set defaults that it needs and refuse most edits."""
-    config = {"apiVersion": "config.jobset.x-k8s.io/v1alpha1"}
+    config = {"apiVersion": "config.jobset.x-k8s.io/v1alpha1", "featureGates": {"ElasticJobSet": True}}
     async with (
         running_manager(plane, "jobset", JOBSET_BIN, config) as (operator, port),
         connect(str(plane.kubeconfig)) as kube,
