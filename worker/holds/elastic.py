@@ -23,7 +23,7 @@ from worker.unit.unit import Unit
 from worker.unit.verdict import Verdict
 
 _SEATS = gate.Gate(None)
-# Kueue would give a free domain to any gated pod, and not to the one with the seat. So the seating steers them.
+# Kueue would give a free domain to any gated pod, and not to the one with the seat. So Usher steers them.
 _KUEUE_STEERS = Placement(gates=(keys.TOPOLOGY_GATE,))
 
 
