@@ -15,7 +15,7 @@ from bench.contenders import (
     why_no_kueue,
 )
 from bench.delay import held_updates
-from bench.effort import Effort, Figures, latencies, spread, spreads
+from bench.effort import Effort, Figures, latencies, ratios_by_round, spreads
 from bench.etcd import for_each
 from bench.lab import Lab
 from bench.meters import settle
@@ -44,28 +44,19 @@ async def run(lab: Lab, effort: Effort) -> Figures:
         delay, name = case
         figures, times = await _run_once(lab, name, delay, raced, timed)
         seconds[case] += times
-        bursts[case].append(figures)
+        bursts[case].append(figures | {"median_wait_ms": latencies(times)["p50"]})
         print(f"  {name}, {delay} ms: {figures['starts_per_second']:.0f} starts a second", flush=True)
 
     def summary(delay: int) -> Figures:
         figures = {name: spreads(bursts[delay, name]) for name in names}
         for name in names:
             figures[name]["latency_ms"] = latencies(seconds[delay, name])
-        rates = {name: figures[name]["starts_per_second"]["median"] for name in names}
-        ratios = {name: rates[USHER] / rate for name, rate in rates.items() if name != USHER}
-        by_round = {
-            name: spread(
-                ours["starts_per_second"] / theirs["starts_per_second"]
-                for ours, theirs in zip(bursts[delay, USHER], bursts[delay, name], strict=True)
-            )
-            for name in ratios
-        }
-        return {
-            "delay_ms": delay,
-            "contenders": figures,
-            "usher_rate_over": ratios,
-            "usher_rate_over_by_round": by_round,
-        }
+        print(f"With {delay} ms of delay:")
+        runs, ratios = {name: bursts[delay, name] for name in names}, {}
+        for other in names:
+            if other != USHER:
+                ratios |= ratios_by_round(runs, USHER, other, "starts_per_second", "median_wait_ms")
+        return {"delay_ms": delay, "contenders": figures} | ratios
 
     return {"jobs": len(raced), "delays": [summary(delay) for delay in DELAYS_MS]}
 

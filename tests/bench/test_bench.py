@@ -47,8 +47,8 @@ async def test_race(measured, tmp_path):
         assert medians(limit["requests_per_start"]) == {"PATCH jobs": 1}
         assert medians(usher["requests_per_start"]) == {"PATCH jobs": 1, "POST events": 1}
         assert usher["latency_ms"]["samples"] == 2
-        assert medians(each["usher_rate_over_by_round"]) == each["usher_rate_over"]
-        assert each["usher_rate_over"].keys() == {"limit"}
+        rates = [figures["starts_per_second"]["median"] for figures in (usher, limit)]
+        assert each["usher_over_limit"]["starts_per_second"]["median"] == rates[0] / rates[1]
     assert (tmp_path / "race.png").read_bytes().startswith(b"\x89PNG")
 
 
