@@ -112,5 +112,5 @@ def paused(processes: Processes) -> Iterator[None]:
 def _kueue(lab: Lab, name: str) -> AbstractAsyncContextManager[Process]:
     own = JOBS_RUN_BY_KUEUE if lab.specimen.resource == JOBS else {"frameworks": ["pod"]}
     integrations = JOBS_LEFT_TO_USHER if name == USHER else own
-    tuning = _TUNING if name == KUEUE_TUNED else {}
+    tuning = {} if name == KUEUE_SHIPPED else _TUNING
     return kueue_manager(lab.plane, lab.kube, integrations, webhooks=False, **tuning)

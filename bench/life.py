@@ -91,6 +91,7 @@ async def _live(kube: Kube, jobs: Latest, workloads: Latest, number: int) -> Non
     await kube.patch(JOBS, NAMESPACE, name, {"status": running}, subresource="status")
     await workloads.once(number, lambda workload: status.is_true(workload, "PodsReady"))
     conditions = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
-    done = {"active": 0, "ready": 0, "succeeded": 1, "completionTime": status.now(), "conditions": conditions}
+    counts = {"active": 0, "ready": 0, "terminating": 0, "succeeded": 1}
+    done = counts | {"completionTime": status.now(), "conditions": conditions}
     await kube.patch(JOBS, NAMESPACE, name, {"status": done}, subresource="status")
     await workloads.once(number, lambda workload: not workload["metadata"].get("finalizers"))

@@ -90,7 +90,7 @@ async def _timed_by(worker: Usher) -> Figures:
 
 
 def _bare_loop(lab: Lab) -> Start:
-    """It makes the same change as Usher, unconditionally, and reads nothing."""
+    """It changes the spec as Usher does, with no condition and no record, and reads nothing."""
     template = lab.specimen.started.served["spec"]["template"]
     values = {f"template/spec/{field}": template["spec"][field] for field in ("nodeSelector", "tolerations")}
     values |= {"template/metadata": template["metadata"], "suspend": False}

@@ -26,6 +26,12 @@ def test_what_a_later_write_removed_is_not_awaited():
     assert not memory.outstanding(KEY, before)
 
 
+def test_a_later_job_of_that_name_awaits_nothing():
+    scene, memory = Scene().without_workload(), echoes.Echoes()
+    memory.expect(KEY, scene.observed(), scene.take("create").observed())
+    assert not memory.outstanding(KEY, scene.without_workload().metadata(uid="owner-2").observed())
+
+
 def test_the_oldest_key_is_forgotten_first(monkeypatch):
     monkeypatch.setattr(echoes, "REMEMBERED", 1)
     scene, memory, other = Scene().without_workload(), echoes.Echoes(), KEY._replace(name="other")

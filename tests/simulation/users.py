@@ -156,7 +156,8 @@ class User:
     def finish(self):
         complete = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
         if not is_over(self.owner) and self._shape.running(self._server, self.owner):
-            self._edit(lambda owner: owner.setdefault("status", {}).update(conditions=complete), "status")
+            done = {"conditions": complete, "terminating": 0}
+            self._edit(lambda owner: owner.setdefault("status", {}).update(done), "status")
 
     def _suspend(self, suspended):
         if self.owner and not self._shape.gated:

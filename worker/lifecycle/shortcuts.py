@@ -41,5 +41,6 @@ def _only_needs(step: Step, seen: Observed) -> Part | None:
         case steps.Stop() if owner.stops_in_stages and any(each.evicted for each in seen.workloads):
             # The write's condition makes the owner's snapshot as good as a read that came first.
             # It only suspends, so it needs no template, and the pods are listed after it.
-            return Part.WORKLOADS
+            # The first stop of a job with no queue label also marks it, which needs its labels.
+            return Part.WORKLOADS if owner.queue or owner.mark else None
     return None

@@ -60,8 +60,8 @@ class NoEffect(UsherError):
 
 
 def conditional(patch: list[Op] | Object, version: str) -> list[Op] | Object:
-    if isinstance(patch, list):
-        return [{"op": "replace", "path": "/metadata/resourceVersion", "value": version}, *patch]
+    if isinstance(patch, list):  # Last, so that no other operation can take it away.
+        return [*patch, {"op": "replace", "path": "/metadata/resourceVersion", "value": version}]
     return patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}}
 
 

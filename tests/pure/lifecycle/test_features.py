@@ -8,7 +8,7 @@ from worker.api import keys
 from worker.kinds.unlabelled import Unlabelled
 from worker.lifecycle.table import decide
 from worker.sandbox.status import condition
-from worker.unit.steps import DeletePods
+from worker.unit.steps import DeletePods, ReadLive
 
 ON, OFF = Unlabelled(True, ("kube-system",)), Unlabelled(False)
 LET_GO = ("fence", "delete", "remove_finalizer")
@@ -33,6 +33,11 @@ def test_a_running_job_is_stopped_and_marked_in_one_write():
     assert scene.next(live=False) == "ReadLive"
     scene.take("stop")
     assert (scene.owner["spec"]["suspend"], mark(scene)) == (True, "held")
+
+
+def test_the_stop_that_marks_an_evicted_job_is_not_built_from_a_snapshot():
+    scene = Scene(JOB.under(ON)).running().labelled(keys.QUEUE_NAME, None).evicted()
+    assert scene.decide(live=False) == ReadLive()
 
 
 def test_the_label_gives_its_workload_a_queue_and_its_removal_takes_that_away():

@@ -16,7 +16,7 @@ def new(**job):
 
 
 def ended(conditions=OVER, **status):
-    return Scene().running().owner_status(conditions=conditions, **{"active": 0} | status)
+    return Scene().running().owner_status(conditions=conditions, **{"active": 0, "terminating": 0} | status)
 
 
 def with_fresh(scene, part):
@@ -56,6 +56,8 @@ WHOLE = {
     "the rest of a Job's stop": lambda: Scene().running().evicted().take("stop"),
     "an end that an old controller declares": lambda: ended(COMPLETE),
     "or that leaves pods": lambda: ended(terminating=1),
+    "or does not count those that leave": lambda: ended(terminating=None),
+    "or comes of a success policy": lambda: ended().spec(successPolicy={"rules": [{"succeededCount": 1}]}),
     "or is a failure": lambda: ended(FAILED),
     "or has a long message": lambda: ended([OVER[0], OVER[1] | {"message": "x" * 257}]),
     "the Workload of an earlier job of its name": lambda: ended().metadata(uid="owner-2"),

@@ -58,7 +58,7 @@ class JobAdapter(Adapter):
     def refine(self, obj: dict[str, Any], owner: Owner) -> Owner:
         return replace(
             owner,
-            last_words=_last_words(obj.get("status") or {}),
+            last_words=None if dig(obj, "spec", "successPolicy") else _last_words(obj.get("status") or {}),
             stops_in_stages=True,
             stopping=dig(obj, "metadata", "annotations", keys.STOPPING) == "true",
             start_time_set=dig(obj, "status", "startTime") is not None,
@@ -97,7 +97,7 @@ def _last_words(status: dict[str, Any]) -> str | None:
     if not {"SuccessCriteriaMet", "Complete"} <= met.keys():
         return None
     message: str = met["Complete"].get("message") or ""
-    over = not (status.get("active") or status.get("terminating"))
+    over = not status.get("active") and status.get("terminating") == 0  # Absent, it is not counted.
     return message if over and len(message) <= _LONGEST_LAST_WORDS else None
 
 
