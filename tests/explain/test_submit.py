@@ -19,6 +19,7 @@ from worker.explain.terminal import explanation_lines
 from worker.kinds.loader import known_kinds
 from worker.kube.resources import (
     CLUSTER_QUEUES,
+    CONFIG_MAPS,
     JOBS,
     LIMIT_RANGES,
     LOCAL_QUEUES,
@@ -123,6 +124,11 @@ CASES = {
     "uncovered": ([a_job(requests={"memory": "1Gi"})], "stuck", "does not cover"),
     "no priority class": ([a_job(labels={keys.PRIORITY_CLASS: "absent"})], "stuck", "absent does not exist"),
     "misspelt field": ([a_job(paralelism=2)], "stuck", "paralelism"),
+    "invalid, beside a namesake": (
+        [an_object(CONFIG_MAPS, "job"), a_job(parallelism=-1)],
+        "stuck",
+        "spec.parallelism: Invalid value",
+    ),
     "refused by Usher": ([a_job(labels={keys.MAX_EXEC_SECONDS: "soon"})], "stuck", "must be a whole number"),
     "unqueued": ([a_job(queue=None, suspend=False)], "not-queued", "lacks the label"),
     "suspended for ever": ([a_job(queue=None)], "stuck", "with nothing to start it"),
@@ -181,6 +187,11 @@ async def test_with_rights_in_one_namespace(plane, kube, namespace, cluster_queu
     assert (answer.state, answer.queue, answer.as_json()["quota"]) == (WAITS, "default", [])
     for unread in ("A dry run failed", f"ClusterQueue {cluster_queue} could not", "LimitRanges could not"):
         assert any(unread in note for note in answer.notes), answer.notes
+
+    status = {"flavorsReservation": [{"name": "a", "resources": [{"name": "cpu", "total": "0"}]}]}
+    await kube.patch(LOCAL_QUEUES, namespace, QUEUE, {"status": status}, subresource="status")
+    (answer,) = await foretell(a_job(requests={"memory": "1Gi"}), kubeconfig=user)
+    assert (answer.state, "does not cover memory. So it will" in answer.summary) == (WAITS, True)
 
 
 async def test_a_namespace_in_the_files_keeps_its_labels(kube, namespace, foretell):

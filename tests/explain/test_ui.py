@@ -227,13 +227,14 @@ async def test_the_form_and_the_rows_agree(page, kube, namespace, make_namespace
     await expect(name).to_be_focused()
 
     await page.locator("#states").get_by_role("link", name="Running").click()
-    await expect(page).to_have_url(f"/?namespace={namespace}&name=tra&state=running")
+    await page.wait_for_url(f"/?namespace={namespace}&name=tra&state=running")
     await page.go_back()
     await expect(menu).to_have_value("")
     await expect(name).to_have_value("")
 
     await menu.select_option(namespace)
     await page.get_by_role("button", name="Filter").click()
+    await page.wait_for_url(re.compile(f"namespace={namespace}&queue="))
     await page.go_back()
     await expect(menu).to_have_value("")
 
@@ -289,27 +290,29 @@ async def test_the_list_says_what_the_terminal_does_of_unusual_jobs(
 
     await make_workload("unclaimed", conditions=[])
     await kube.create(JOBS, namespace, a_job("early", labels={keys.PREBUILT_WORKLOAD: "to-come"}))
-    await kube.create(JOBS, namespace, a_job("held", queue=None, labels={keys.UNLABELLED: "true"}))
     await kube.create(JOBS, namespace, a_job("outside", queue=None))
-    elastic = await kube.create(JOBS, namespace, a_job("elastic", annotations={keys.ELASTIC_JOB: "true"}))
+    elastic = a_job("elastic", parallelism=1, annotations={keys.ELASTIC_JOB: "true"})
+    elastic = await kube.create(JOBS, namespace, elastic)
     group = {keys.POD_GROUP: "ring"}, {keys.POD_GROUP_TOTAL: "3"}
     for name in ("one", "two"):
         await kube.create(
             PODS, namespace, a_pod(name, *group, schedulingGates=[{"name": keys.ADMISSION_GATE}])
         )
+    expected = [
+        ("job/early", "No workload"),
+        ("job/elastic", "Running"),
+        ("job/elastic", "Waiting for quota"),
+        ("pod group ring", "No workload"),
+        ("workload/unclaimed", "Waiting for quota"),
+    ]
     async with start_usher("run"):
         await scheduler.admit(elastic)
         await eventually(lambda: events_of(kube, elastic, "Started"))
         await kube.patch(JOBS, namespace, "elastic", {"spec": {"parallelism": 3}})
-        expected = [
-            ("job/early", "No workload"),
-            ("job/elastic", "Running"),
-            ("job/elastic", "Waiting for quota"),
-            ("job/held", "Stuck"),
-            ("pod group ring", "No workload"),
-            ("workload/unclaimed", "Waiting for quota"),
-        ]
         await eventually(lambda: agreed(expected), every=0.3)
+    # That worker would have let it go, having no --manage-unlabelled.
+    await kube.create(JOBS, namespace, a_job("held", queue=None, labels={keys.UNLABELLED: keys.HELD}))
+    await eventually(lambda: agreed(sorted([*expected, ("job/held", "Stuck")])), every=0.3)
 
 
 async def test_ordinary_text_is_not_escaped(page, namespace, make_workload):

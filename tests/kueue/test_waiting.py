@@ -297,6 +297,45 @@ async def test_it_only_looks_hopeless(plane, kube, namespace, create, queue, fla
     await explain("job", runs)
 
 
+async def test_a_message_that_leaves_out_a_flavor(
+    plane, kube, namespace, create, queue, make_flavor, explain
+):
+    """It fits the first flavor of CPUs and waits for a GPU, so Kueue goes on to the second."""
+    near, far, cards = [await make_flavor(labels) for labels in ({"zone": "a"}, {"zone": "b"}, {"gpu": "a"})]
+    await queue({near: {"cpu": 4}, far: {"cpu": 4}, cards: {"example.com/gpu": 1}})
+    pod = limited(cpu="1", **{"example.com/gpu": "1"}) | {"nodeSelector": {"zone": "a"}}
+    await create(a_job("first", pod=pod))
+    await explain("first", runs)
+    await create(a_job("second", pod=pod))
+    user = await user_with(plane, kube, namespace, SUBMITTER)
+    answer = await explain("second", lambda it: "match node affinity" in it["summary"], user)
+    assert answer["state"] == "waiting-for-quota", answer["summary"]
+    await kube.delete(JOBS, namespace, "first")
+    await explain("second", runs)
+
+
+async def test_a_mended_cause_behind_the_first_in_line(
+    plane, kube, namespace, create, queue, flavor, explain
+):
+    """Kueue looks only at the first, and leaves its old message on the others."""
+    await queue({flavor: {"cpu": 2}}, queueingStrategy="StrictFIFO")
+    await create(cpus("holder", 2))
+    await explain("holder", runs)
+    await create(an_object(WORKLOAD_PRIORITY_CLASSES, urgent := unique("urgent"), value=1))
+    await create(cpus("first", 1, labels={keys.PRIORITY_CLASS: urgent}))
+    await explain("first", judged)
+    await create(a_job("early", queue="later"), a_job("mistyped", queue="mian"))
+    for name in ("early", "mistyped"):
+        assert (await explain(name, judged))["state"] == "stuck"
+
+    await create(a_local_queue("later", namespace))
+    await kube.patch(JOBS, namespace, "mistyped", {"metadata": {"labels": {keys.QUEUE_NAME: QUEUE}}})
+    for user in (plane.kubeconfig, await user_with(plane, kube, namespace, SUBMITTER)):
+        for name in ("early", "mistyped"):
+            answer = await explain(name, lambda it: "since it or its queue changed" in it["summary"], user)
+            assert answer["state"] == "waiting-for-quota"
+
+
 async def test_it_is_counted_as_kueue_counts_it(
     plane, kube, namespace, create, queue, flavor, foretell, tmp_path
 ):

@@ -64,6 +64,7 @@ class Facts(Struct):
     demand: Demand | None = None
     cluster: Cluster | None = None  # Its queues, while it wants quota.
     never: Never | None = None
+    doubt: str = ""  # Why it most likely will never run, where that cannot be known.
     standing: Standing | None = None  # Set by `waiting.read_standing`, as it takes every Workload.
 
     @property

@@ -68,10 +68,10 @@ def of_workload(facts: Facts, workload: Workload, merge: Merge) -> Headline:
     if facts.never and not workload.holds_quota:
         return never_runs(facts.never).then(_earlier_eviction(workload))
     if evicted := workload.holding("Evicted"):
-        return _evicted(workload, evicted)
+        return _evicted(facts, workload, evicted)
     if workload.admitted:
         return _admitted(workload, merge)
-    waiting = _reserved(workload) if workload.reserved else _pending(workload)
+    waiting = _reserved(workload) if workload.reserved else _pending(facts, workload)
     return waiting.then(
         *(f"Once admitted it would not start: {describe(each)}" for each in merge.problems[:1])
     )
@@ -168,8 +168,8 @@ def _deactivated(workload: Workload) -> Headline:
     return Headline("deactivated", because("is deactivated", why) + remedy)
 
 
-def _evicted(workload: Workload, evicted: Condition) -> Headline:
-    requeued, quota = workload.condition("Requeued"), workload.condition("QuotaReserved")
+def _evicted(facts: Facts, workload: Workload, evicted: Condition) -> Headline:
+    requeued, quota = workload.condition("Requeued"), _verdict(facts, workload)
     if workload.holds_quota:
         now = "It keeps its quota until it has stopped."
     elif requeued and requeued.status == "False":
@@ -209,13 +209,21 @@ def _reserved(workload: Workload) -> Headline:
     )
 
 
-def _pending(workload: Workload) -> Headline:
-    quota = workload.condition("QuotaReserved")
+def _pending(facts: Facts, workload: Workload) -> Headline:
     if workload.gated_by:
         why = f"its annotation {keys.ADMISSION_GATED_BY} holds it back for {workload.gated_by}"
+    elif quota := _verdict(facts, workload):
+        why = quota.message or quota.reason
     else:
-        why = (quota.message or quota.reason) if quota else "Kueue has not considered it yet"
+        since = "since it or its queue changed" if workload.condition("QuotaReserved") else "yet"
+        why = f"Kueue has not considered it {since}"
     return Headline("waiting-for-quota", because(f"is waiting for quota in queue {workload.queue}", why))
+
+
+def _verdict(facts: Facts, workload: Workload) -> Condition | None:
+    """Why Kueue gave it no quota, unless that is out of date."""
+    demand = facts.demand
+    return demand.verdict if demand and demand.name == workload.name else workload.condition("QuotaReserved")
 
 
 def because(claim: str, cause: str) -> str:

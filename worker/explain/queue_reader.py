@@ -19,6 +19,7 @@ from worker.explain.queueing.never import uncovered
 from worker.explain.queueing.queues import Queues
 from worker.explain.queueing.selectors import Selector
 from worker.explain.queueing.standing import Cluster
+from worker.explain.queueing.verdicts import up_to_date
 from worker.explain.sources import ObjectSource
 from worker.kube.errors import ApiError
 from worker.kube.kueue import KEY
@@ -62,7 +63,7 @@ class QueueReader:
         self._rules: list[Rules | None] = []
 
     async def judge(self, facts: Facts, obj: Object, workload: Workload) -> None:
-        """Sets `demand`, and for a Workload that wants quota, `cluster` and `never`."""
+        """Sets `demand`, and for a Workload that wants quota, `cluster`, `never` and `doubt`."""
         facts.demand = demand = demand_of(obj, workload)
         if not demand.wants_quota:
             return
@@ -72,16 +73,17 @@ class QueueReader:
         for note in notes:
             facts.note(note)
         charging = await self._charging(Facts(facts.namespace) if demand.counted else facts, obj, cluster)
-        facts.demand = demand = demand_of(obj, workload, charging)
+        facts.demand = demand = up_to_date(demand_of(obj, workload, charging), cluster.queues)
         if not demand.counted and any(ask.claims for ask in demand.asks):
             facts.note("The devices in its resource claims are left out until Kueue has counted them.")
         facts.cluster, facts.never = cluster, cluster.never(demand)
-        queue = cluster.queues.cluster.get(cluster.queues.cluster_queue_of(*home) or "")
-        if queue and not (facts.never or cluster.rules) and (names := uncovered(demand, queue)):
-            facts.note(
-                f"ClusterQueue {queue.name} does not cover {' or '.join(names)}. So it will never run, "
-                "unless Kueue's configuration, which could not be read, leaves that out."
+        if not (facts.never or cluster.rules) and (names := uncovered(demand, cluster.queues)):
+            facts.doubt = (
+                f"ClusterQueue {cluster.queues.cluster_queue_of(*home)} does not cover {' or '.join(names)}. "
+                "So it will never run, unless Kueue's configuration, which could not be read, "
+                "leaves that out."
             )
+            facts.note(facts.doubt)
 
     async def rules(self) -> Rules | None:
         """A cluster with no ConfigMap of Kueue's has its defaults."""

@@ -12,6 +12,7 @@ from tests.pure.podset.saved import (
     a_template,
     a_workload,
 )
+from tests.support.queues import a_local_queue
 from worker.api import keys
 from worker.api.placement import Placement
 from worker.kinds.loader import known_kinds
@@ -110,9 +111,22 @@ def pending(reason, message):
     return a_condition("QuotaReserved", reason, message, "False")
 
 
+def an_open_queue():
+    status = {"conditions": [a_condition("Active")]}
+    return a_local_queue("team", "shared") | {
+        "metadata": {"name": "team", "namespace": "ml"},
+        "status": status,
+    }
+
+
 SITUATIONS = {
     "new": ([owned(conditions=[])], "waiting-for-quota", "in queue team: Kueue has not considered it yet."),
     "no room": ([owned(conditions=[pending("Pending", "4 more cpu")])], "waiting-for-quota", ": 4 more cpu."),
+    "a queue that has opened since": (
+        [owned(conditions=[pending("Inadmissible", "ClusterQueue shared is inactive")]), an_open_queue()],
+        "waiting-for-quota",
+        "in queue team: Kueue has not considered it since it or its queue changed.",
+    ),
     "a check": (
         [owned(conditions=[RESERVED], checks=[a_check("paid"), a_check("nodes", "Pending", "2 of 8")])],
         "waiting-for-checks",

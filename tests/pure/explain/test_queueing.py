@@ -157,6 +157,8 @@ HUGE = (
 )
 LIMITED = pods(containers=[{"resources": {"limits": {"cpu": 9}}}])
 BLIND = cluster(local={}, all_local=False, all_cluster=False)
+POOLS = frozenset({("a", "cpu"), ("b", "cpu"), ("c", GPU)})
+CONFINED = cluster(local={("ml", "main"): read.LocalQueue("ml", "main", "q", pools=POOLS)}, all_cluster=False)
 NEVER = [
     (cluster(Q), demand(queueName="mian"), "The nearest is main."),
     (cluster(local={}), refused("LocalQueue main doesn't exist"), "No other is in sight"),
@@ -183,6 +185,7 @@ NEVER = [
     ),
     (cluster(Q), demand(charging=Charging(ranges=[Range("Pod", min={"cpu": 2})])), "wants at least 2"),
     (BLIND, refused(f"{HUGE}, flavor b doesn't match node affinity"), "maximum capacity"),
+    (CONFINED, refused(f"{HUGE}, flavor b doesn't match node affinity"), "flavor b doesn't match"),
     (BLIND, refused("ClusterQueue q is inactive"), "open this one"),
 ]
 
@@ -234,6 +237,8 @@ MAY_RUN = {
         BLIND,
         refused(f"{HUGE}, insufficient unused quota for cpu in flavor b, 1 more needed"),
     ),
+    "Kueue spoke of some flavors": (CONFINED, refused(HUGE)),
+    "Kueue may have spoken of some flavors": (BLIND, refused(HUGE, pods(9), pods(1, "other"))),
     "Kueue spoke of another spec": (BLIND, refused(HUGE, observedGeneration=1)),
     "Kueue spoke of the full size": (BLIND, refused(HUGE, pods(9, entry={"minCount": 1}))),
     "it has quota": (cluster(queue("q", 1, stopPolicy="Hold")), holder("job", 9)),

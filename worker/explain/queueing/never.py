@@ -1,16 +1,17 @@
 """Why a Workload will never get quota unless a person acts, and what that person can do."""
 
 import difflib
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from worker.explain.queueing import verdicts
 from worker.explain.queueing.amounts import in_words, quantity, summed
 from worker.explain.queueing.capacity import Capacity
 from worker.explain.queueing.charging import Rules
 from worker.explain.queueing.demand import Demand
 from worker.explain.queueing.fitting import Need, fits, needs_in
 from worker.explain.queueing.queues import ClusterQueue, LocalQueue, Queues
+from worker.explain.queueing.verdicts import says
 
 _ADMIN = "an administrator"
 _OTHER_QUEUE = "Use another queue, or ask an administrator to"
@@ -29,16 +30,16 @@ def never_of(demand: Demand, queues: Queues, capacity: Capacity, rules: Rules | 
         return None
     local = queues.local.get((demand.namespace, demand.queue))
     if local is None:
-        return _missing(demand, queues) or _breach(demand) or _reported(demand)
+        return _missing(demand, queues) or _breach(demand) or _reported(demand, queues)
     queue = queues.cluster.get(local.cluster_queue)
     if closed := _closed(local, queue, queues, capacity):
         return closed
     if queue is None:
-        return _breach(demand) or _reported(demand)
+        return _breach(demand) or _reported(demand, queues)
     found = (
         _unwelcome(demand, queue, queues)
         or _breach(demand)
-        or _uncovered(demand, queue, rules)
+        or _uncovered(demand, queue, queues, rules)
         or next(_misfits(demand, queue, queues, capacity), None)
     )
     in_sight = (
@@ -46,17 +47,20 @@ def never_of(demand: Demand, queues: Queues, capacity: Capacity, rules: Rules | 
         and all(flavor in queues.flavors for flavor, _ in queue.limits)
         and (not queue.parent or (queues.all_cluster and queues.all_cohorts))
     )
-    return found or (None if in_sight else _reported(demand))
+    return found or (None if in_sight else _reported(demand, queues))
 
 
-def uncovered(demand: Demand, queue: ClusterQueue) -> list[str]:
-    return sorted({name for ask in demand.asks if ask.least for name in ask.each if not queue.covers(name)})
+def uncovered(demand: Demand, queues: Queues) -> list[str]:
+    if (pools := queues.pools_of(demand.namespace, demand.queue)) is None:
+        return []
+    asked = {name for ask in demand.asks if ask.least for name in ask.each}
+    return sorted(asked - {resource for _, resource in pools})
 
 
 def _missing(demand: Demand, queues: Queues) -> Never | None:
     names = sorted(name for namespace, name in queues.local if namespace == demand.namespace)
     # In a namespace with no queue at all, something other than Kueue may admit. Kueue says so at once.
-    by_kueue = names or not demand.uid or _says(demand, "LocalQueue .* doesn't exist")
+    by_kueue = names or not demand.uid or says(demand, verdicts.NO_LOCAL_QUEUE)
     if by_kueue and not demand.queue:
         return Never("it names no queue", _NAME_A_QUEUE)
     if not (queues.all_local and by_kueue):
@@ -112,16 +116,15 @@ def _breach(demand: Demand) -> Never | None:
     for ask in demand.asks:
         if ask.breach:
             return Never(f"in pod set {ask.name}, {ask.breach}", remedy)
-    invalid = _says(demand, "resources (validation failed|didn't satisfy LimitRange).*")
+    invalid = says(demand, verdicts.INVALID)
     return Never(demand.verdict.message, remedy) if demand.verdict and invalid else None
 
 
-def _uncovered(demand: Demand, queue: ClusterQueue, rules: Rules | None) -> Never | None:
+def _uncovered(demand: Demand, queue: ClusterQueue, queues: Queues, rules: Rules | None) -> Never | None:
     names = [
         name
-        for name in uncovered(demand, queue)
-        if _says(demand, f".*resource {re.escape(name)} unavailable in ClusterQueue.*")
-        or (rules and rules.needs_quota_for(name))
+        for name in uncovered(demand, queues)
+        if verdicts.finds_uncovered(demand, name) or (rules and rules.needs_quota_for(name))
     ]
     if not names:
         return None
@@ -178,36 +181,14 @@ def _refusals(needs: list[Need]) -> str:
     return "; ".join({f"flavor {name} {why}": "" for need in needs for name, why in need.refusals.items()})
 
 
-# For a user who may not read the queues, Kueue's message is the only evidence. One that is not
-# wholly of a known, lasting sort is taken for ordinary waiting.
-_LASTING = (
-    r"insufficient quota for \S+ in flavor \S+, previously considered podsets requests \(0\) "
-    r"\+ current podset request \(\S+\) > maximum capacity \(\S+\)"
-    r"|resource \S+ unavailable in ClusterQueue"
-    r"|flavor \S+ doesn't match node affinity"
-    r"|untolerated taint \{[^{}]*\} in flavor [^\s,]+"
-)
-_NO_FLAVOR = rf"couldn't assign flavors to pod set \S+: ({_LASTING})(, ({_LASTING}))*"
-_CLOSED = r"\w+Queue \S+ (doesn't exist|is (inactive|stopped|terminating or missing))"
-_REMEDIES = {
-    "LocalQueue .* doesn't exist": _NAME_A_QUEUE,
-    _CLOSED: f"{_OTHER_QUEUE} open this one.",
-    "workload namespace doesn't match ClusterQueue selector": f"{_OTHER_QUEUE} let the namespace in.",
-    _NO_FLAVOR: "Change the job's requests, node selector or tolerations, or use another queue.",
-}
-
-
-def _reported(demand: Demand) -> Never | None:
-    may_shrink = any(ask.least < ask.count for ask in demand.asks)  # Kueue speaks only of the full size.
-    for pattern, remedy in _REMEDIES.items():
-        if (
-            demand.verdict
-            and _says(demand, pattern)
-            and not (may_shrink and "maximum" in demand.verdict.message)
-        ):
-            return Never(demand.verdict.message, remedy)
-    return None
-
-
-def _says(demand: Demand, pattern: str) -> bool:
-    return bool(demand.verdict and re.fullmatch(pattern, demand.verdict.message))
+def _reported(demand: Demand, queues: Queues) -> Never | None:
+    """For a user who may not read the queues, Kueue's message is the only evidence."""
+    remedies = {
+        verdicts.NO_LOCAL_QUEUE: _NAME_A_QUEUE,
+        verdicts.CLOSED: f"{_OTHER_QUEUE} open this one.",
+        verdicts.UNWELCOME: f"{_OTHER_QUEUE} let the namespace in.",
+    }
+    remedy = next((each for pattern, each in remedies.items() if says(demand, pattern)), "")
+    if verdicts.rules_out_every_flavor(demand, queues):
+        remedy = "Change the job's requests, node selector or tolerations, or use another queue."
+    return Never(demand.verdict.message, remedy) if demand.verdict and remedy else None

@@ -1,6 +1,6 @@
 """Kueue's queues, cohorts and flavors. Each reader takes one object, and raises ValueError."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
@@ -35,6 +35,8 @@ class LocalQueue(Struct, frozen=True):
     cluster_queue: str
     stopped: bool = False
     inactive: Condition | None = None  # `Active=False`, if that is of the present spec.
+    active: bool = False  # Kueue has said so, of this queue and its ClusterQueue.
+    pools: frozenset[Pool] = frozenset()  # Its ClusterQueue's, for whoever may not read that.
 
 
 class Cohort(Struct, frozen=True):
@@ -54,9 +56,6 @@ class ClusterQueue(Struct, frozen=True):
     stopped: bool = False
     inactive: Condition | None = None
     pending: int = 0
-
-    def covers(self, resource: str) -> bool:
-        return any(resource in group.resources for group in self.groups)
 
 
 class NodeFlavor(Struct, frozen=True, rename="camel"):
@@ -85,6 +84,13 @@ class Queues:
     def cluster_queue_of(self, namespace: str, queue: str) -> str | None:
         local = self.local.get((namespace, queue))
         return local.cluster_queue if local else None
+
+    def pools_of(self, namespace: str, queue: str) -> Collection[Pool] | None:
+        """All that a LocalQueue draws on. None is unknown."""
+        if (local := self.local.get((namespace, queue))) is None:
+            return None
+        shared = self.cluster.get(local.cluster_queue)
+        return shared.limits if shared else local.pools or None
 
 
 class _Quota(Struct, rename="camel"):
@@ -138,13 +144,20 @@ class _Queue(Struct):
     def stopped(self) -> bool:
         return self.spec.stop_policy in ("Hold", "HoldAndDrain")
 
-    @property
-    def inactive(self) -> Condition | None:
+    def active_is(self, status: str) -> Condition | None:
         current = (0, self.metadata.generation)
         for each in self.status.conditions:
-            if (each.type, each.status) == ("Active", "False") and each.observed_generation in current:
+            if (each.type, each.status) == ("Active", status) and each.observed_generation in current:
                 return each
         return None
+
+    @property
+    def reserved(self) -> dict[Pool, Fraction]:
+        return {
+            (flavor.name, each.name): parse_quantity(str(each.total))
+            for flavor in self.status.flavors_reservation
+            for each in flavor.resources
+        }
 
     @property
     def limits(self) -> dict[Pool, Limits]:
@@ -162,7 +175,15 @@ class _Queue(Struct):
 
 def local_queue_of(obj: Any) -> LocalQueue:
     it = msgspec.convert(obj, _Queue)
-    return LocalQueue(it.metadata.namespace, it.metadata.name, it.spec.cluster_queue, it.stopped, it.inactive)
+    return LocalQueue(
+        namespace=it.metadata.namespace,
+        name=it.metadata.name,
+        cluster_queue=it.spec.cluster_queue,
+        stopped=it.stopped,
+        inactive=it.active_is("False"),
+        active=bool(it.active_is("True")),
+        pools=frozenset(it.reserved),
+    )
 
 
 def cohort_of(obj: Any) -> Cohort:
@@ -180,15 +201,11 @@ def cluster_queue_of(obj: Any) -> ClusterQueue:
             ResourceGroup(group.covered_resources, tuple(flavor.name for flavor in group.flavors))
             for group in it.spec.resource_groups
         ),
-        reserved={
-            (flavor.name, each.name): parse_quantity(str(each.total))
-            for flavor in it.status.flavors_reservation
-            for each in flavor.resources
-        },
+        reserved=it.reserved,
         namespaces=it.spec.namespace_selector,
         strict=it.spec.queueing_strategy == "StrictFIFO",
         stopped=it.stopped,
-        inactive=it.inactive,
+        inactive=it.active_is("False"),
         pending=it.status.pending_workloads,
     )
 

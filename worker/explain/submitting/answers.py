@@ -111,7 +111,7 @@ def _explained(facts: Facts, job: Manifest, rehearsal: Rehearsal) -> Explanation
         owner=found.owner and f"{job.obj['kind'].lower()}/{job.name}",
         workload=found.workload if _exists(facts) else None,
         next_step=None,
-        notes=rehearsal.notes + found.notes,
+        notes=rehearsal.notes + [note for note in found.notes if note not in predicate],
         pod_sets=[],
         timeline=[],
     )
@@ -136,6 +136,8 @@ def _verdict(facts: Facts, found: Explanation, rehearsal: Rehearsal) -> Headline
         return Headline(found.state, "asks to be queued, but its size cannot be told from what is in sight.")
     if found.state == "starting":
         return Headline(found.state, "would start at once, as its prebuilt Workload is admitted.")
+    if found.state == "waiting-for-quota" and facts.doubt:
+        return Headline(found.state, f"would join queue {found.queue}, but {facts.doubt}")
     if found.state == "waiting-for-quota" and facts.standing:
         return Headline(found.state, _in_line(facts.standing))
     return Headline(found.state, f"(once submitted) {said}")

@@ -42,7 +42,7 @@ async def dry_run(kube: Kube, resource: Resource, obj: Object, companions: Colle
             stored = await _stored(kube, resource, obj | {"metadata": metadata | {"name": other}})
             stored["metadata"]["name"] = name
     except ApiError as error:
-        if _lasts(error) and not any(f'"{name}"' in error.message for name in companions):
+        if _lasts(error) and not any(_misses(error, name) for name in companions):
             return Rehearsal(obj, notes, f"the API server would refuse it: {error.message}")
         why = "you lack the permission (403 Forbidden)" if _unauthorized(error) else error.message.rstrip(".")
         return Rehearsal(
@@ -81,6 +81,11 @@ async def _stored(kube: Kube, resource: Resource, obj: Object) -> Object:
     return await kube.call(
         "create", resource.name, HttpRequest("POST", path, options, headers, msgspec.json.encode(obj))
     )
+
+
+def _misses(error: ApiError, name: str) -> bool:
+    """A refusal names the job too, and its Service or ConfigMap often has the same name."""
+    return f'"{name}" not found' in error.message or f"with name {name} was found" in error.message
 
 
 def _unauthorized(error: ApiError) -> bool:
