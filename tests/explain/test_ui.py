@@ -130,15 +130,45 @@ async def test_the_list_follows_flavors(ui, kube, namespace, make_flavor, make_w
     await eventually(lambda: listed_as("stuck"))
 
 
-async def test_loading_and_outages_are_told(browser, plane, start_usher, namespace, make_workload, viewer):
+@pytest.fixture
+async def tabs(browser):
+    """Two, with one jar of cookies."""
+    async with await browser.new_context() as context:
+        await context.add_init_script(HURRY)
+        yield await context.new_page(), await context.new_page()
+
+
+async def test_a_restart_with_the_list_open(tabs, plane, start_usher, namespace, make_workload):
     await make_workload()
-    listed, pages = asyncio.Event(), await browser.new_context()
-    await pages.add_init_script(HURRY)
-    listing, detail = await pages.new_page(), await pages.new_page()
+    listed, (listing, other) = asyncio.Event(), tabs
 
     async def slow_listing(call):
         if call.about(WORKLOADS):
             await listed.wait()
+
+    async with start_usher("ui", "-n", namespace, confined=False) as first:
+        await listing.goto(first.link())
+        await expect(listing.get_by_role("link", name="All 1")).to_be_visible()
+        again = ("-n", namespace, "--listen", first.url.removeprefix("http://"))
+    await expect(listing.get_by_role("alert")).to_contain_text("usher ui does not answer")
+
+    async with proxy_to(plane) as proxy:
+        options = {"confined": False, "kubeconfig": proxy.kubeconfig, "wait": False}
+        with proxy.ruled_by(slow_listing):
+            async with start_usher("ui", *again, **options) as second:
+                await expect(listing.locator("#connection")).to_contain_text("open the URL")
+                await second.until(lambda: "token=" in second.link(), "print its URL")
+                await other.goto(second.link())
+                for each in tabs:
+                    await expect(each.locator("#connection")).to_have_text("Loading")
+                    assert not re.search(r"All 0|no Workloads", await each.locator("main").inner_text())
+                listed.set()
+                await expect(listing.get_by_role("link", name="All 1")).to_be_visible()
+
+
+async def test_outages_are_told(tabs, plane, start_usher, namespace, make_workload, viewer):
+    await make_workload()
+    listing, detail = tabs
 
     async def expired(_):
         return refusal(401, "Unauthorized")
@@ -153,15 +183,8 @@ async def test_loading_and_outages_are_told(browser, plane, start_usher, namespa
     async with AsyncExitStack() as server:
         user = yaml.safe_load(viewer.read_text())["users"][0]["user"]
         proxy = await server.enter_async_context(proxy_to(plane, user))
-        options = {"confined": False, "kubeconfig": proxy.kubeconfig, "wait": False}
-        async with start_usher("ui", "-n", namespace, **options) as own:
-            with proxy.ruled_by(slow_listing):
-                await own.until(lambda: "token=" in own.link(), "print its URL")
-                await listing.goto(own.link())
-                await expect(listing.locator("#connection")).to_have_text("Loading")
-                assert not re.search(r"All 0|no Workloads", await listing.locator("main").inner_text())
-                listed.set()
-            await expect(listing.get_by_role("link", name="All 1")).to_be_visible()
+        async with start_usher("ui", "-n", namespace, confined=False, kubeconfig=proxy.kubeconfig) as own:
+            await listing.goto(own.link())
             await detail.goto(own.link(f"/workloads/{namespace}/train"))
 
             with proxy.ruled_by(expired):
@@ -173,7 +196,6 @@ async def test_loading_and_outages_are_told(browser, plane, start_usher, namespa
             await server.aclose()
             await both_warn(re.compile(r"cannot reach the API server at \S+ Connection refused\. Check"))
         await both_warn("usher ui does not answer")
-    await pages.close()
 
 
 async def test_a_row_that_moves_up_keeps_focus_selection_and_place(page, kube, namespace, make_workload):
