@@ -113,6 +113,11 @@ CASES = {
         WAITS,
         "job/a- would",
     ),
+    "a null namespace": (
+        [a_job() | {"metadata": a_job()["metadata"] | {"namespace": None}}],
+        WAITS,
+        "has room",
+    ),
     "no webhook": ([a_job(suspend=False)], WAITS, "No webhook would hold it"),
     "gated": ([a_job(annotations={keys.ADMISSION_GATED_BY: "a.io/b"})], WAITS, "once its annotation"),
     "its own queue": (

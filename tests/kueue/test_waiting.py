@@ -385,7 +385,9 @@ async def test_the_page_for_submitters(plane, kube, namespace, queue, flavor, ex
     """Each block of commands, in turn, by someone with rights in one namespace."""
     await queue({flavor: {"cpu": 2}})
     page = (Path(__file__).parents[2] / "docs/submitting.md").read_text()
-    (tmp_path / "job.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    job = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    job["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 0  # Or each stop takes 30 s.
+    (tmp_path / "job.yaml").write_text(yaml.safe_dump(job))
     rights = SUBMITTER | {JOBS: [*READ, "create", "patch"], WORKLOADS: [*READ, "patch"]}
     env = os.environ | {"KUBECONFIG": str(await user_with(plane, kube, namespace, rights))}
     env |= {"PYTHONPATH": str(Path(__file__).parents[2]), "KUBECACHEDIR": str(tmp_path)}

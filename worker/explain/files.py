@@ -34,9 +34,9 @@ class Saved(NamedTuple):
 
     def fault(self, cause: str) -> UsherError:
         match self.obj:
-            case {"kind": kind, "metadata": {"namespace": str(namespace), "name": name}}:
+            case {"kind": kind, "metadata": {"namespace": str(namespace), "name": name}} if name:
                 subject = f"{kind} {namespace}/{name}"
-            case {"kind": kind, "metadata": {"name": name}}:
+            case {"kind": kind, "metadata": {"name": name}} if name:
                 subject = f"{kind} {name}"
             case _:
                 subject = f"object {self.number}"

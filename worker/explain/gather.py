@@ -28,6 +28,7 @@ from worker.kube.resources import FLAVORS, NAMESPACES, PODS, SCHEDULING_CLASSES,
 from worker.lifecycle.bindings import binding_of
 from worker.manifests import Object
 from worker.podset.resolve import SchedulingClass
+from worker.unit.owner import Owner
 
 T = TypeVar("T")
 
@@ -174,8 +175,7 @@ class _Gathering:
 
     async def _named_by(self, found: Found) -> list[Object]:
         """Its Workloads, by the names that a worker tries. But for slices, that needs no listing."""
-        kind = self._kinds.get(found.resource.name)
-        owner = kind.read(found.obj) if kind else None
+        owner = self._owner_of(found)
         merged = [each.placement.workload for each in owner.pod_sets] if owner else []
         if is_elastic(found.obj):  # A slice that Kueue made may have any name.
             labels = f"{keys.JOB_UID} in ({found.reference.uid})" if found.reference.uid else ""
@@ -248,9 +248,16 @@ class _Gathering:
         return None
 
     def _set_owner(self, found: Found | None) -> None:
-        kind = self._kinds.get(found.resource.name) if found else None
-        self._facts.found, self._facts.kind = found, kind
-        self._facts.owner = kind.read(found.obj) if kind and found else None
+        facts = self._facts
+        facts.owner = self._owner_of(found) if found else None
+        facts.found, facts.kind = found, self._kinds.get(found.resource.name) if found else None
+
+    def _owner_of(self, found: Found) -> Owner | None:
+        """Reading it is the dearest part of a row of the list, so it is done once."""
+        if found is self._facts.found:
+            return self._facts.owner
+        kind = self._kinds.get(found.resource.name)
+        return kind.read(found.obj) if kind else None
 
     async def _read_flavors(self, names: set[str]) -> None:
         for name in sorted(names):

@@ -123,7 +123,7 @@ SITUATIONS = {
     "new": ([owned(conditions=[])], "waiting-for-quota", "in queue team: Kueue has not considered it yet."),
     "no room": ([owned(conditions=[pending("Pending", "4 more cpu")])], "waiting-for-quota", ": 4 more cpu."),
     "a queue that has opened since": (
-        [owned(conditions=[pending("Inadmissible", "ClusterQueue shared is inactive")]), an_open_queue()],
+        [owned(conditions=[pending("Inadmissible", "ClusterQueue  doesn't exist")]), an_open_queue()],
         "waiting-for-quota",
         "in queue team: Kueue has not considered it since it or its queue changed.",
     ),

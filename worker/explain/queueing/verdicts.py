@@ -8,7 +8,7 @@ from worker.explain.queueing.demand import Demand
 from worker.explain.queueing.queues import Queues
 
 NO_LOCAL_QUEUE = "LocalQueue .* doesn't exist"
-CLOSED = r"\w+Queue \S+ (doesn't exist|is (inactive|stopped|terminating or missing))"
+CLOSED = r"\w+Queue \S* (doesn't exist|is (inactive|stopped|terminating or missing))"
 UNWELCOME = "workload namespace doesn't match ClusterQueue selector"
 INVALID = "resources (validation failed|didn't satisfy LimitRange).*"
 

@@ -65,7 +65,9 @@ def _as_json(obj: Object) -> Object:
 
 
 def _metadata(obj: Object) -> Metadata:
-    return msgspec.convert(obj.get("metadata") or {}, Metadata)
+    """As with kubectl, a null is no value. A template often leaves one."""
+    given = msgspec.convert(obj.get("metadata") or {}, Object)
+    return msgspec.convert({key: value for key, value in given.items() if value is not None}, Metadata)
 
 
 def _of_cron_job(obj: Object) -> Object:
