@@ -118,6 +118,7 @@ CASES = {
         WAITS,
         "has room",
     ),
+    "no requests": ([a_job(requests={})], WAITS, "and requests no resources"),
     "no webhook": ([a_job(suspend=False)], WAITS, "No webhook would hold it"),
     "gated": ([a_job(annotations={keys.ADMISSION_GATED_BY: "a.io/b"})], WAITS, "once its annotation"),
     "its own queue": (
@@ -190,6 +191,7 @@ async def test_with_rights_in_one_namespace(plane, kube, namespace, cluster_queu
     user = await user_with(plane, kube, namespace, {WORKLOADS: READ, LOCAL_QUEUES: READ})
     (answer,) = await foretell(a_job(queue=None, parallelism=99), kubeconfig=user)
     assert (answer.state, answer.queue, answer.as_json()["quota"]) == (WAITS, "default", [])
+    assert "cannot be told" in answer.summary
     for unread in ("A dry run failed", f"ClusterQueue {cluster_queue} could not", "LimitRanges could not"):
         assert any(unread in note for note in answer.notes), answer.notes
 

@@ -6,7 +6,8 @@ from worker.api.workload import Check
 from worker.explain.headline import TONES
 from worker.explain.layout import Layout, Row, pair
 from worker.explain.model import Explanation
-from worker.explain.queueing.shown import holder_table, quota_table
+from worker.explain.queueing.shown import holder_table, quota_table, refusals_of
+from worker.explain.queueing.standing import Standing
 from worker.explain.values import update_values
 
 _COLOURS = {"bad": "red", "wait": "yellow", "good": "green", "plain": None}
@@ -27,7 +28,7 @@ def explanation_lines(explanation: Explanation, layout: Layout) -> Iterator[str]
     sections: dict[str, Iterable[Iterable[str]]] = {
         "Problems": (layout.text(problem, 2, "red") for problem in explanation.further_problems),
         "Notes": (layout.text(note, 2) for note in explanation.notes),
-        "Quota": [_table(quota_table(standing), layout)] if standing else [],
+        "Quota": [_quota(standing, layout)] if standing else [],
         "Who holds it": [_table(holder_table(standing), layout)] if standing else [],
         "Admission Checks": (_check(check, layout) for check in explanation.admission_checks),
         "What each pod set gets": map(layout.pod_set, explanation.pod_sets),
@@ -38,6 +39,12 @@ def explanation_lines(explanation: Explanation, layout: Layout) -> Iterator[str]
             yield ""
             yield from layout.text(title, bold=True)
             yield from lines
+
+
+def _quota(standing: Standing, layout: Layout) -> Iterator[str]:
+    yield from _table(quota_table(standing), layout)
+    for refusal in refusals_of(standing):
+        yield from layout.text(refusal, 2)
 
 
 def _table(rows: list[tuple[str, ...]], layout: Layout) -> Iterator[str]:

@@ -12,7 +12,7 @@ from worker.explain.queueing.amounts import quantities, quantity
 from worker.explain.queueing.charging import Charging, Range, Rules
 from worker.explain.queueing.demand import demand_of
 from worker.explain.queueing.line import Line, Position
-from worker.explain.queueing.shown import obstacles_of, standing_fields, waited
+from worker.explain.queueing.shown import obstacles_of, quota_table, refusals_of, standing_fields, waited
 from worker.explain.queueing.standing import Cluster
 
 NOON = "2026-01-01T12:00:00Z"
@@ -333,6 +333,15 @@ def test_a_job_that_fits_is_short_of_nothing():
     strict = cluster(queue("q", 4, queueingStrategy="StrictFIFO"))
     (note,) = obstacles_of(standing(strict, demand(), demand(name="first", priority=1)))
     assert note.startswith("1 must start before it")
+
+
+def test_why_a_flavor_does_not_fit_is_said_once():
+    both = a_cluster_queue("q", {name: {"cpu": 4, GPU: 1} for name in "ab"})
+    found = standing(cluster(both, flavors=TAINTED), demand(pods(2, requests={"cpu": 1, GPU: 1})))
+    assert [row[-1] for row in quota_table(found)[1:]] == ["does not fit", "does not fit", "-", "1"]
+    assert refusals_of(found) == [
+        "Flavor a has the taint gpu=yes:NoSchedule, which the job does not tolerate."
+    ]
 
 
 def test_a_slice_asks_for_the_difference_in_the_same_flavor():

@@ -80,6 +80,10 @@ def quota_table(standing: Standing) -> list[tuple[str, ...]]:
     return [header, *map(_quota_cells, standing.quota)] if standing.quota else []
 
 
+def refusals_of(standing: Standing) -> list[str]:
+    return list({f"Flavor {row.flavor} {row.refusal}.": "" for row in standing.quota if row.refusal})
+
+
 def holder_table(standing: Standing) -> list[tuple[str, ...]]:
     """A header and rows, or nothing."""
     rows = [
@@ -99,4 +103,4 @@ def _quota_cells(row: QuotaRow) -> tuple[str, ...]:
     amounts = (supply.nominal, supply.used, supply.borrowed, supply.free, row.asked)
     cells = ["unknown" if amount is None else quantity(row.resource, amount) for amount in amounts]
     short = "unknown" if supply.free is None else quantity(row.resource, row.short) if row.short else "-"
-    return row.flavor, row.resource, *cells, f"(this flavor {row.refusal})" if row.refusal else short
+    return row.flavor, row.resource, *cells, "does not fit" if row.refusal else short

@@ -151,6 +151,8 @@ def _in_line(standing: Standing) -> str:
         return f"{joins}, behind others."
     if not standing.demand.in_line:
         return f"{joins} once its annotation {keys.ADMISSION_GATED_BY} is gone."
+    if not (standing.quota or standing.demand.requests):
+        return f"{joins}, and requests no resources."
     if standing.quota and all(row.supply.free is not None for row in standing.quota):
         return f"{joins}, which has room for it now."
-    return f"{joins}. Nothing in sight keeps it from running."
+    return f"{joins}. Whether that has room for it cannot be told from what is in sight."

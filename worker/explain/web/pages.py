@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from worker.explain.headline import TONES
 from worker.explain.queueing.amounts import quantities, quantity
-from worker.explain.queueing.shown import waited
+from worker.explain.queueing.shown import refusals_of, waited
 from worker.explain.values import update_values
 from worker.text import printable
 
@@ -55,4 +55,6 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(ago=_ago, waited=_waited, ahead=_ahead, quantities=quantities, number="{:,}".format)
-_TEMPLATES.globals.update(tones=TONES, update_values=update_values, quantity=quantity)
+_TEMPLATES.globals.update(
+    tones=TONES, update_values=update_values, quantity=quantity, refusals_of=refusals_of
+)
