@@ -220,6 +220,30 @@ async def test_a_pause_on_the_manager(kube, namespace, dispatch, copy_of, histor
     await run_to_its_end(job, kube, history)
 
 
+@pytest.mark.parametrize("mode", ["NonIndexed", "Indexed"])
+async def test_a_job_that_is_dispatched_again_goes_on_where_it_was(
+    kube, namespace, dispatch, copy_of, history, mode
+):
+    history.excuse(KILLED)  # As in any pause.
+    history.excuse(BEYOND_QUOTA)
+    job = await dispatch(a_job(parallelism=2, completions=3, completionMode=mode, backoffLimit=5))
+    first = await copy_of(job)
+    good, bad = await first.running(2)
+    await first.finish_pods([good])
+    await first.finish_pods([bad], outcome="Failed")
+    await job.owner(lambda owner: (owner["status"]["succeeded"], owner["status"]["failed"]) == (1, 1))
+    with pytest.raises(ApiError, match="cannot decrease"):  # So Kueue could never copy a fresh Job's status.
+        await job.edit({"status": {"failed": None}}, "status")
+    await job.edit_workload({"spec": {"active": False}})
+    await job.released()
+    await until_gone(kube, PODS, namespace)
+    await job.edit_workload({"spec": {"active": True}})
+    second = await copy_of(job, after=first)
+    await second.finish_pods(await second.running(2))
+    assert (await job.finished())["reason"] == "Succeeded"
+    assert [(await job.owner())["status"][count] for count in ("succeeded", "failed")] == [3, 1]
+
+
 async def test_a_preemption_on_the_worker_has_it_dispatched_again(
     dispatch, copy_of, kube, namespace, history
 ):
@@ -292,7 +316,7 @@ async def test_a_kind_that_cannot_be_carried_is_refused(manager, namespace):
 
 async def test_a_job_that_was_created_for_another_queue_is_refused(dispatch):
     job = await dispatch(a_job(queue="local"))
-    with pytest.raises(ApiError, match="Create it again in that queue"):
+    with pytest.raises(ApiError, match='usher" denied the request'):
         await job.edit({"metadata": {"labels": {K + "queue-name": QUEUE}}})
 
 

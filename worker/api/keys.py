@@ -55,6 +55,7 @@ SEATS = USHER + "seats"
 SEAT = USHER + "seat"
 APPLIED = USHER + "applied"
 SUCCEEDED = USHER + "succeeded"
+PROGRESS = USHER + "progress"
 RESIZED_IN = USHER + "resized-in-generation"
 ADMISSION_GATE = USHER + "admission"
 ELASTIC_GATE = ELASTIC_JOB  # Kueue's own, which Usher lifts for an elastic job that it has taken over.

@@ -46,6 +46,8 @@ def _unfinished(unit: Unit, binding: Binding) -> Step:
     owner = unit.owner
     if owner.due:
         return Tidy(owner, list(owner.due))
+    if owner.due_in_status:
+        return steps.TidyStatus(owner, list(owner.due_in_status))
     if owner.stopping and (step := unit.hold.stop(unit, "An earlier stop was left half done")):
         return fence.riding_on(step, unit)
     if workload := fence.fenced(unit):

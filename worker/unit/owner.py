@@ -67,6 +67,7 @@ class Owner(Struct, frozen=True, omit_defaults=True, tag="o"):
     pod_revision: str = ""  # What a pod made now would be made from, where its status says.
     prepare: tuple[Op, ...] = ()  # Goes before any write to the sites.
     due: tuple[Op, ...] = ()  # What its adapter wants written to it before anything else is done.
+    due_in_status: tuple[Op, ...] = ()
     starts_live: bool = False  # The start writes a pod spec, which a snapshot may not hold.
 
     priority_class: str = ""  # A WorkloadPriorityClass.

@@ -126,6 +126,10 @@ class Tidy(PatchOwner, frozen=True):
     name = "tidy"
 
 
+class TidyStatus(Tidy, frozen=True):
+    subresource = "status"
+
+
 class RestoreChildren(Write, frozen=True):
     name = "restore_children"
     patches: list[ClearStartTime | Restore]  # Each of a child Job.

@@ -99,9 +99,11 @@ class Change:
     @property
     def rightful_records(self) -> dict[str, str]:
         """The records that the workers may have written. Outside a queue, nobody guards those of a start."""
-        records = self.old.records if self.old else {}
+        if self.old is None:  # This one a MultiKueue manager writes for its workers.
+            sent = keys.MULTIKUEUE_ORIGIN in self.new.labels
+            return {key: value for key, value in self.new.records.items() if sent and key == keys.PROGRESS}
         return {
             key: value
-            for key, value in records.items()
+            for key, value in self.old.records.items()
             if self.queued_before or key not in (keys.SEATS, keys.APPLIED)
         }

@@ -50,6 +50,19 @@ def test_it_keeps_all_its_quota():
     assert scene.spec(parallelism=1).next() == "Wait running"
 
 
+def test_its_next_copy_begins_with_the_pods_that_have_ended():
+    ended = {"succeeded": 1, "failed": 2, "completedIndexes": "0"}
+    job = {"parallelism": 3, "completions": 3, "completionMode": "Indexed"}
+    scene = dispatched(**job).owner_status(**ended).evicted().take("tidy")
+    scene.stopped().owner_status(succeeded=2, completedIndexes="0,2").take("tidy", "release")
+
+    copy = Scene(**job).labelled(K + "multikueue-origin", "hub").owner_status(ready=0).admitted()
+    copy.annotated("usher/progress", scene.owner["metadata"]["annotations"]["usher/progress"])
+    assert (copy.next(live=False), copy.decide().subresource) == ("ReadLive", "status")
+    copy.take("tidy", "start")
+    assert copy.owner["status"] == {"ready": 0, "succeeded": 2, "failed": 2, "completedIndexes": "0,2"}
+
+
 def test_a_job_that_multikueue_rejects_is_told_so():
     def rejected(message):
         scene = Scene().workload_spec(active=False)

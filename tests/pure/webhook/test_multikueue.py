@@ -1,10 +1,11 @@
 import pytest
 
-from tests.pure.webhook.writes import a_fleet, a_ray_job, a_training, annotated, change, merged, patched
+from tests.pure.webhook.writes import a_fleet, a_ray_job, a_training, annotated, change, held, merged, patched
 from worker.api import keys
 from worker.kinds.loader import builtin_kinds
 from worker.sandbox.objects import a_job
 from worker.webhook.multikueue import dispatch, received, undispatched
+from worker.webhook.validate import validate
 
 ORIGIN = {keys.MULTIKUEUE_ORIGIN: "hub"}
 
@@ -60,6 +61,13 @@ def test_a_copy_of_a_job_loses_the_selector_that_the_manager_generated():
     assert ("selector" in spec, spec["template"]["metadata"]["labels"]) == (False, {"app": "a"})
     for job in (a_job(**made), a_job(labels=ORIGIN, manualSelector=True, **made)):
         assert arrived("jobs.batch", job) == job
+
+
+def test_of_the_managers_records_a_copy_keeps_only_its_progress():
+    records = {keys.PROGRESS: "{}", keys.FENCE: "{}"}
+    copy = held(a_job(labels=ORIGIN, annotations=records))
+    assert (copy["metadata"]["annotations"], validate(change(copy)).refusals) == ({keys.PROGRESS: "{}"}, [])
+    assert not held(a_job(annotations=records))["metadata"]["annotations"]
 
 
 def test_a_copy_of_a_pod_loses_kueues_own_hold():

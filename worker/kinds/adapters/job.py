@@ -9,6 +9,7 @@ from worker.api import keys
 from worker.api.placement import placement_of
 from worker.api.pointer import dig
 from worker.kinds.adapters.base import Adapter
+from worker.kinds.adapters.job_progress import carried
 from worker.kinds.draft import PodSetDraft
 from worker.unit.owner import Owner
 
@@ -57,7 +58,7 @@ class JobAdapter(Adapter):
 
     def refine(self, obj: dict[str, Any], owner: Owner) -> Owner:
         return replace(
-            owner,
+            carried(obj, owner),
             last_words=None if dig(obj, "spec", "successPolicy") else _last_words(obj.get("status") or {}),
             stops_in_stages=True,
             stopping=dig(obj, "metadata", "annotations", keys.STOPPING) == "true",
