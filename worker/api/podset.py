@@ -25,6 +25,7 @@ class PodSet(Struct, frozen=True, omit_defaults=True):
     count: int
     placement: Placement
     size: str = ""  # A digest of all that decides one pod's quota.
+    kueues_size: str = ""  # The same without the init containers that its operator adds, if there are any.
     requests: dict[str, float] = {}  # One pod's.
     affinity: str = ""  # A digest of its node affinity, by which Kueue chooses flavors too.
     topology: str = ""  # A digest of its topology request.

@@ -3,9 +3,11 @@
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from worker.api import keys
 from worker.api.placement import placement_of, with_placement
+from worker.api.podset import PodSet, pod_set_of
 from worker.api.pointer import Steps
 from worker.api.schema import storable
 from worker.kinds.topology import topology_request
@@ -28,6 +30,15 @@ class PodSetDraft(Struct):
     starts_live: bool = False
     item: Steps = ()  # Where its item is, under `forEach`.
     refusal: str = ""  # Why it cannot be sized. Its site and scheduling fields hold all the same.
+    added_inits: int = 0  # How many of its last init containers are those that its operator adds.
+
+    def pod_set(self, entry: dict[str, Any]) -> PodSet:
+        """`entry` is its own. Raises ValueError."""
+        if not self.added_inits:
+            return pod_set_of(entry)
+        spec = entry["template"]["spec"]
+        written = spec | {"initContainers": spec["initContainers"][: -self.added_inits]}
+        return replace(pod_set_of(entry), kueues_size=pod_set_of({"template": {"spec": written}}).size)
 
     def entry(self) -> dict[str, Any]:
         """The entry of a Workload's `spec.podSets`. Raises ValueError or `Refusal`."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from worker.api import keys
 from worker.api.placement import placement_of
-from worker.api.podset import PodSet, pod_set_of
+from worker.api.podset import PodSet
 from worker.api.pointer import Op, dig
 from worker.api.workload import Metadata, Workload, provisioning_of
 from worker.kinds import elastic, extent, limits, prebuilt
@@ -323,7 +323,7 @@ class Kind:
             # No entries, so no Workload. But it may be running, and a restore goes by its pod sets.
             entries, refusal = [], str(error)
         classes = (dig(draft.template, "spec", "priorityClassName") for draft in drafts)
-        pod_sets = tuple(map(pod_set_of, entries or [draft.bare_entry() for draft in drafts]))
+        pod_sets = tuple(map(PodSetDraft.pod_set, drafts, entries or [each.bare_entry() for each in drafts]))
         gates = {each.name: placement_of(each.template).gates for each in drafts}
         gated = tuple(name for name in gates if keys.ADMISSION_GATE in gates[name])
         if (

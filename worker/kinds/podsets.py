@@ -91,12 +91,14 @@ class PodSetReader:
                 template | {"metadata": metadata},
                 replace(site, inherited=Placement(labels=labels)),
             )
-        count = self._total(scope)
+        count, whole = self._total(scope), self._with_extras(template, scope)
+        inits, own_inits = (len(dig(each, "spec", "initContainers") or ()) for each in (whole, template))
         return PodSetDraft(
             name=(self._name(scope) if self._name else self._rule.name or "").lower(),
             count=count,
             remaining=max(count - self._reclaimable(scope), 0) if self._reclaimable else None,
-            template=self._with_extras(template, scope),
+            template=whole,
+            added_inits=inits - own_inits,
             site=site,
             ranks=self._ranks(scope),
             starts_live=defaulted,

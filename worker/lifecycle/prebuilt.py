@@ -49,11 +49,12 @@ class Prebuilt(DerivedName):
         view = replace(
             workload, resized_in=0, reclaimable=workload.reclaimable if workload.holds_quota else {}
         )
-        misfit = sizes.misfit(unit, _named_as_the_owners(unit, view), unit.applied_from(workload))
+        view = _in_the_owners_terms(unit, view)
+        misfit = sizes.misfit(unit, view, unit.applied_from(workload))
         started = unit.owner.applied and unit.owner.applied.workload == workload.name
         if started and not misfit:  # It may have been scaled down since.
             return ""
-        return unit.owner.refusal or _difference(unit, workload) or misfit
+        return unit.owner.refusal or _difference(unit, view) or misfit
 
     def follow(self, unit: Unit, workload: Workload) -> Step | None:
         if not workload.adopted:  # Kueue's own integration has made the job its controller.
@@ -78,16 +79,20 @@ def _adopt(workload: Workload, metadata: dict[str, Any]) -> Adopt:
     return Adopt(workload, patch, notices=(notice,))
 
 
-def _named_as_the_owners(unit: Unit, workload: Workload) -> Workload:
-    """As in Kueue, pod sets are paired by position."""
+def _in_the_owners_terms(unit: Unit, workload: Workload) -> Workload:
+    """As in Kueue, pod sets are paired by position, and need not count an operator's init containers."""
     if len(unit.owner.pod_sets) != len(workload.pod_sets):
         return workload
-    names = {
-        theirs.name: ours.name for ours, theirs in zip(unit.owner.pod_sets, workload.pod_sets, strict=True)
-    }
+    pairs = list(zip(unit.owner.pod_sets, workload.pod_sets, strict=True))
+    names = {theirs.name: ours.name for ours, theirs in pairs}
     return replace(
         workload,
-        pod_sets=tuple(replace(each, name=names[each.name]) for each in workload.pod_sets),
+        pod_sets=tuple(
+            replace(
+                theirs, name=ours.name, size=ours.size if theirs.size == ours.kueues_size else theirs.size
+            )
+            for ours, theirs in pairs
+        ),
         reclaimable={names.get(name, name): count for name, count in workload.reclaimable.items()},
     )
 

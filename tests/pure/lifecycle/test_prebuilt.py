@@ -3,7 +3,16 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.pure.lifecycle.builders import GATE, GATED_CREW, NAME, K, Scene, a_template, controlled_by
+from tests.pure.lifecycle.builders import (
+    GATE,
+    GATED_CREW,
+    NAME,
+    K,
+    Scene,
+    a_template,
+    controlled_by,
+    declared,
+)
 from tests.pure.lifecycle.test_pods import Group
 from worker.kinds.groups import GroupSource
 from worker.kinds.loader import builtin_kinds, member_kind
@@ -113,6 +122,17 @@ def test_pod_sets_are_paired_by_position():
     assert scene.next() == "Wait running"
     gated = Prebuilt.crew(GATED_CREW).prebuilt().workload_pod_set(name="theirs").take("adopt")
     assert gated.admitted().pod("p").take("seat", "start").next() == "Wait running"
+
+
+@pytest.mark.parametrize("counted", [True, False], ids=["as Usher sizes it", "as Kueue does"])
+def test_it_may_leave_out_an_init_container_that_the_operator_adds(counted):
+    wait = {"name": "wait", "init": True, "resources": '{"requests": {"memory": "256Mi"}}'}
+    groups = {"forEach": "spec.groups", "nameFrom": "item.name", "template": "template"}
+    scene = Prebuilt.crew(declared(podSets=[groups | {"extraContainers": [wait]}])).prebuilt()
+    assert scene.workload["spec"]["podSets"][0]["template"]["spec"]["initContainers"]
+    scene.workload_pod_set(**{} if counted else {"template": {"spec": {"initContainers": None}}})
+    assert scene.take("adopt").running().next() == "Wait running"
+    assert scene.requesting("2").next() == "stop"
 
 
 def test_only_the_queue_is_copied_to_it_and_not_even_that_to_multikueues():
