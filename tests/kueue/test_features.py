@@ -9,7 +9,7 @@ from tests.support.kueue import make_queue
 from worker.explain import answers
 from worker.explain.target import Target
 from worker.kinds.loader import builtin_kinds
-from worker.kube.resources import WORKLOAD_PRIORITY_CLASSES
+from worker.kube.resources import CLUSTER_QUEUES, WORKLOAD_PRIORITY_CLASSES
 from worker.sandbox.objects import JOBS, a_job, an_object
 from worker.sandbox.status import condition
 
@@ -72,6 +72,24 @@ async def test_a_stateful_set_with_no_replicas_is_on_hold(submit, explain):
         await db.edit({"spec": {"replicas": replicas}})
         await db.running(replicas)
     assert uid(await db.workload()) == uid(first)
+
+
+async def test_one_that_waits_is_not_admitted_while_it_is_on_hold(kube, namespace, submit):
+    async def set_quota(cpus):
+        path = "/spec/resourceGroups/0/flavors/0/resources/0/nominalQuota"
+        await kube.patch(CLUSTER_QUEUES, "", namespace, [{"op": "replace", "path": path, "value": cpus}])
+
+    await set_quota(0)
+    db = await submit(serving(STATEFUL_SETS, 1))
+    await db.released()
+    await db.may_lose_pods()
+    await db.edit({"spec": {"replicas": 0}})
+    held = await db.workload(lambda workload: condition(workload, "QuotaReserved")["reason"] == "OnHold")
+    await set_quota(100)
+    await (await submit(a_job("later"))).running(1)
+    assert await db.workload() == held
+    await db.edit({"spec": {"replicas": 2}})
+    await db.running(2)
 
 
 async def test_a_job_gets_the_priority_class_default_and_its_waits_are_measured(
