@@ -23,9 +23,9 @@ async def usher(charted_usher):
 
 @pytest.fixture
 def prebuild(kube, namespace):
-    def create(name, count, pod_set="main"):
+    def create(name, count, pod_set="main", queue="main"):
         entry = {"name": pod_set, "count": count, "template": a_job()["spec"]["template"]}
-        spec = {"queueName": "main", "podSets": [entry]}
+        spec = {"queueName": queue, "podSets": [entry]}
         return kube.create(WORKLOADS, namespace, an_object(WORKLOADS, name, spec=spec))
 
     return create
@@ -72,8 +72,10 @@ async def test_a_pod_and_a_group(kube, namespace, submit, prebuild, scheduler):
         pod["metadata"]["annotations"] = annotations
         return pod
 
-    await scheduler.admit(await prebuild("alone", 1))
-    await (await submit(a_pod("lone", {PREBUILT: "alone"}))).owner(lambda pod: "nodeName" in pod["spec"])
+    await scheduler.admit(await prebuild("alone", 1, queue="other"))
+    await (await submit(a_pod("lone", {PREBUILT: "alone", K + "queue-name": "other"}))).owner(
+        lambda pod: "nodeName" in pod["spec"]
+    )
 
     grouped, total = {PREBUILT: "group", K + "pod-group-name": "group"}, {K + "pod-group-total-count": "2"}
     pods = [await kube.create(PODS, namespace, a_pod(name, grouped, **total)) for name in "pq"]
