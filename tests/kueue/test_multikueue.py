@@ -7,20 +7,39 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.admin.helpers import findings
 from tests.deploy.helm import of_kind
 from tests.support.chart_rights import rendered_chart, user_like
 from tests.support.cluster import eventually, refreshed
-from tests.support.driver import K, QueuedJob, annotations, kubectl, resource_of, uid
+from tests.support.driver import K, QueuedJob, annotations, kubectl, resource_of, uid, uids
 from tests.support.explained import summary
 from tests.support.judge import BEYOND_QUOTA, KILLED
 from tests.support.kueue import kueue_manager, make_queue, plane_with_pods
-from tests.support.operators import JOBSET_BIN, JOBSETS, a_jobset, jobset_operator
+from tests.support.operators import (
+    JOBSET_BIN,
+    JOBSETS,
+    KUBERAY_BIN,
+    RAY_CLUSTERS,
+    RAY_JOBS,
+    a_jobset,
+    a_ray_cluster,
+    a_ray_job,
+    jobset_operator,
+    kuberay_operator,
+)
 from tests.webhook.harness import registered_webhook
+from worker.admin.installation import InstallationOptions
+from worker.admin.kueue_config import entry_of
 from worker.api.keys import MULTIKUEUE
+from worker.cli.kinds import managed_kinds
+from worker.cli.options import KUEUE_CONFIGMAP
 from worker.kube.client import connect
 from worker.kube.errors import ApiError
+from worker.kube.kueue import KEY
 from worker.kube.resources import (
     ADMISSION_CHECKS,
+    CLUSTER_QUEUES,
+    CONFIG_MAPS,
     FLAVORS,
     JOBS,
     KUEUE_GROUP,
@@ -40,15 +59,24 @@ pytestmark = [pytest.mark.kueue, pytest.mark.pods, pytest.mark.timeout(600)]
 SECRETS = Resource("", "v1", "secrets", "Secret")
 CLUSTERS = Resource(KUEUE_GROUP, KUEUE_VERSION, "multikueueclusters", "MultiKueueCluster")
 CONFIGS = Resource(KUEUE_GROUP, KUEUE_VERSION, "multikueueconfigs", "MultiKueueConfig")
-CARRIED = ["Job.v1.batch", "JobSet.v1alpha2.jobset.x-k8s.io"]
-KINDS = (JOBS.name, JOBSETS.name)
+CARRIED = (JOBS, JOBSETS, RAY_CLUSTERS, RAY_JOBS)
+KINDS, CRDS = [each.name for each in CARRIED], ["jobset", "kuberay"]
+KUEUES_CONFIG = KUEUE_CONFIGMAP.split("/")
 
 
 @pytest.fixture(scope="module")
 async def plane():
     """Its own, since a test cuts it off."""
-    async with plane_with_pods(crds=["jobset"]) as plane:
+    async with plane_with_pods(crds=CRDS) as plane:
         yield plane
+
+
+@pytest.fixture
+async def ray_statuses(plane):
+    if not KUBERAY_BIN:
+        pytest.skip("KUBERAY_BIN does not name KubeRay's operator")
+    async with kuberay_operator(plane) as statuses:
+        yield statuses
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -61,24 +89,36 @@ async def worker(plane, charted_usher):
 
 @pytest.fixture(scope="module")
 async def manager(plane, namespace_selector):
-    """Usher has its Jobs, JobSets and StatefulSets, with the chart's rights. Its pods are Kueue's own."""
+    """Usher has those kinds and StatefulSets, with the chart's rights. Its pods are Kueue's own."""
     kinds = [*KINDS, "statefulsets.apps"]
     selector = {"matchLabels": dict([namespace_selector.split("=")])}
     chart = await rendered_chart(kinds=kinds, namespaceSelector=selector)
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        hub = await enter(plane_with_pods(crds=["jobset"], kueue=False))
+        hub = await enter(plane_with_pods(crds=CRDS, kueue=False))
         kube = await enter(connect(str(hub.kubeconfig)))
-        integrations = {"frameworks": ["pod"], "externalFrameworks": CARRIED}
-        dispatching = {"externalFrameworks": [{"name": name} for name in CARRIED], "workerLostTimeout": "5s"}
-        await enter(kueue_manager(hub, kube, integrations, multiKueue=dispatching))
+        kueue = await enter(AsyncExitStack())
+
+        async def restart_kueue(*, with_jobs=False, patience="5s"):
+            await kueue.aclose()
+            entries = [entry_of(each) for each in CARRIED if not (with_jobs and each is JOBS)]
+            integrations = {"frameworks": ["pod", *["batch/job"] * with_jobs], "externalFrameworks": entries}
+            dispatching = {"externalFrameworks": [{"name": each} for each in entries]}
+            data = {KEY: json.dumps({"integrations": integrations, "multiKueue": dispatching})}
+            await kube.patch(CONFIG_MAPS, *KUEUES_CONFIG, {"data": data})
+            dispatching["workerLostTimeout"] = patience
+            await kueue.enter_async_context(kueue_manager(hub, kube, integrations, multiKueue=dispatching))
+
+        await kube.create(NAMESPACES, "", a_namespace(KUEUES_CONFIG[0]))
+        await kube.create(CONFIG_MAPS, KUEUES_CONFIG[0], an_object(CONFIG_MAPS, KUEUES_CONFIG[1]))
+        await restart_kueue()
         await connect_worker(kube, plane)
         trusted, own = await user_like(hub, kube, chart, "watcher", "worker")
         options = {"trusted": trusted, "configurations": of_kind(chart, "WebhookConfiguration")}
         options["kubeconfig"] = (await user_like(hub, kube, chart, "webhook"))[1]
         await enter(registered_webhook(hub, kube, namespace_selector, *kinds, **options))
         usher = await enter(usher_process("run", "--kinds", ",".join(kinds), kubeconfig=own))
-        yield SimpleNamespace(kube=kube, kubeconfig=hub.kubeconfig)
+        yield SimpleNamespace(kube=kube, kubeconfig=hub.kubeconfig, restart_kueue=restart_kueue)
         print(usher.output)
 
 
@@ -99,7 +139,6 @@ async def connect_worker(kube, worker):
         "contexts": [{"name": "w", "context": {"cluster": "w", "user": "w"}}],
         "current-context": "w",
     }
-    await kube.create(NAMESPACES, "", a_namespace("kueue-system"))
     secret = an_object(SECRETS, "west", stringData={"kubeconfig": json.dumps(kubeconfig)})
     await kube.create(SECRETS, "kueue-system", secret)
     source = {"kubeConfig": {"locationType": "Secret", "location": "west"}}
@@ -284,6 +323,44 @@ async def test_a_jobset(dispatch, copy_of):
     assert (await job.finished())["reason"] == "Succeeded"
 
 
+@pytest.mark.parametrize("make", [a_ray_cluster, a_ray_job])
+async def test_a_ray_job_is_preempted_on_the_manager_and_dispatched_again(
+    manager, kube, namespace, dispatch, copy_of, history, ray_statuses, make
+):
+    history.excuse(KILLED)  # The statuses of Ray do not count pods that are leaving.
+    history.excuse(BEYOND_QUOTA)
+    for side in (manager.kube, kube):
+        quota = {
+            "op": "replace",
+            "path": "/spec/resourceGroups/0/coveredResources",
+            "value": ["cpu", "memory"],
+        }
+        resources = [{"name": "cpu", "nominalQuota": 3}, {"name": "memory", "nominalQuota": "9Gi"}]
+        amounts = quota | {"path": "/spec/resourceGroups/0/flavors/0/resources", "value": resources}
+        await side.patch(CLUSTER_QUEUES, "", namespace, [quota, amounts])
+    job = await dispatch(make(workers=1))
+    first, count = await copy_of(job), sum((await job.counts()).values())
+    await first.running(count)
+    await job.workload_with("PodsReady")
+
+    urgent = an_object(WORKLOAD_PRIORITY_CLASSES, namespace, value=9)
+    await manager.kube.create(WORKLOAD_PRIORITY_CLASSES, "", urgent)
+    preemptor = a_job("urgent", labels={K + "priority-class": namespace}, requests={"cpu": "3"})
+    ahead = await copy_of(await dispatch(preemptor))
+    await ahead.finish_pods(await ahead.running(1))
+    second = await copy_of(job, after=first)
+    pods = await second.running(count)
+    await job.workload_with("PodsReady")
+    if job.resource == RAY_JOBS:
+        ray_statuses[(await second.owner())["status"]["jobId"]] = "SUCCEEDED"
+        await second.finish_pods([pod for pod in pods if "ray.io/node-type" not in pod["metadata"]["labels"]])
+        assert (await job.finished())["reason"] == "Succeeded"
+    else:
+        await job.delete()
+    await until_gone(kube, job.resource, namespace)
+    await until_gone(kube, WORKLOADS, namespace)
+
+
 async def test_a_group_of_pods_from_kueues_own_integration(manager, namespace, dispatch, copy_of):
     def as_kueue_gates_it(name):
         labels = {K + "queue-name": QUEUE, K + "managed": "true", K + "pod-group-name": "group"}
@@ -312,6 +389,9 @@ async def test_a_kind_that_cannot_be_carried_is_refused(manager, namespace):
     manifest = an_object(stateful_sets, "db", {K + "queue-name": QUEUE}, spec=spec)
     _, said = await kubectl(manager.kubeconfig, namespace, "create", manifest)
     assert "MultiKueue serves its queue, and it cannot carry statefulsets" in said
+    options = InstallationOptions(managed_kinds("jobs.batch,statefulsets.apps", None), KUEUE_CONFIGMAP)
+    can, cannot = await findings(manager.kubeconfig, options, "multikueue")
+    assert (can.message, cannot.items) == ("MultiKueue can dispatch jobs.batch", ["statefulsets.apps"])
 
 
 async def test_a_job_that_was_created_for_another_queue_is_refused(dispatch):
@@ -337,3 +417,22 @@ async def test_a_lost_workers_job_gives_its_quota_back_and_runs_when_it_returns(
         await plane.api_server.start()
 
     await run_to_its_end(job, kube, history)
+
+
+async def test_a_dispatched_job_goes_to_kueues_integration_and_back(manager, dispatch, copy_of):
+    async def one_more(name):
+        job = await dispatch(a_job(name, managedBy=MULTIKUEUE))
+        copy = await copy_of(job)
+        pods = await copy.running(1)
+        await job.workload_with("PodsReady")
+        return job, copy, pods
+
+    both = [await one_more("ushers")]
+    await manager.restart_kueue(with_jobs=True, patience="5m")
+    both.append(await one_more("kueues"))
+    await manager.restart_kueue(patience="5m")
+    for job, copy, pods in both:
+        await job.owner(lambda owner: "usher/applied" in annotations(owner))
+        assert uids(await copy.running(1)) == uids(pods)
+        await copy.finish_pods(pods)
+        assert (await job.finished())["reason"] == "Succeeded"
