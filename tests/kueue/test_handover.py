@@ -285,9 +285,11 @@ async def test_a_job_on_a_prebuilt_workload_goes_to_usher_and_back(
     kube, namespace, submit, make_flavor, kueue_in_charge, usher_in_charge
 ):
     async def on_a_prebuilt_one(name):
-        spec = {"queueName": "main", "podSets": [{"template": a_job()["spec"]["template"]}]}
-        await kube.create(WORKLOADS, namespace, an_object(WORKLOADS, name, spec=spec))
         job = await submit(a_job(name, labels={K + "prebuilt-workload-name": name}))
+        # Kueue compares whole containers, with the defaults that the API server has given the Job's.
+        pod_set = {"template": {"spec": job.created["spec"]["template"]["spec"]}}
+        spec = {"queueName": "main", "podSets": [pod_set]}
+        await kube.create(WORKLOADS, namespace, an_object(WORKLOADS, name, spec=spec))
         await job.workload_with("PodsReady")
         return job
 
