@@ -80,6 +80,9 @@ async def _storm(world):
         (storm.strike if chance.random() < faults_share else meddle)()
     storm.raging = False
     world.note("the storm is over")
+    for user in users:
+        if "edit_runtime" in acts and user.owner:  # No runtime is watched, so only a pass sees its edit.
+            user.annotate()
     await world.settle()
     if chance.random() < 0.3:
         await world.check_at_rest()

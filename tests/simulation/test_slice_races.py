@@ -45,6 +45,8 @@ async def grow_with_workloads_unwatched(world, user):
     world.unrest_for(12)
     user.resize(3)
     await asyncio.sleep(2)
+    world.processes[-1].stop()  # The worker that made the slice would wait for its snapshot.
+    world.spawn("worker")
     world.kueue.admit(waiting_slice(world, user))
     await asyncio.sleep(1)
     user.end_a_pod()
