@@ -42,6 +42,15 @@ def run_schedule(seed):
     return simulate(_storm, seed, shape_of(seed), replay=replay, limits=limits)
 
 
+async def _run_and_resize(world, users):
+    """What is of interest in an elastic job begins then."""
+    for workload in world.server.all(WORKLOADS):
+        world.kueue.admit(workload)
+    await asyncio.sleep(0.5)
+    for user in users:
+        user.resize()
+
+
 async def _storm(world):
     chance = world.chance
     for role in ["watcher"] * chance.choice([1, 1, 2]) + ["worker"] * chance.choice([2, 2, 3]):
@@ -54,12 +63,8 @@ async def _storm(world):
         user.create()
     await asyncio.sleep(0.3)
 
-    if world.sliced:  # What is of interest begins once it runs.
-        for workload in world.server.all(WORKLOADS):
-            world.kueue.admit(workload)
-        await asyncio.sleep(0.5)
-        for user in users:
-            user.resize()
+    if world.sliced:
+        await _run_and_resize(world, users)
 
     acts, users_share = chance.sample(users[0].ACTS, chance.randint(1, 4)), chance.choice([0.1, 0.4, 0.6])
     acts += ["resize"] * len(acts) if world.sliced else []
