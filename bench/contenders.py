@@ -44,6 +44,9 @@ class Installation:
         in_lines = await self.redis.zcard(state.removesuffix(b"state") + b"lines")
         return int(in_lines) + sum([(await self.redis.xinfo_stream(stream))[count] for stream in streams])
 
+    async def has_stuck(self, count: int) -> bool:
+        return sum([await self.redis.zcard(key) for key in await self.redis.keys("usher:*:stuck")]) >= count
+
     async def drain(self) -> None:
         async def empty() -> bool:
             return await self.entries("length") == 0

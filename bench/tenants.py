@@ -6,6 +6,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import NamedTuple
 
 from bench import neighbours
@@ -21,21 +22,23 @@ from worker.kube.resources import NAMESPACES
 from worker.sandbox.objects import DEPLOYMENTS, JOBS, a_namespace
 from worker.sandbox.waiting import until
 
-ALONE, BESIDE = 10, 20  # Healthy starts in each turn.
+ALONE, BESIDE = 10, 20  # Healthy starts in each phase.
 APART_SECONDS = 0.1
+PHASES = ("onset", "retrying")
 
 
 class Case(NamedTuple):
     neighbour: Callable[[Lab, str, int], AbstractAsyncContextManager[SetOff]]
     size: int
     namespace: str
+    lasts: bool = False  # Its jobs are tried again for ever.
 
 
 CASES = {
-    "timing_out_elsewhere": Case(neighbours.timing_out, 70, ELSEWHERE),
-    "timing_out_same_namespace": Case(neighbours.timing_out, 70, NAMESPACE),
-    "denied_elsewhere": Case(neighbours.denied, 300, ELSEWHERE),
-    "denied_same_namespace": Case(neighbours.denied, 300, NAMESPACE),
+    "timing_out_elsewhere": Case(neighbours.timing_out, 70, ELSEWHERE, lasts=True),
+    "timing_out_same_namespace": Case(neighbours.timing_out, 70, NAMESPACE, lasts=True),
+    "denied_elsewhere": Case(neighbours.denied, 300, ELSEWHERE, lasts=True),
+    "denied_same_namespace": Case(neighbours.denied, 300, NAMESPACE, lasts=True),
     "ungating_elsewhere": Case(neighbours.ungating, 1500, ELSEWHERE),
     "ungating_same_namespace": Case(neighbours.ungating, 1500, NAMESPACE),
     "burst_elsewhere": Case(neighbours.burst, 1000, ELSEWHERE),
@@ -51,8 +54,8 @@ async def run(lab: Lab, effort: Effort) -> Figures:
     async with usher(lab.plane.kubeconfig, "--kind-file", str(declaration), kind=kinds) as running:
         for name in effort.interleaved(list(CASES)):
             turns[name].append(turn := await _turn(lab, running, CASES[name], effort))
-            ratios = ", ".join(f"{which} {ratio:.1f}" for which, ratio in turn["over_alone"].items())
-            print(f"  {name}: over {turn['alone_ms']:.0f} ms alone, {ratios}", flush=True)
+            ratios = (f"{phase} {turn[phase]['median']:.1f}" for phase in PHASES if phase in turn)
+            print(f"  {name}: over {turn['alone_ms']:.0f} ms alone, {', '.join(ratios)}", flush=True)
     return {
         "cases": {name: {"size": effort.of(case.size)} | spreads(turns[name]) for name, case in CASES.items()}
     }
@@ -60,16 +63,22 @@ async def run(lab: Lab, effort: Effort) -> Figures:
 
 async def _turn(lab: Lab, running: Installation, case: Case, effort: Effort) -> Figures:
     alone = range(effort.of(ALONE))
-    beside = range(alone.stop, alone.stop + effort.of(BESIDE))
-    await _start_over(lab, running, beside.stop)
-    async with case.neighbour(lab, case.namespace, effort.of(case.size)) as set_off:
+    at_onset = range(alone.stop, alone.stop + effort.of(BESIDE))
+    later = range(at_onset.stop, at_onset.stop + len(at_onset))
+    moments = [n * APART_SECONDS for n in range(len(at_onset))]
+    await _start_over(lab, running, later.stop)
+    async with case.neighbour(lab, case.namespace, size := effort.of(case.size)) as set_off:
         await running.drain()
         await settle((running.processes | lab.processes).values())
         usual = statistics.median(await trickle(lab, alone, moments=[n * APART_SECONDS / 2 for n in alone]))
-        moments = [n * APART_SECONDS for n in range(len(beside))]
-        seconds = await trickle(lab, beside, moments=moments, first=set_off)
-    times = {"first": seconds[0], "median": statistics.median(seconds), "slowest": max(seconds)}
-    return {"alone_ms": 1000 * usual, "over_alone": {which: each / usual for which, each in times.items()}}
+        phases = {"onset": await trickle(lab, at_onset, moments=moments, first=set_off)}
+        if case.lasts:
+            await until(partial(running.has_stuck, size), "each neighbour's first try", PATIENCE_SECONDS)
+            phases["retrying"] = await trickle(lab, later, moments=moments)
+    return {"alone_ms": 1000 * usual} | {
+        phase: {"median": statistics.median(seconds) / usual, "slowest": max(seconds) / usual}
+        for phase, seconds in phases.items()
+    }
 
 
 async def _start_over(lab: Lab, running: Installation, healthy: int) -> None:

@@ -107,7 +107,8 @@ async def test_tenants(measured, monkeypatch):
     monkeypatch.setattr("bench.tenants.CASES", cases)
     result = (await measured("tenants"))["cases"]
     assert [each["size"] for each in result.values()] == [2, 6]
-    assert all(each["over_alone"].keys() == {"first", "median", "slowest"} for each in result.values())
+    assert all(each["onset"].keys() == {"median", "slowest"} for each in result.values())
+    assert ["retrying" in each for each in result.values()] == [True, False]
 
 
 async def test_growth(measured, monkeypatch):
