@@ -65,7 +65,9 @@ import yaml
 
 from tests.support import SHARED, unique
 
-pytest.register_assert_rewrite("tests.support.cluster", "tests.support.driver")
+pytest.register_assert_rewrite(
+    "tests.support.cluster", "tests.support.driver", "tests.pure.lifecycle.expected"
+)
 
 FILE_LABEL = "usher-test/file"
 _SWITCHES = ("--no-", "--manage-unlabelled", "--default-priority-class")  # Of the chart's webhook.

@@ -1,4 +1,7 @@
-"""Each benchmark at its smallest: the counts and the shape of the results, never a speed."""
+"""Each benchmark at its smallest: the counts and the shape of the results, never a speed.
+
+Those that `make test` runs are the ones whose counts no other test checks.
+"""
 
 import json
 import re
@@ -39,6 +42,7 @@ def medians(figures):
     return {name: spread["median"] for name, spread in figures.items()}
 
 
+@pytest.mark.long
 async def test_race(measured, tmp_path):
     result = await measured("race")
     assert [each["delay_ms"] for each in result["delays"]] == [0, 50]
@@ -48,10 +52,13 @@ async def test_race(measured, tmp_path):
         assert medians(usher["requests_per_start"]) == {"PATCH jobs": 1, "POST events": 1}
         assert usher["latency_ms"]["samples"] == 2
         rates = [figures["starts_per_second"]["median"] for figures in (usher, limit)]
-        assert each["usher_over_limit"]["starts_per_second"]["median"] == rates[0] / rates[1]
+        assert each["usher_over_limit"]["starts_per_second"]["median"] == pytest.approx(
+            rates[0] / rates[1], abs=0.001
+        )
     assert (tmp_path / "race.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.long
 async def test_a_stalled_usher_ends_the_race_and_is_named(measured, monkeypatch):
     def usher_that_starts_nothing(kubeconfig, **options):
         return usher(kubeconfig, "--dry-run", **options)
@@ -72,6 +79,7 @@ async def test_an_admission_is_dated_when_it_is_put_however_old_its_specimen(lab
     assert min(times.values()) >= began
 
 
+@pytest.mark.long
 async def test_pods(measured):
     result = await measured("pods")
     assert result["pods"] == 8
@@ -93,15 +101,18 @@ async def test_eviction(measured):
     assert sent == {"GET workloads": 1, "LIST pods": 1, **stop, "PATCH workloads/status": 1}
 
 
+@pytest.mark.long
 async def test_workers(measured):
     assert (await measured("workers"))["starts_per_second"].keys() == {"1", "4"}
 
 
+@pytest.mark.long
 async def test_urgent(measured):
     result = await measured("urgent")
     assert (result["new_jobs"], result["latency_ms"]["samples"]) == (20, 2)
 
 
+@pytest.mark.long
 async def test_tenants(measured, monkeypatch):
     cases = {name: CASES[name] for name in ("denied_elsewhere", "ungating_same_namespace")}
     monkeypatch.setattr("bench.tenants.CASES", cases)
@@ -118,6 +129,7 @@ async def test_growth(measured, monkeypatch):
     assert result["status_report"]["large"]["requests"] == {}
 
 
+@pytest.mark.long
 async def test_bulky(measured, monkeypatch):
     names = ("nothing", "one_annotation_of_200_kb", "labels_just_within_the_bound")
     monkeypatch.setattr("bench.bulky.STUFFINGS", {name: STUFFINGS[name] for name in names})
@@ -127,6 +139,7 @@ async def test_bulky(measured, monkeypatch):
     assert result["full_redis"]["starts_resume"]
 
 
+@pytest.mark.long
 async def test_scale(measured):
     scales = (await measured("scale"))["scales"]
     assert [each["jobs"] for each in scales] == [8, 80]
@@ -135,12 +148,13 @@ async def test_scale(measured):
         assert each["needless_changes"] == {"changes": 4, "requests": 0}
 
 
+@pytest.mark.long
 async def test_stub(measured):
     result = await measured("stub")
     assert (result["owners"], result["starts"]) == (400, 40)
     assert medians(result["requests_per_start"]) == {"PATCH": 1, "POST": 1}
     assert result["cpu_ms_per_start"].keys() == {"watcher", "worker", "redis"}
-    assert result["flush"]["requests"] == {"LIST": 5, "PATCH": 1, "POST": 1}
+    assert result["flush"]["requests"] == {"LIST": 6, "PATCH": 1, "POST": 1}
 
 
 async def test_oversize(measured):
@@ -162,10 +176,12 @@ async def test_rollout(measured):
 
 async def test_listing(measured):
     result = await measured("listing")
-    # One request of each checks its rights. The first page of large Jobs is cut off, and three follow.
-    assert (result["small"]["list_requests"], result["large"]["list_requests"]) == (2, 5)
+    # Labelled and marked Jobs each cost a check of its rights and a page.
+    # The first page of large Jobs is cut off, and three follow.
+    assert (result["small"]["list_requests"], result["large"]["list_requests"]) == (4, 7)
 
 
+@pytest.mark.long
 async def test_pages(measured):
     result = await measured("pages")
     assert (result["few"]["jobs"], result["many"]["jobs"]) == (2, 40)

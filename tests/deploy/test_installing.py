@@ -78,7 +78,7 @@ async def test_each_role_lacks_what_it_does_not_need(kube, install):
             f"{WORKLOADS}/status": {"worker": "patch"},
             "resourceflavors.kueue.x-k8s.io": {"worker": "get list watch"},
             "events": {"worker": "create"},
-            "clusterqueues.kueue.x-k8s.io": {},
+            "clusterqueues.kueue.x-k8s.io": {"webhook": "get"},  # Whether MultiKueue serves a queue.
             "jobsets.jobset.x-k8s.io": OF_A_CONTROLLER,
             "replicasets.apps": OF_A_CONTROLLER,
             "steps.example.com": {},

@@ -291,8 +291,10 @@ def test_an_outage_stays_within_the_managed_namespaces(everything):
         assert (selector["matchLabels"], selector["matchExpressions"][: len(terms)]) == ({"team": "a"}, terms)
 
 
-def test_by_default_no_pod_goes_to_the_webhook_and_usher_can_find_it(default):
-    assert {hook["rules"][0]["resources"][0] for hook in hooks_of(default)} == {"jobs"}
+def test_by_default_only_a_pod_that_loses_the_gate_goes_to_the_webhook_and_usher_can_find_it(default):
+    (of_pods,) = [hook for hook in hooks_of(default) if hook["rules"][0]["resources"][0] != "jobs"]
+    assert (of_pods["name"], of_pods["rules"][0]["operations"]) == ("gates.pods.usher", ["UPDATE"])
+    assert "loses-the-gate" in [each["name"] for each in of_pods["matchConditions"]]
     configurations = of_kind(default, "WebhookConfiguration")
     assert [each["metadata"]["labels"]["app.kubernetes.io/name"] for each in configurations] == ["usher"] * 2
 

@@ -80,6 +80,7 @@ async def test_a_refused_event_keeps_the_finalizer_and_not_the_quota(
     assert len(await events_of(kube, story.created, "SchedulingFailure")) == 1
 
 
+@pytest.mark.long
 @pytest.mark.timeout(900)
 async def test_hundreds_finish_and_are_deleted_some_while_usher_is_down(
     usher, kube, stand_in, namespace, history

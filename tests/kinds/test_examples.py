@@ -98,13 +98,18 @@ def update(pod_set, zone):
 
 def assert_placed(pod, pod_set, zone, workload):
     """It has all of this admission, and nothing of another."""
+    # An elastic job's pods get the check's selector as they are ungated, which `run` looks at.
+    is_elastic = keys.ELASTIC_JOB in workload["metadata"].get("annotations", {})
 
     def added(*path):
         return {key: value for key, value in dig(pod, *path).items() if key.startswith("test/")}
 
     by_check = update(pod_set, zone)["labels"]
     assert added("metadata", "labels") == added("metadata", "annotations") == by_check
-    assert added("spec", "nodeSelector") == by_check | {"test/zone": zone, f"test/{zone}": "1"}
+    assert added("spec", "nodeSelector") == ({} if is_elastic else by_check) | {
+        "test/zone": zone,
+        f"test/{zone}": "1",
+    }
     tolerated = [each.get("key", "") for each in pod["spec"]["tolerations"]]
     assert [key for key in tolerated if key.startswith("test/")] == [f"test/{zone}", f"test/{zone}-check"]
     assert pod["metadata"]["labels"][keys.POD_SET] == pod_set
@@ -150,7 +155,7 @@ async def start(job, flavors, zone):
 async def running_pods(job, make_room):
     """All that the real Job controller makes, or that have been made for another kind."""
     count = (await job.counts())["main"] if isinstance(job.operator, Job) else len(await job.pods())
-    await make_room(await job.pods(lambda pods: len(pods) == count))
+    await make_room(await job.pods(lambda pods: len(pods) == count and not any(map(is_gated, pods))))
     return await job.running(count)
 
 
@@ -158,7 +163,9 @@ async def run(job, make_room):
     counts = await job.counts()
     if job.operator.suspend and job.operator.owner_label:
         await job.make_pod(next(iter(counts)), grace=600)
-    await job.annotate_pods({READY: "true"}, await running_pods(job, make_room))
+    pods = await running_pods(job, make_room)
+    assert all("test/check" in pod["spec"]["nodeSelector"] for pod in pods)
+    await job.annotate_pods({READY: "true"}, pods)
     await job.report(job.operator.running(await job.owner(), counts))
     await job.workload_with("PodsReady")
 

@@ -18,13 +18,14 @@ async def usher(charted_usher, redis_url):
         yield usher
 
 
-async def stopped_but_holding_quota(job, usher):
+async def stopped_but_holding_quota(job, usher, *, evicted=False):
     await job.restored()
     key = f"jobs.batch/{job.namespace}/{job.name}"
     await eventually(lambda: usher.logs("step", key=key, step="restore", result="ok"))
     await job.owner(lambda owner: owner["status"]["terminating"] and "active" not in owner["status"])
     assert is_true(await job.workload(), "QuotaReserved")
-    assert "usher/fence" not in annotations(await job.owner())
+    # Only an eviction's fence comes with the restore.
+    assert ("usher/fence" in annotations(await job.owner())) == evicted
 
 
 async def test_a_preempted_job_comes_back_on_another_flavor_with_nothing_of_the_first(
@@ -38,7 +39,7 @@ async def test_a_preempted_job_comes_back_on_another_flavor_with_nothing_of_the_
     await job.workload_with("PodsReady")
 
     why = condition(await job.evict(), "Evicted")["message"]
-    await stopped_but_holding_quota(job, usher)
+    await stopped_but_holding_quota(job, usher, evicted=True)
     assert (await job.events("Stopped"))[0]["message"] == why
     await job.finish_pods()
     workload = await job.released()

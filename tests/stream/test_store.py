@@ -144,7 +144,7 @@ async def test_no_count_is_used_again_after_a_new_listing(rig):
 async def test_a_call_whose_reply_was_lost_can_be_repeated(rig):
     count = await rig.count_of("watcher")
     for _ in range(2):
-        assert await rig.keyspace.run("publish", ["watcher", count, 0, *an_owner(1)], [JOBS]) == 1
+        assert await rig.keyspace.run("publish", ["watcher", count, 0, *an_owner(1).arguments], [JOBS]) == 1
     assert await rig.depth() == EMPTY | {"bulk": 1}
 
 

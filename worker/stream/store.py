@@ -47,7 +47,12 @@ class SnapshotChange(NamedTuple):
     key: str = ""
     snapshot: bytes = b""  # Empty removes it.
     likeness: str = ""  # A pod's.
-    can_wait: bool = False  # For company on its way to Redis, which is not told this.
+    can_wait: bool = False  # For company on its way to Redis.
+
+    @property
+    def arguments(self) -> tuple[object, ...]:
+        """As `lua/publish.lua` takes them."""
+        return self[:-1]
 
     @classmethod
     def storing(cls, id_: str, as_of: str, key: Key, observed: Snapshot) -> "SnapshotChange":
@@ -93,7 +98,7 @@ class Store:
 
     async def publish(self, collection: str, changes: Iterable[SnapshotChange], waited: float = 0) -> bool:
         """False if Redis is full. It has then taken every removal, and may have left other changes out."""
-        args = [int(waited * 1000), *(field for change in changes for field in change[:-1])]
+        args = [int(waited * 1000), *(field for change in changes for field in change.arguments)]
         return bool(await self._counted("publish", collection, args) != b"full")
 
     async def newest(self, collection: str) -> int:
