@@ -42,7 +42,6 @@ TEND_SECONDS = 0.25
 DISMISS_SECONDS = 5
 USAGE_SECONDS = 1
 BULK_PAUSE_SECONDS = 0.25  # Between reads, while urgent keys wait for room.
-FEW_ENTRIES = 8  # A read that brings fewer has emptied the lines too: AHEAD in common.lua.
 DRAIN_SECONDS = 20  # Within a pod's default 30 s of grace.
 
 
@@ -150,7 +149,7 @@ class Worker:
                         room.enter(entry, self._clock())
                         passes.create_task(self._handle(entry, view))
                 if entries:  # Or a pause could last from one empty claim to the next, and nothing be read.
-                    await self._give_way(stream, few=len(entries) < min(free, FEW_ENTRIES))
+                    await self._give_way(stream)
 
     async def _wait_for_room(self, stream: Stream) -> None:
         if self._rooms[stream].make_room(self._clock()):
@@ -170,7 +169,7 @@ class Worker:
         if not self._rooms[Stream.urgent].in_slots:
             self._urgent_idle.set()
 
-    async def _give_way(self, stream: Stream, *, few: bool) -> None:
+    async def _give_way(self, stream: Stream) -> None:
         """Between two reads."""
         if stream is Stream.urgent:
             if self._rooms[stream].in_slots:
@@ -182,7 +181,7 @@ class Worker:
             with suppress(TimeoutError):
                 async with asyncio.timeout(BULK_PAUSE_SECONDS):
                     await self._urgent_idle.wait()
-        elif few:
+        elif not self._queue.more_waits[stream]:
             await asyncio.sleep(LINGER_SECONDS)  # Each write comes back as a bulk key: let them gather.
 
     async def _take(
