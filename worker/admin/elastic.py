@@ -1,7 +1,6 @@
 """The gates of elastic jobs that are held by a field, once Usher is no longer there to lift them."""
 
 import asyncio
-import re
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
@@ -20,7 +19,7 @@ from worker.kinds.loader import builtin_kinds
 from worker.kube.catalog import Served
 from worker.kube.client import Kube, Object
 from worker.kube.errors import ApiError
-from worker.kube.kueue import KueueConfig
+from worker.kube.kueue import KueueConfig, release_of
 from worker.kube.resources import CONFIG_MAPS, JOBS, Resource
 from worker.sources.owners import listed
 from worker.unit.owner import Owner
@@ -132,15 +131,13 @@ async def check_elastic(installation: Installation, config: KueueConfig) -> list
 
 def has_slices(config: KueueConfig, release: str) -> bool:
     """Of a release that is not known, only its configuration can say no."""
-    minor = re.match(r"v?(\d+)\.(\d+)", release)
-    by_default = minor is None or (int(minor[1]), int(minor[2])) >= _ON_SINCE
-    return (config.feature_gates or {}).get(_FEATURE, by_default)
+    return config.has_feature(_FEATURE, release, on_since=_ON_SINCE, if_unknown=True)
 
 
 async def _release(installation: Installation) -> str:
     """As Kueue's chart labels its ConfigMap."""
     found = await installation.kube.get(CONFIG_MAPS, *installation.settings.kueue_config.split("/"))
-    return str(dig(found, "metadata", "labels", "app.kubernetes.io/version") or "")
+    return release_of(found)
 
 
 async def _patched(

@@ -90,9 +90,15 @@ class KueueConfig(Struct, rename="camel"):
         return policy.after_deactivated_by_kueue if policy else None
 
     def defaults_the_priority_class(self, release: str) -> bool:
+        return self.has_feature(
+            "WorkloadPriorityClassDefaulting", release, on_since=_PRIORITY_DEFAULTING_SINCE, if_unknown=False
+        )
+
+    def has_feature(self, gate: str, release: str, *, on_since: tuple[int, int], if_unknown: bool) -> bool:
+        """By its feature gate, or else by its release's default."""
         minor = re.match(r"v?(\d+)\.(\d+)", release)
-        by_default = minor is not None and (int(minor[1]), int(minor[2])) >= _PRIORITY_DEFAULTING_SINCE
-        return (self.feature_gates or {}).get("WorkloadPriorityClassDefaulting", by_default)
+        by_default = (int(minor[1]), int(minor[2])) >= on_since if minor else if_unknown
+        return (self.feature_gates or {}).get(gate, by_default)
 
     def claim_on(self, resource: str) -> str | None:
         """The integration of Kueue's own that manages `plural.group`, if one is on."""
@@ -170,5 +176,8 @@ class _Content(NamedTuple):
 
 
 def _content(config_map: Object) -> _Content:
-    release = dig(config_map, "metadata", "labels", "app.kubernetes.io/version")
-    return _Content(dig(config_map, "data", KEY), release or "")
+    return _Content(dig(config_map, "data", KEY), release_of(config_map))
+
+
+def release_of(config_map: Object | None) -> str:
+    return str(dig(config_map, "metadata", "labels", "app.kubernetes.io/version") or "")
